@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
 	"github.com/lakearchive/lakearchive/cmd/internal/pipeline"
+	"github.com/lakearchive/lakearchive/cmd/internal/report"
 	"github.com/lakearchive/lakearchive/cmd/internal/sample"
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/internal/redact"
@@ -27,7 +26,7 @@ import (
 func demoCommand() command {
 	return command{
 		name:    "demo",
-		summary: "make a sample lake, split it, consolidate it and show the result",
+		summary: "make a sample lake, and follow a row from its arrival to its expiry",
 		about:   "It writes only into a new or empty place, and by default makes itself a\ntemporary folder, which it leaves for you to try other commands on.",
 		example: `lakearchive demo
 lakearchive demo ./lake
@@ -40,11 +39,19 @@ lakearchive demo --lake az://demo`,
 }
 
 type demoResult struct {
-	Lake           string                  `json:"lake"`
+	Lake string `json:"lake"`
+	// Steps and Account are those of the ledger that the demo follows.
+	Steps   []demoStep     `json:"steps"`
+	Account entity.Account `json:"account"`
+	// Receipt is the name of the HTML file in the lake.
+	Receipt        string                  `json:"receipt"`
 	Splits         []split.Result          `json:"splits"`
 	Consolidations []consolidate.Result    `json:"consolidations"`
 	Folders        map[string]entity.Total `json:"folders"`
 	lakeResult[pipeline.Status]
+
+	// counted holds the rows that verify found in the files.
+	counted entity.Rows
 }
 
 func runDemo(ctx context.Context, inv *invocation) error {
@@ -52,18 +59,20 @@ func runDemo(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	result := demoResult{Lake: azure.Redact(location)}
 	ledgers := sample.Ledgers()
 	if err := sample.ExportSchema(ctx, st, ledgers); err != nil {
 		return fmt.Errorf("write the sample lake: %w", err)
 	}
-	for _, ledger := range ledgers {
-		if err := playYearEnd(ctx, inv, st, ledger, &result); err != nil {
-			return &pipeline.EntityError{Entity: ledger.Name, Err: err}
-		}
-	}
 	lk, err := inv.selectIn(ctx, st)
 	if err != nil {
+		return err
+	}
+	result := &demoResult{Lake: azure.Redact(location)}
+	if err := (demoTour{lk, ledgers, result}).play(ctx); err != nil {
+		return err
+	}
+	// The tour has changed the manifests, so they are read again.
+	if lk, err = inv.selectIn(ctx, st); err != nil {
 		return err
 	}
 	statuses, err := pipeline.Statuses(ctx, lk)
@@ -74,7 +83,7 @@ func runDemo(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	result.lakeResult = newLakeResult(inv, st, statuses, nil)
-	inv.out.Result(result, func(out *output.Text) { describeDemo(out, result, inv.now()) })
+	inv.out.Result(result, func(out *output.Text) { describeDemo(out, result, ledgers[0].Name) })
 	inv.noteUsage(result.Usage)
 	return nil
 }
@@ -113,28 +122,6 @@ func demoPlace(ctx context.Context, inv *invocation) (st lake.Store, location st
 	return st, location, err
 }
 
-// playYearEnd loads a ledger and splits it, has it export some changes, and consolidates them.
-func playYearEnd(ctx context.Context, inv *invocation, st lake.Store, ledger sample.Ledger, result *demoResult) error {
-	options := entity.Options{Now: inv.now}
-	merge := consolidate.Options{Common: consolidate.Common{Options: options}}
-	if err := ledger.ExportAll(ctx, st); err != nil {
-		return err
-	}
-	if _, err := consolidate.Run(ctx, st, ledger.Name, merge); err != nil {
-		return err
-	}
-	divided, err := split.Run(ctx, st, ledger.Name, split.Options{Options: options, Rule: ledger.Rule})
-	if err != nil {
-		return err
-	}
-	if err := ledger.ExportChanges(ctx, st); err != nil {
-		return err
-	}
-	merged, err := consolidate.Run(ctx, st, ledger.Name, merge)
-	result.Splits, result.Consolidations = append(result.Splits, divided), append(result.Consolidations, merged)
-	return err
-}
-
 // sumFolders counts the files directly in each folder. Our own bookkeeping counts as one folder.
 func sumFolders(ctx context.Context, st lake.Reader) (map[string]entity.Total, error) {
 	files, err := lake.ListAll(ctx, st, "")
@@ -150,45 +137,21 @@ func sumFolders(ctx context.Context, st lake.Reader) (map[string]entity.Total, e
 	return folders, err
 }
 
-func describeDemo(out *output.Text, result demoResult, now time.Time) {
-	out.Line("1. Loaded two ledgers, as bc2adls exports them, and split them.")
-	describeSplits(out, result.Splits)
+func describeDemo(out *output.Text, result *demoResult, name string) {
+	out.Line("A sample ledger, %s, goes through these commands. Watch its entry %d.", name, sample.DeletedEntry)
 	out.Gap()
-	out.Line("2. Exported new entries and some changes to closed years, and consolidated them.")
-	describeConsolidations(out, result.Consolidations)
+	var rows [][]string
+	for _, step := range result.Steps {
+		rows = append(rows, []string{step.Command, output.Count(step.Rows.Live), output.Count(step.Rows.Archive), step.Entry, step.Summary})
+	}
+	out.Table([]string{"Command", "Live", "Archived", fmt.Sprint("Entry ", sample.DeletedEntry), "What happened"}, rows)
 	out.Gap()
-	out.Line("3. This is the lake now.")
+	report.DescribeAccount(out, result.Account, result.counted)
 	out.Gap()
-	describeStatuses(out, result.Entities, now)
-	out.Gap()
-	out.Table(nil, folderTree(result.Lake, result.Folders))
-	out.Gap()
-	out.Line("Try next:")
-	for _, command := range []string{"verify", "report", "views", "history"} {
+	out.Line("The lake and its %s are in %s. Try next:", result.Receipt, result.Lake)
+	for _, command := range []string{"status", "history"} {
 		out.Line("  lakearchive %s --lake %s", command, quoteIfSpaced(result.Lake))
 	}
-}
-
-func folderTree(root string, folders map[string]entity.Total) [][]string {
-	names := []string{"."}
-	for folder := range folders {
-		for ; folder != "."; folder = path.Dir(folder) {
-			names = append(names, folder)
-		}
-	}
-	slices.Sort(names)
-	var rows [][]string
-	for _, folder := range slices.Compact(names) {
-		row := []string{strings.Repeat("  ", 1+strings.Count(folder, "/")) + path.Base(folder) + "/"}
-		if folder == "." {
-			row[0] = path.Base(root) + "/"
-		}
-		if total := folders[folder]; total.Files > 0 {
-			row = append(row, output.Plural(total.Files, "file"), output.Bytes(total.Bytes))
-		}
-		rows = append(rows, row)
-	}
-	return rows
 }
 
 func quoteIfSpaced(text string) string {

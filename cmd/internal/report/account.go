@@ -52,6 +52,15 @@ func DescribeRetention(r entity.Retention) string {
 	return hold + "; " + retain
 }
 
+// DescribeAccount shows how the account leads to the rows that were counted in the files.
+func DescribeAccount(out *output.Text, a entity.Account, stored entity.Rows) {
+	var rows [][]string
+	for _, line := range accountLines(a, stored) {
+		rows = append(rows, []string{line.Label, line.Live, line.Archived, line.Total})
+	}
+	out.Table([]string{"The account", "Live", "Archived", "Total"}, rows)
+}
+
 // An accountLine is one line of the table that leads from the opening rows to the stored ones.
 type accountLine struct {
 	Label, Live, Archived, Total string

@@ -103,6 +103,9 @@ func (l Ledger) ExportAll(ctx context.Context, st lake.Store) error {
 	return l.export(ctx, st, "first.csv", entries, nil)
 }
 
+// DeletedEntry is the number of an entry of the first year that ExportChanges deletes.
+const DeletedEntry = 42
+
 // ExportChanges writes a later export: 300 new entries, 2 postings into a closed
 // year, 25 corrections and 3 deletions.
 func (l Ledger) ExportChanges(ctx context.Context, st lake.Store) error {
@@ -116,8 +119,8 @@ func (l Ledger) ExportChanges(ctx context.Context, st lake.Store) error {
 	for i := range 25 {
 		entries = append(entries, l.entry(1+i*l.rows/25, 1))
 	}
-	for i := range 3 {
-		deleted = append(deleted, l.entry(l.rows-i, 1))
+	for _, number := range []int{DeletedEntry, l.rows - 1, l.rows} {
+		deleted = append(deleted, l.entry(number, 1))
 	}
 	return l.export(ctx, st, "changes.csv", entries, deleted)
 }
