@@ -33,7 +33,7 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Imports run downward (docs/architecture.md), and each outside library has one home.
+    # Imports run downward (docs/reference/architecture.md), and each outside library has one home.
     depguard:
       rules:
         below-cmd:

@@ -1,4 +1,4 @@
-# Runs lakearchive after each export. docs/pipeline.md explains the set-up.
+# Runs lakearchive after each export. docs/guides/pipeline.md explains the set-up.
 #
 # The repository holds lakearchive.yaml. The release archive and its
 # checksums.txt, both made by `task dist`, lie in a blob container that the

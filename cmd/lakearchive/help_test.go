@@ -54,7 +54,7 @@ func TestHelpGivesEveryCommandAnExample(t *testing.T) {
 }
 
 func TestTheManualListsEveryLakeCommandAndFlag(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
+	page, err := os.ReadFile("../../docs/reference/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}

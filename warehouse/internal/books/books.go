@@ -1,5 +1,5 @@
 // Package books keeps lakearchive's own tables in a database, in the schema
-// lakearchive. docs/sql-account.md describes them.
+// lakearchive.
 //
 //	history  every attempt and its counts                       source
 //	account  the rows that went into and out of each archive    source
