@@ -46,7 +46,7 @@ tasks:
 
   soak:
     desc: Kill the built binary 1,000 times and check every row
-    deps: [postgres]
+    deps: [postgres, azurite]
     cmds: ["go run ./fixtures/soak {{.CLI_ARGS}}"]
 
   fuzz:
