@@ -169,6 +169,10 @@ func TestLostOrDamagedIndexIsRebuilt(t *testing.T) {
 			}
 		}
 	}
+	var others []row // too many for the catalog to hold their keys
+	for n := range 4100 {
+		others = append(others, entry(10+n, newDay))
+	}
 	for damage, inflict := range map[string]func(*books){
 		"all state": func(b *books) { laketest.Delete(t, b, home+"/"); b.split() },
 		"index":     func(b *books) { laketest.Delete(t, b, home+"/index/") },
@@ -179,14 +183,17 @@ func TestLostOrDamagedIndexIsRebuilt(t *testing.T) {
 		"trailer":   flip(".keys", func(size int) int { return size - 1 }),
 	} {
 		t.Run(damage, func(t *testing.T) {
-			b := newBooks(t, entries(), []row{entry(1, oldDay), entry(2, newDay)}).split()
+			b := newBooks(t, entries(), []row{entry(1, oldDay), entry(2, newDay)}, others).split()
 			b.export("a.csv", entry(3, newDay))
 			b.consolidate(Options{})
+			if len(laketest.List(t, b, home+"/index/")) != 2 {
+				t.Fatal("the index has no part in a file of its own")
+			}
 			inflict(b)
 			rows := []row{edited(entry(1, oldDay)), edited(entry(2, newDay)), edited(entry(3, newDay))}
 			b.export("b.csv", rows...)
 			wantCounts(t, b.consolidate(Options{}), counts{updated: 3, late: 1})
-			b.want(rows...)
+			b.want(append(rows, others...)...)
 		})
 	}
 }

@@ -118,8 +118,11 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 		return p.applyWindowFirst(ctx, st)
 	}
 	var result Result
-	outcome, err := entity.Update(ctx, st, p.Snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
-		deltas, err := listDeltas(ctx, st, name)
+	outcome, err := entity.Update(ctx, st, p.Snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
+		deltas := p.Deltas
+		if p.opts.Rebuild || !r.CanUseDeltas(deltas) {
+			deltas, err = listDeltas(ctx, st, name)
+		}
 		if err == nil {
 			result, err = consolidate(ctx, target{st, r.Snapshot, r}, deltas, p.opts)
 		}

@@ -25,7 +25,8 @@ func (inv *invocation) selectIn(ctx context.Context, st lake.Store) (*pipeline.L
 	return pipeline.Open(ctx, st, pipeline.Request{
 		Command: inv.flags.Command.Name, Entities: inv.flags.StringSlice("entity"), Flags: flags,
 		Config: inv.config, DryRun: inv.dryRun, Now: inv.now, Out: inv.out,
-		MayBeEmpty: slices.Contains([]string{"run", "schedule"}, inv.flags.Command.Name) && inv.config.Warehouse.MayOffload(),
+		IgnoresOthers: slices.Contains([]string{"consolidate", "split", "run"}, inv.flags.Command.Name),
+		MayBeEmpty:    slices.Contains([]string{"run", "schedule"}, inv.flags.Command.Name) && inv.config.Warehouse.MayOffload(),
 	})
 }
 

@@ -26,6 +26,7 @@ type account struct {
 	known *accountKind
 
 	listedPaths atomic.Bool // a listing had fields that only hierarchical accounts send
+	listedBlobs atomic.Bool // a listing had a blob without them
 	renamed     atomic.Bool // a rename has succeeded
 	pathsFailed atomic.Bool // the Data Lake API cannot be used from here
 	noTiers     atomic.Bool // the account has refused a tier, or said that it has none
@@ -46,9 +47,17 @@ func (a *account) kind(ctx context.Context) (accountKind, error) {
 			noTiers:      strings.HasPrefix(string(value(info.SKUName)), "Premium") || value(info.AccountKind) == "Storage",
 		}
 	}
-	kind := *a.known
-	kind.hierarchical = (kind.hierarchical || a.listedPaths.Load()) && !a.pathsFailed.Load()
-	return kind, nil
+	return *a.known, nil
+}
+
+// isHierarchical reports whether the Data Lake API can be used. A listing mostly shows
+// that, since "List Blobs" gives each blob of a hierarchical account a ResourceType.
+func (a *account) isHierarchical(ctx context.Context) (bool, error) {
+	if a.listedPaths.Load() || a.listedBlobs.Load() {
+		return a.listedPaths.Load() && !a.pathsFailed.Load(), nil
+	}
+	kind, err := a.kind(ctx)
+	return kind.hierarchical && !a.pathsFailed.Load(), err
 }
 
 // accessTier returns the tier to send, or nil for the account's default.

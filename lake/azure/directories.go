@@ -33,8 +33,8 @@ func (d directories) removeIfEmpty(ctx context.Context, folder string) error {
 	if err != nil {
 		return err
 	}
-	kind, err := d.account.kind(ctx)
-	if err != nil || !kind.hierarchical || !canRename(key) {
+	hierarchical, err := d.account.isHierarchical(ctx)
+	if err != nil || !hierarchical || !canRename(key) {
 		return err
 	}
 	// The call that deletes an empty directory would delete a file as well.

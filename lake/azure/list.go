@@ -88,6 +88,8 @@ func (s *Store) collect(found *listing, items []*container.BlobItem) {
 		key, props := value(item.Name), value(item.Properties)
 		if props.ResourceType != nil {
 			s.account.listedPaths.Store(true)
+		} else if item.Properties != nil {
+			s.account.listedBlobs.Store(true)
 		}
 		size := value(props.ContentLength)
 		if value(props.ResourceType) == "directory" || size == 0 && (isFolder(item.Metadata) || strings.HasSuffix(key, "/")) {

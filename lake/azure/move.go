@@ -59,13 +59,13 @@ func (m *move) run(ctx context.Context) (_ lake.Entry, err error) {
 			return lake.Entry{}, err
 		}
 	}
-	kind, err := s.account.kind(ctx)
+	hierarchical, err := s.account.isHierarchical(ctx)
 	if err != nil {
 		return lake.Entry{}, err
 	}
 	return s.account.withTier(tier, func(tier *blob.AccessTier) (lake.Entry, error) {
 		m.tier = tier
-		if !m.keepSource && kind.hierarchical && canRename(m.source) && canRename(m.target) {
+		if !m.keepSource && hierarchical && canRename(m.source) && canRename(m.target) {
 			if entry, err := m.rename(ctx); !errors.Is(err, errNoRename) {
 				return entry, err
 			}

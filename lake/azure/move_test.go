@@ -96,7 +96,6 @@ func TestHierarchicalAccountRenames(t *testing.T) {
 		"into a new directory": {azuretest.Rule{}, 3, 0},
 		"lost reply":           {azuretest.Rule{Op: azuretest.Rename, Skip: 1, Fault: azuretest.LoseReply}, 4, 0},
 		"lost reply of mkdir":  {azuretest.Rule{Op: azuretest.MakeFolder, Fault: azuretest.LoseReply}, 3, 0},
-		"kind told by listing": {azuretest.Rule{Op: azuretest.AccountInfo, Fault: refused}, 3, 0},
 		"refused in passing":   {azuretest.Rule{Op: azuretest.Rename, Fault: azuretest.Status(http.StatusConflict, "DestinationPathIsBeingDeleted")}, 4, 0},
 		"busy for a while":     {azuretest.Rule{Op: azuretest.Rename, Times: 10, Fault: azuretest.Status(http.StatusServiceUnavailable, "ServerBusy")}, 13, 0},
 		"one file refused":     {azuretest.Rule{Op: azuretest.Rename, Times: 3, Fault: azuretest.Status(http.StatusBadRequest, "InvalidInput")}, 4, 1},
@@ -112,7 +111,7 @@ func TestHierarchicalAccountRenames(t *testing.T) {
 			r.wantNames("data/E/a", "data/E/b", "manifest")
 			r.wantCount(azuretest.Rename, c.renames)
 			r.wantCount(azuretest.Copy, c.copies)
-			r.wantCount(azuretest.AccountInfo, 1)
+			r.wantCount(azuretest.AccountInfo, 0) // the listing has shown the kind
 		})
 	}
 }

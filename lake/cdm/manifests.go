@@ -3,6 +3,7 @@ package cdm
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
@@ -22,7 +23,11 @@ type Manifests struct {
 type shared struct {
 	data, deltas, all      cachedFile
 	dataEdits, deltasEdits editQueue
+	// rootNames estimates how many names Look has listed in the lake's root.
+	rootNames atomic.Int64
 }
+
+func (s *shared) files() []*cachedFile { return []*cachedFile{&s.data, &s.deltas, &s.all} }
 
 func (m *Manifests) sharedOrNew() *shared {
 	if m != nil && m.shared != nil {
@@ -48,7 +53,7 @@ func Read(ctx context.Context, st lake.Reader) (Manifests, error) {
 // same lake. m may be nil.
 func (m *Manifests) Reread(ctx context.Context, st lake.Reader) (Manifests, error) {
 	s := m.sharedOrNew()
-	read, err := readFiles(ctx, st, &s.data, &s.deltas, &s.all)
+	read, err := readFiles(ctx, st, s.files()...)
 	now := read.manifests()
 	now.shared = s
 	return now, err

@@ -9,9 +9,6 @@ import (
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
-// synapseStaging is where the Synapse consolidation writes an entity's new files.
-const synapseStaging = "staging/"
-
 // Step does what the manifests need around the commits of one run. For an entity
 // that no manifest lists, such as an offloaded table, it writes nothing.
 type Step struct {
@@ -19,6 +16,8 @@ type Step struct {
 	entity  string
 	shared  *shared
 	confirm func(context.Context) error
+	// looked holds the manifests that Look found, until Point has gone by them.
+	looked *Manifests
 }
 
 // NewStep returns the step of a run on an entity. Known, which may be nil, saves
@@ -26,33 +25,6 @@ type Step struct {
 // Confirm must fail once a later run has begun on the entity.
 func NewStep(st lake.Store, entity string, known *Manifests, confirm func(context.Context) error) *Step {
 	return &Step{st: st, entity: entity, shared: known.sharedOrNew(), confirm: confirm}
-}
-
-// Check fails if the data manifest does not parse. Nothing else reads it before
-// the commit point, and to find it broken after that leaves rows stored twice.
-func (s *Step) Check(ctx context.Context) error {
-	_, err := s.shared.data.read(ctx, s.st)
-	return err
-}
-
-// CheckSynapseIdle refuses while the Synapse consolidation is at work on the
-// entity, since its next step deletes data/<E>.
-func CheckSynapseIdle(ctx context.Context, st lake.Reader, entity string) error {
-	for e, err := range st.List(ctx, synapseStaging+entity+"/") {
-		if err != nil {
-			return err
-		}
-		if !e.IsClutter() {
-			// In a lake that the exporter does not fill, the folder is somebody else's.
-			if m, err := Read(ctx, st); err != nil || !m.Data.Has(entity) && !m.Deltas.Has(entity) {
-				return err
-			}
-			return fmt.Errorf("%s holds files, so the Synapse consolidation is running or has stopped half way; "+
-				"let it finish or run it again (those files may be the only copy of their rows), then turn its trigger off",
-				synapseStaging+entity)
-		}
-	}
-	return nil
 }
 
 // TakeOver takes the entity out of the deltas manifest. The Synapse consolidation
@@ -86,11 +58,12 @@ func (s *Step) TakeOver(ctx context.Context, keep func(manifest.Listing) error) 
 
 // Point makes the data manifest and all.manifest.cdm.json lead readers to the
 // entity's files. It reports whether the data manifest had named CSV files.
+// If [Step.Look] has just found that they do, it makes no request.
 func (s *Step) Point(ctx context.Context, layout Layout) (wasCSV bool, err error) {
 	wasCSV = layout.HasFiles && s.shared.data.known().content.ExpectsCSV(s.entity)
-	err = s.submit(ctx, &s.shared.dataEdits, func(m Manifests) (Manifests, error) {
+	point := func(m Manifests) Manifests {
 		if m.Data == nil {
-			return m, nil
+			return m
 		}
 		m.Data = m.Data.Repoint(s.entity, layout.Split)
 		if layout.HasFiles {
@@ -100,9 +73,14 @@ func (s *Step) Point(ctx context.Context, layout Layout) (wasCSV bool, err error
 		if m.allExists || m.All != nil || layout.Split && m.Data.Has(s.entity) {
 			m.All = manifest.All(m.Data, m.All, s.entity, layout.Split)
 		}
-		return m, nil
-	})
-	return wasCSV, err
+		return m
+	}
+	looked := s.looked
+	s.looked = nil
+	if looked != nil && point(*looked) == *looked {
+		return false, nil
+	}
+	return wasCSV, s.submit(ctx, &s.shared.dataEdits, func(m Manifests) (Manifests, error) { return point(m), nil })
 }
 
 // HandBack puts the entity back in the deltas manifest, and reports whether it

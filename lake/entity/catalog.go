@@ -20,6 +20,8 @@ type Catalog struct {
 	// WithDeltas holds those that have a folder in deltas/, which may be empty.
 	WithDeltas []string
 	Manifests  cdm.Manifests
+	// Partial says that the catalog knows only the data manifest's entities, and not their deltas.
+	Partial bool
 
 	// paths holds the folders of the entities that do not lie in data/<E>.
 	paths map[string]string
@@ -30,24 +32,41 @@ type Catalog struct {
 
 // ReadCatalog finds the entities of a lake.
 func ReadCatalog(ctx context.Context, st lake.Reader) (*Catalog, error) {
-	var (
-		c          Catalog
-		data, home []string
-	)
+	c := new(Catalog)
+	return c.listFolders(ctx, st, func() (err error) { c.Manifests, err = cdm.Read(ctx, st); return err })
+}
+
+// ReadCatalogOf is [ReadCatalog] for a caller that needs only the named entities. If
+// the data manifest has each under exactly that name, no folder is listed.
+func ReadCatalogOf(ctx context.Context, st lake.Reader, names []string) (*Catalog, error) {
+	manifests, err := cdm.Read(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalog{Manifests: manifests, paths: map[string]string{}}
+	if slices.ContainsFunc(names, func(name string) bool { return !validName(name) || !manifests.Data.Has(name) }) {
+		return c.listFolders(ctx, st)
+	}
+	c.Names, c.Partial = entityNames(manifests.Data.Entities()), true
+	return c, nil
+}
+
+// listFolders completes a catalog whose manifests have been read, or are read by meanwhile.
+func (c *Catalog) listFolders(ctx context.Context, st lake.Reader, meanwhile ...func() error) (*Catalog, error) {
+	var data, home []string
 	subfolders := func(folder string, into *[]string) func() error {
 		return func() (err error) { _, *into, err = st.Children(ctx, folder); return err }
 	}
-	err := work.Together(
-		func() (err error) { c.Manifests, err = cdm.Read(ctx, st); return err },
+	err := work.Together(append(meanwhile,
 		subfolders(dataRoot, &data), subfolders(deltasRoot, &c.WithDeltas),
 		func() (err error) { home, c.paths, err = readHome(ctx, st); return err },
-	)
+	)...)
 	if err != nil {
 		return nil, err
 	}
 	c.Names = c.withoutParents(entityNames(slices.Concat(data, home, c.WithDeltas, c.Manifests.Data.Entities(), c.Manifests.Deltas.Entities())))
 	c.WithDeltas = entityNames(c.WithDeltas)
-	return &c, nil
+	return c, nil
 }
 
 // readHome returns the entities that a run has worked on, and the lake's paths.
@@ -128,4 +147,13 @@ func ListDeltas(ctx context.Context, st lake.Reader, name string) ([]lake.Entry,
 	})
 	slices.SortFunc(files, func(a, b lake.Entry) int { return strings.Compare(a.Name, b.Name) })
 	return files, err
+}
+
+// CanUseDeltas reports whether a listing of the deltas that was made before the lock
+// was taken serves the run as well as a new one. It does if no run has read or deleted
+// a delta since. The store's own clock shows that: the listing holds a delta that
+// was written after the state.
+func (r *Run) CanUseDeltas(listed []lake.Entry) bool {
+	return r.routine && lake.IsRemote(r.st) && !r.stateWritten.IsZero() &&
+		slices.ContainsFunc(listed, func(e lake.Entry) bool { return e.Modified.After(r.stateWritten) })
 }

@@ -9,9 +9,7 @@ import (
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
-	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
-	"github.com/lakearchive/lakearchive/lake/cdm"
 )
 
 // prepareCommit returns the state to write at the commit point, once it has
@@ -21,10 +19,8 @@ func (r *updater) prepareCommit(ctx context.Context) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	if r.changesData() || r.change.split || r.change.claimed {
-		if err := r.takeOver(ctx); err != nil {
-			return State{}, err
-		}
+	if err := r.lookOutside(ctx); err != nil {
+		return State{}, err
 	}
 	state, err := r.nextState(files, dropped)
 	if err != nil {
@@ -37,10 +33,7 @@ func (r *updater) prepareCommit(ctx context.Context) (State, error) {
 		return State{}, err
 	}
 	r.enterRetention(&state)
-	err = work.Together(
-		func() error { return r.checkUnchanged(ctx, state.Pending) },
-		func() error { return cdm.CheckSynapseIdle(ctx, r.st, r.layout.Name()) },
-	)
+	err = r.checkUnchanged(ctx, state.Pending)
 	return r.withAttempt(state), cmp.Or(err, context.Cause(ctx))
 }
 

@@ -11,21 +11,21 @@ import (
 )
 
 // readDocument reads one of our JSON files. One over maxBytes counts as damaged,
-// and its version is returned all the same.
-func readDocument(ctx context.Context, st lake.Reader, name string, maxBytes int64) ([]byte, lake.Version, error) {
+// and its entry is returned all the same.
+func readDocument(ctx context.Context, st lake.Reader, name string, maxBytes int64) ([]byte, lake.Entry, error) {
 	body, entry, err := st.Get(ctx, name, lake.AnyVersion, lake.Range{})
 	if err != nil {
-		return nil, lake.Absent, err
+		return nil, lake.Entry{}, err
 	}
 	defer body.Close()
 	if entry.Size > maxBytes {
-		return nil, entry.Version, damagedf("%s is damaged: its %d bytes are over the limit of %d", name, entry.Size, maxBytes)
+		return nil, entry, damagedf("%s is damaged: its %d bytes are over the limit of %d", name, entry.Size, maxBytes)
 	}
 	data := make([]byte, entry.Size)
 	if _, err := io.ReadFull(body, data); err != nil {
-		return nil, lake.Absent, fmt.Errorf("read %s: %w", name, err)
+		return nil, lake.Entry{}, fmt.Errorf("read %s: %w", name, err)
 	}
-	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), entry.Version, nil
+	return bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")), entry, nil
 }
 
 // decodeBounded decodes JSON that has at most maxItems items in its lists and

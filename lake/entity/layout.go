@@ -96,6 +96,9 @@ func (l Layout) Tombstones() string { return l.Home() + "/" + TombstoneFolder }
 // Destroyed holds the keys of the rows that expire and erase have destroyed.
 func (l Layout) Destroyed() string { return l.Home() + "/" + DestroyedFolder }
 
+// Index holds the key index.
+func (l Layout) Index() string { return l.Home() + "/index" }
+
 // Damaged holds the files that were taken out of the entity when their loss was accepted.
 func (l Layout) Damaged() string { return l.Home() + "/damaged" }
 

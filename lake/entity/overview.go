@@ -41,7 +41,9 @@ type overviewEntry struct {
 	// hasFiles and hasDeltas tell an empty listing from none.
 	files, deltas       []lake.Entry
 	hasFiles, hasDeltas bool
-	state               *foundState
+	// fromCommit says that files is not a listing, but what a run's commit has left.
+	fromCommit bool
+	state      *foundState
 }
 
 // NewOverview makes no request until an entity is asked for.
@@ -150,6 +152,7 @@ func recall(ctx context.Context, st lake.Reader, l Layout) overviewEntry {
 func keepCommitted(ctx context.Context, st lake.Reader, r *lockedRun) {
 	seen := recall(ctx, st, r.layout)
 	seen.state, seen.files, seen.hasFiles = &foundState{State: r.state, version: r.version}, nil, true
+	seen.fromCommit = true
 	for _, f := range r.state.Files {
 		seen.files = append(seen.files, f.Entry())
 	}

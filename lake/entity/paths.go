@@ -118,7 +118,7 @@ func checkUnclaimed(paths map[string]string, l Layout) error {
 
 func readPaths(ctx context.Context, st lake.Reader) (map[string]string, lake.Version, error) {
 	paths := map[string]string{}
-	data, version, err := readDocument(ctx, st, pathsName, maxPathsBytes)
+	data, entry, err := readDocument(ctx, st, pathsName, maxPathsBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return paths, lake.Absent, nil
 	}
@@ -134,7 +134,7 @@ func readPaths(ctx context.Context, st lake.Reader) (map[string]string, lake.Ver
 	if err != nil || paths == nil {
 		return nil, lake.Absent, damagedf("%s is damaged: %w; mend it, or put back a good copy", pathsName, cmp.Or(err, fs.ErrInvalid))
 	}
-	return paths, version, nil
+	return paths, entry.Version, nil
 }
 
 // claimPath enters the entity's own path, if it has one, among those of the lake.

@@ -8,10 +8,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
-	"github.com/lakearchive/lakearchive/lake/cdm"
 )
 
 // loadTries bounds how often Load starts again because a run is at work.
@@ -40,7 +40,10 @@ type Snapshot struct {
 	Problems []error
 
 	stateVersion lake.Version
-	staged       []lake.Entry
+	stateWritten time.Time
+	// listing is what the store listed in the entity's folder, if that was kept.
+	listing []lake.Entry
+	staged  []lake.Entry
 	// unknown holds the names of the files that the state has no record of.
 	unknown map[string]bool
 	// halfCommitted names a run whose commit the state has forgotten half way.
@@ -96,7 +99,11 @@ func Load(ctx context.Context, st lake.Reader, name string) (*Snapshot, error) {
 	}
 	seen.state, seen.files, seen.hasFiles = &found, entries, true
 	keep(st, l, seen)
-	return newSnapshot(ctx, st, l, found, entries, nil)
+	s, err := newSnapshot(ctx, st, l, found, entries, nil)
+	if err == nil && !seen.fromCommit && len(entries) <= maxOverviewFiles {
+		s.listing = entries
+	}
+	return s, err
 }
 
 // LoadChecked is [Load] for a reader that must notice even an old state that
@@ -168,7 +175,8 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 	state, found := stored.State, l.classify(entries)
 	s := &Snapshot{
 		Name: l.Name(), Layout: l, State: state, Files: found.data, Problems: found.problems,
-		StateFault: stored.fault, stateVersion: stored.version, staged: found.staged, unknown: map[string]bool{},
+		StateFault: stored.fault, stateVersion: stored.version, stateWritten: stored.written,
+		staged: found.staged, unknown: map[string]bool{},
 	}
 	s.Split = state.Rule != nil || slices.ContainsFunc(s.Files, l.isOnSide)
 	records := index(state.Files)
@@ -326,39 +334,6 @@ func (s *Snapshot) SameAs(other *Snapshot) bool {
 		slices.EqualFunc(s.Files, other.Files, func(a, b File) bool {
 			return a.Entry() == b.Entry() && a.Side == b.Side && a.Placed == b.Placed
 		})
-}
-
-// Check returns why no run may write to the entity, or nil. It only reads, so a
-// dry run can call it; [Update] does. It returns the manifests that it went by.
-func (s *Snapshot) Check(ctx context.Context, st lake.Reader, opts Options) (cdm.Manifests, error) {
-	if err := errors.Join(append(s.obstacles(opts), s.checkTransfer(opts))...); err != nil {
-		return cdm.Manifests{}, unchanged(err)
-	}
-	var manifests cdm.Manifests
-	err := work.Together(
-		func() error { return cdm.CheckSynapseIdle(ctx, st, s.Name) },
-		func() (err error) { manifests, err = opts.ReadManifests(ctx, st); return err },
-	)
-	if err != nil {
-		return cdm.Manifests{}, unchanged(err)
-	}
-	return manifests, nil
-}
-
-// CheckFiles is the part of [Snapshot.Check] that needs no further read.
-func (s *Snapshot) CheckFiles() error {
-	if err := errors.Join(s.obstacles(Options{})...); err != nil {
-		return unchanged(err)
-	}
-	return nil
-}
-
-func (s *Snapshot) obstacles(opts Options) []error {
-	problems := slices.Clone(s.Problems)
-	if err := s.Shortfall(); err != nil && !opts.acceptsLoss {
-		problems = append(problems, err)
-	}
-	return problems
 }
 
 // Total sums up files.

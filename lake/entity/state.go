@@ -28,6 +28,9 @@ type State struct {
 	Commit int64 `json:"commit"`
 	// Epoch counts the runs that have begun.
 	Epoch int64 `json:"epoch"`
+	// CopyVersion is the version that the state's copy had when the last run ended.
+	// While a listing shows it, the copy is no newer than this state.
+	CopyVersion lake.Version `json:"copy_version,omitempty"`
 	// Path is the entity's folder, if that is not data/<E>.
 	Path string `json:"path,omitempty"`
 	Memory

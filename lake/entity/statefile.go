@@ -2,6 +2,7 @@ package entity
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
 )
@@ -42,6 +44,8 @@ type foundState struct {
 	State
 	version lake.Version
 	fault   StateFault
+	// written is when state.json was written, by the store's clock, if that is known.
+	written time.Time
 }
 
 func checksumHolds(data []byte) bool {
@@ -52,11 +56,11 @@ func checksumHolds(data []byte) bool {
 // readStateFile reads state.json or its copy. After an error that matches
 // [ErrDamaged] the version is still that of the file.
 func readStateFile(ctx context.Context, st lake.Reader, l Layout, name string) (foundState, error) {
-	data, version, err := readDocument(ctx, st, name, maxStateBytes)
+	data, entry, err := readDocument(ctx, st, name, maxStateBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return foundState{State: State{Format: stateFormat}, fault: StateMissing}, nil
 	}
-	damaged := foundState{State: State{Format: stateFormat}, version: version, fault: StateDamaged}
+	damaged := foundState{State: State{Format: stateFormat}, version: entry.Version, fault: StateDamaged}
 	if err != nil {
 		return damaged, err
 	}
@@ -76,7 +80,7 @@ func readStateFile(ctx context.Context, st lake.Reader, l Layout, name string) (
 	if err != nil {
 		return damaged, damagedf("%s is damaged: %w", name, err)
 	}
-	return foundState{State: state.withAccount(), version: version}, nil
+	return foundState{State: state.withAccount(), version: entry.Version, written: entry.Modified}, nil
 }
 
 // copyHead is what the first bytes of the state's copy say.
@@ -213,6 +217,7 @@ func (r *lockedRun) saveSettled(ctx context.Context, state State) error {
 			return err
 		}
 	}
+	state.CopyVersion = cmp.Or(r.copyVersion, state.CopyVersion)
 	return r.save(ctx, state)
 }
 

@@ -11,25 +11,53 @@ import (
 // This file is where a commit calls the steps that keep the world outside the
 // entity's folder in line with it. The CDM manifests are such a step.
 
-// takeOver runs once, before the run stages its first file or commits data.
+// takeOver runs once, before the run stages its first file or commits data. A routine
+// entity has been taken over already, and lookOutside checks that it still is.
 func (r *Run) takeOver(ctx context.Context) error {
 	r.takeOverOnce.Do(func() {
-		if r.opts.KeepsSynapse(r.Snapshot) {
-			return
+		if !r.routine {
+			r.takeOverErr = r.leaveDeltasManifest(ctx)
 		}
-		r.takeOverErr = r.manifests.TakeOver(ctx, func(listing manifest.Listing) error {
-			state := r.state
-			if state.Synapse.Listing == nil || *state.Synapse.Listing != listing {
-				state.Synapse.Listing = &listing
-				if err := r.save(ctx, state); err != nil {
-					return err
-				}
-			}
-			r.tookOver = true
-			return nil
-		})
 	})
 	return r.takeOverErr
+}
+
+func (r *Run) leaveDeltasManifest(ctx context.Context) error {
+	if r.opts.KeepsSynapse(r.Snapshot) {
+		return nil
+	}
+	return r.manifests.TakeOver(ctx, func(listing manifest.Listing) error {
+		state := r.state
+		if state.Synapse.Listing == nil || *state.Synapse.Listing != listing {
+			state.Synapse.Listing = &listing
+			if err := r.save(ctx, state); err != nil {
+				return err
+			}
+		}
+		r.tookOver = true
+		return nil
+	})
+}
+
+// lookOutside runs just before the commit point. It checks that the manifests parse
+// and that Synapse is idle, after taking the entity from it if the commit needs that.
+func (r *Run) lookOutside(ctx context.Context) error {
+	needsEntity := r.changesData() || r.change.split || r.change.claimed
+	if needsEntity {
+		if err := r.takeOver(ctx); err != nil {
+			return err
+		}
+	}
+	listed, err := r.manifests.Look(ctx)
+	if err != nil || !listed || !needsEntity || r.opts.KeepsSynapse(r.Snapshot) {
+		return err
+	}
+	// The exporter has listed the entity again while the run was at work.
+	if err := r.leaveDeltasManifest(ctx); err != nil {
+		return err
+	}
+	_, err = r.manifests.Look(ctx)
+	return err
 }
 
 // showToReaders runs once every file of the pending commit is in place, and

@@ -32,7 +32,7 @@ func TestManifestsAreFetchedOnceForAllRuns(t *testing.T) {
 
 	counted := laketest.Count(st)
 	updateKnowing(t, counted, &known, idle)
-	for file, looks := range map[string]int{manifest.DataName: 2, manifest.DeltasName: 1, manifest.AllName: 1} {
+	for file, looks := range map[string]int{manifest.DataName: 1, manifest.DeltasName: 2, manifest.AllName: 1} {
 		calls := counted.Calls(file)
 		if len(calls) != looks || slices.ContainsFunc(calls, func(c laketest.Call) bool { return c.Range.Length != 1 }) {
 			t.Errorf("got the calls %+v, want %d for the version of %s", calls, looks, file)

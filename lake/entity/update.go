@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
@@ -62,8 +64,15 @@ type lockedRun struct {
 // use, and none of the changes shows before the commit.
 type Run struct {
 	lockedRun
-	// Snapshot is the entity as listed under the lock, after recovery.
+	// Snapshot is the entity as it is under the lock, after recovery.
 	Snapshot *Snapshot
+
+	// routine says that the entity was found routine, see [Snapshot.isRoutine], and
+	// that no other run has begun on it since. The state was then last written at
+	// stateWritten.
+	routine      bool
+	stateWritten time.Time
+	reader       *runReader // nil unless the store is remote
 
 	takeOverOnce sync.Once
 	takeOverErr  error
@@ -77,11 +86,13 @@ type Run struct {
 // entity, turns the Run's changes into a commit, and tidies up after a failure.
 type updater struct {
 	*Run
+	// home is the listing of the home folder of a routine run, if it was made.
+	home       []lake.Entry
 	committing bool // the commit point may have been passed
 }
 
 // Update changes an entity. It checks that s may be written to, takes the lock,
-// recovers, lists the entity again as [Run.Snapshot] and calls stage. If stage
+// recovers, lists the entity again as [Run.Snapshot] unless s is still good, and calls stage. If stage
 // returns nil, all that it asked of the Run is committed as one. stage must wait
 // for its goroutines.
 //
@@ -92,20 +103,16 @@ type updater struct {
 func Update(ctx context.Context, st lake.Store, s *Snapshot, opts Options,
 	stage func(ctx context.Context, r *Run) error,
 ) (Outcome, error) {
-	r := &updater{Run: &Run{lockedRun: lockedRun{st: st, layout: s.Layout, opts: opts}}}
-	r.manifests = cdm.NewStep(st, s.Name, opts.Manifests, r.confirm)
-	err := work.Together(
-		func() error { _, err := s.Check(ctx, st, opts); return err },
-		func() error {
-			if err := r.manifests.Check(ctx); err != nil {
-				return unchanged(err)
-			}
-			return nil
-		},
-	)
+	manifests, err := s.checkStored(ctx, st, opts)
+	routine := s.isRoutine(manifests)
+	if err == nil && !routine {
+		err = s.checkSynapseIdle(ctx, st)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}
+	r := &updater{Run: &Run{lockedRun: lockedRun{st: st, layout: s.Layout, opts: opts}, routine: routine}}
+	r.manifests = cdm.NewStep(st, s.Name, &manifests, r.confirm)
 	lock, err := st.Lock(ctx, s.Layout.Lock(), 0)
 	if errors.Is(err, lake.ErrLocked) {
 		return Outcome{}, s.LockedError()
@@ -183,17 +190,18 @@ func (r *updater) write(ctx, graceCtx context.Context, earlier *Snapshot, stage 
 
 // begin raises the epoch, which fences off every earlier holder. It starts from
 // the state that s has, and reads the state again only if that is out of date.
-func (r *lockedRun) begin(ctx context.Context, s *Snapshot) error {
-	head, err := readCopyHead(ctx, r.st, r.layout)
+func (r *updater) begin(ctx context.Context, s *Snapshot) error {
+	head, err := r.findCopy(ctx, s.State)
 	if err != nil {
 		return err
 	}
-	r.copyVersion = head.version
+	r.copyVersion, r.stateWritten = head.version, s.stateWritten
 	if s.StateFault == "" && s.State.Commit >= head.commit {
 		if err := r.beginFrom(ctx, s.State, s.stateVersion, s); !errors.Is(err, lake.ErrLockLost) {
 			return err
 		}
 	}
+	r.routine, r.home = false, nil
 	found, err := readNewestState(ctx, r.st, r.layout)
 	if err != nil {
 		return err
@@ -202,6 +210,20 @@ func (r *lockedRun) begin(ctx context.Context, s *Snapshot) error {
 		r.Warn(fmt.Sprintf("%s %s, so it was written again from its copy; find out what changed it", r.layout.State(), found.fault))
 	}
 	return r.beginFrom(ctx, found.State, found.version, s)
+}
+
+// findCopy learns how far the state's copy has come. Where requests count, a routine
+// run lists the home folder for that, which also shows the folders of keys.
+func (r *updater) findCopy(ctx context.Context, state State) (_ copyHead, err error) {
+	if r.routine && lake.IsRemote(r.st) && state.Account.LooseRemoved <= maxListedRemoved {
+		if r.home, err = lake.ListAll(ctx, r.st, r.layout.Home()+"/"); err != nil {
+			return copyHead{}, err
+		}
+	}
+	if slices.ContainsFunc(r.home, func(e lake.Entry) bool { return e.Name == r.layout.StateCopy() && e.Version == state.CopyVersion }) {
+		return copyHead{commit: state.Commit, version: state.CopyVersion}, nil
+	}
+	return readCopyHead(ctx, r.st, r.layout)
 }
 
 func (r *lockedRun) beginFrom(ctx context.Context, state State, version lake.Version, s *Snapshot) error {
@@ -238,10 +260,12 @@ func (r *lockedRun) finishEarlierCommit(ctx context.Context) error {
 }
 
 // list sets Snapshot, and refuses if the entity may not be written to.
-func (r *updater) list(ctx context.Context, earlier *Snapshot) error {
-	entries, err := lake.ListAll(ctx, r.st, r.layout.Root()+"/")
-	if err != nil {
-		return err
+func (r *updater) list(ctx context.Context, earlier *Snapshot) (err error) {
+	entries := earlier.listing
+	if !r.routine || entries == nil {
+		if entries, err = lake.ListAll(ctx, r.st, r.layout.Root()+"/"); err != nil {
+			return err
+		}
 	}
 	r.state = r.state.withAccount()
 	s, err := newSnapshot(ctx, r.st, r.layout, foundState{State: r.state, version: r.version}, entries, earlier.Files)
@@ -253,6 +277,9 @@ func (r *updater) list(ctx context.Context, earlier *Snapshot) error {
 	}
 	s.State.Attempts = nil // only this run is left
 	r.Snapshot = s
+	if lake.IsRemote(r.st) {
+		r.reader = newRunReader(r.st, s, r.home)
+	}
 	r.table.noteTiers(entries)
 	r.change = change{split: s.Split, memory: s.State.Memory, actions: map[string]action{}}
 	r.change.memory.Settings = maps.Clone(s.State.Settings)

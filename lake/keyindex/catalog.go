@@ -25,7 +25,9 @@ type catalog struct {
 }
 
 type catalogPart struct {
+	// Name is that of the part's file. A small part has none, and Table holds it.
 	Name  string        `json:"name"`
+	Table []byte        `json:"table,omitempty"`
 	Files []catalogFile `json:"files"`
 }
 

@@ -13,6 +13,7 @@
 //   - Parts are immutable. Save writes parts, then the catalog, then deletes
 //     the parts that it no longer names. A crash leaves files unlisted, and they
 //     are indexed again.
+//   - The newest part is stored inside the catalog while it is small.
 //
 // Tombstones are not a cache. They hold whole keys, and change only in a commit.
 //

@@ -44,6 +44,9 @@ type part struct {
 	files map[Slot]File
 }
 
+// isInCatalog reports whether a saved part has no file of its own.
+func (p *part) isInCatalog() bool { return p.table.file.Name == "" }
+
 type place struct {
 	part *part
 	slot Slot
@@ -119,11 +122,11 @@ func Load(ctx context.Context, st lake.Reader, folder string, keyColumns, curren
 func (x *Index) openParts(ctx context.Context, st lake.Reader, parts []catalogPart) ([]*table[Slot], error) {
 	tables := make([]*table[Slot], len(parts))
 	return tables, work.Requests(ctx, len(parts), func(ctx context.Context, i int) (err error) {
-		entry, ok := x.listed(parts[i].Name)
-		if !ok {
-			return nil
+		if entry, ok := x.listed(parts[i].Name); ok {
+			tables[i], err = partKind().open(ctx, st, entry)
+		} else if parts[i].Table != nil {
+			tables[i], err = partKind().parse(ctx, parts[i].Table)
 		}
-		tables[i], err = partKind().open(ctx, st, entry)
 		if errors.Is(err, ErrDamaged) {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package keyindex
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,13 +31,9 @@ func (x *Index) Save(ctx context.Context, st lake.Store) error {
 		return err
 	}
 	if len(x.fresh.files) > 0 {
-		to := lake.Target{Name: path.Join(x.folder, uuid.NewString()+".keys")}
-		entry, err := st.Put(ctx, to, func(w io.Writer) error { return partKind().write(ctx, w, x.space, x.freshKeys) })
-		if err != nil {
-			return fmt.Errorf("write %s: %w", to.Name, err)
+		if err := x.saveFresh(ctx, st); err != nil {
+			return err
 		}
-		x.fresh.table = &table[Slot]{file: entry}
-		x.parts = append(x.parts, x.fresh)
 	}
 
 	data, err := x.catalog().encode()
@@ -60,8 +57,28 @@ func (x *Index) Save(ctx context.Context, st lake.Store) error {
 	return nil
 }
 
-// absorb moves into the new part those parts that have piled up, and those
-// whose entries are mostly left over from files that are gone.
+// saveFresh adds the new part. A small one travels in the catalog, which spares
+// this run a write and each later one a read.
+func (x *Index) saveFresh(ctx context.Context, st lake.Store) error {
+	write := func(w io.Writer) error { return partKind().write(ctx, w, x.space, x.freshKeys) }
+	x.fresh.table, x.parts = &table[Slot]{}, append(x.parts, x.fresh)
+	if x.freshKeys.Len() < smallEntries {
+		var small bytes.Buffer
+		err := write(&small)
+		x.fresh.table.whole = small.Bytes()
+		return err
+	}
+	to := lake.Target{Name: path.Join(x.folder, uuid.NewString()+".keys")}
+	entry, err := st.Put(ctx, to, write)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", to.Name, err)
+	}
+	x.fresh.table.file = entry
+	return nil
+}
+
+// absorb moves into the new part the part that was in the catalog, those parts that
+// have piled up, and those whose entries are mostly left over from files that are gone.
 func (x *Index) absorb(ctx context.Context) error {
 	due := Crowded(x.parts, func(p *part) int64 { return p.table.entries }, smallEntries, x.freshKeys.Len())
 	for _, p := range x.parts {
@@ -69,7 +86,7 @@ func (x *Index) absorb(ctx context.Context) error {
 		for _, file := range p.files {
 			used += file.Entries
 		}
-		if p.table.entries > 2*used+smallEntries && !slices.Contains(due, p) {
+		if (p.isInCatalog() || p.table.entries > 2*used+smallEntries) && !slices.Contains(due, p) {
 			due = append(due, p)
 		}
 	}
@@ -102,6 +119,9 @@ func (x *Index) catalog() catalog {
 	slices.SortFunc(c.Companies, func(a, b [2]uint64) int { return slices.Compare(a[:], b[:]) })
 	for _, p := range x.parts {
 		listed := catalogPart{Name: path.Base(p.table.file.Name)}
+		if p.isInCatalog() {
+			listed = catalogPart{Table: p.table.whole}
+		}
 		for _, slot := range slices.Sorted(maps.Keys(p.files)) {
 			file := p.files[slot]
 			layout := slices.IndexFunc(c.Layouts, func(columns []columnar.Column) bool { return slices.Equal(columns, file.Columns) })

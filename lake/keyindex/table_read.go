@@ -36,15 +36,25 @@ type table[T any] struct {
 
 func (k kind[T]) open(ctx context.Context, st lake.Reader, file lake.Entry) (*table[T], error) {
 	t := &table[T]{kind: k, st: st, file: file}
-	if file.Size < trailerBytes {
-		return nil, t.damaged("it is cut short")
-	}
-	if file.Size <= min(lake.ReadSizesOf(st).WholeBytes, maxWholeBytes) {
+	if file.Size >= trailerBytes && file.Size <= min(lake.ReadSizesOf(st).WholeBytes, maxWholeBytes) {
 		whole := make([]byte, file.Size)
 		if err := t.readAt(ctx, whole, 0); err != nil {
 			return nil, err
 		}
 		t.whole = whole
+	}
+	return t.withTrailer(ctx)
+}
+
+// parse opens a table that is in memory, and has no name.
+func (k kind[T]) parse(ctx context.Context, data []byte) (*table[T], error) {
+	return (&table[T]{kind: k, file: lake.Entry{Size: int64(len(data))}, whole: data}).withTrailer(ctx)
+}
+
+func (t *table[T]) withTrailer(ctx context.Context) (*table[T], error) {
+	k, file := t.kind, t.file
+	if file.Size < trailerBytes {
+		return nil, t.damaged("it is cut short")
 	}
 	trailer := make([]byte, trailerBytes)
 	if err := t.readAt(ctx, trailer, file.Size-trailerBytes); err != nil {

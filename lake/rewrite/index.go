@@ -46,7 +46,7 @@ func contentIDs(files []entity.File) []string {
 func (j *Job) Use(ctx context.Context, t *Table) (err error) {
 	j.Table = t
 	j.forgetMatches()
-	j.Index, err = keyindex.Load(ctx, j.Store, j.Snapshot.Layout.Home()+"/index", t.KeyColumns(), contentIDs(j.Snapshot.Files), j.Space)
+	j.Index, err = keyindex.Load(ctx, j.Store, j.Snapshot.Layout.Index(), t.KeyColumns(), contentIDs(j.Snapshot.Files), j.Space)
 	return err
 }
 

@@ -38,6 +38,9 @@ type Job struct {
 // Do calls fn with a job on the snapshot, and frees the job's temporary space.
 // run is nil for a dry run.
 func Do(st lake.Reader, s *entity.Snapshot, run *entity.Run, spillBytes int64, fn func(*Job) error) error {
+	if run != nil {
+		st = run.Reader()
+	}
 	reader := &Reader{}
 	j := &Job{
 		Store: st, Snapshot: s, Run: run,

@@ -25,6 +25,7 @@ type Lake struct {
 	// Named says that the user chose them.
 	Named bool
 	// TableNames holds the name for each entity's views and, unless it has one, its table.
+	// It may be nil if the request ignores other entities.
 	TableNames map[string]string
 
 	Request
@@ -49,7 +50,9 @@ type Request struct {
 	DryRun bool
 	// MayBeEmpty is set if the lake may yet have to get its first entity, from a SQL rule.
 	MayBeEmpty bool
-	Now        func() time.Time
+	// IgnoresOthers says that the command needs to know of no entities but those that it names.
+	IgnoresOthers bool
+	Now           func() time.Time
 	// Out shows progress, and each failure as it happens.
 	Out *output.Printer
 }
@@ -57,7 +60,7 @@ type Request struct {
 // Open finds the entities. It refuses a place that holds no lake, so that a
 // wrong path does not succeed run after run.
 func Open(ctx context.Context, st lake.Store, request Request) (*Lake, error) {
-	catalog, err := entity.ReadCatalog(ctx, st)
+	catalog, err := request.readCatalog(ctx, st)
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +73,26 @@ func Open(ctx context.Context, st lake.Store, request Request) (*Lake, error) {
 			"or name a dataset elsewhere in it with --path")
 	}
 	l.Names, l.Named = catalog.Names, len(l.Entities) > 0
-	l.TableNames = table.Names(catalog.Names)
+	if !catalog.Partial {
+		l.TableNames = table.Names(catalog.Names)
+	}
 	if l.Named {
 		l.Names, err = l.resolve(ctx, l.Entities)
 	}
 	return l, err
+}
+
+// readCatalog spares the listings of the whole lake where a request is only about
+// entities that it names.
+func (r Request) readCatalog(ctx context.Context, st lake.Reader) (*entity.Catalog, error) {
+	names, hasPath := slices.Clone(r.Entities), r.Flags.Path != ""
+	for name, entry := range r.Config.Entities {
+		names, hasPath = append(names, name), hasPath || entry.Path != ""
+	}
+	if len(r.Entities) == 0 || hasPath || !r.IgnoresOthers {
+		return entity.ReadCatalog(ctx, st)
+	}
+	return entity.ReadCatalogOf(ctx, st, names)
 }
 
 // resolve takes names that may each be a list with commas.

@@ -1,0 +1,90 @@
+package cdm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/internal/work"
+	"github.com/lakearchive/lakearchive/lake"
+)
+
+const (
+	// synapseStaging is where the Synapse consolidation writes an entity's new files.
+	synapseStaging = "staging"
+	// maxRootNames is how many names of the lake's root one process lists in all. The
+	// root has a file for each entity, so a listing for each would grow with their square.
+	maxRootNames = 2000
+)
+
+// Look is a run's last check before its commit point. It fails if the Synapse
+// consolidation is at work on the entity, or if a manifest does not parse: to find
+// that after the commit point would leave rows stored twice. It reports whether the
+// deltas manifest lists the entity.
+func (s *Step) Look(ctx context.Context) (listed bool, err error) {
+	look := s.askEach
+	if lake.IsRemote(s.st) && s.shared.data.known().content != nil && s.shared.rootNames.Load() < maxRootNames {
+		look = s.listRoot
+	}
+	read, err := look(ctx)
+	if err != nil {
+		return false, err
+	}
+	s.looked = new(read.manifests())
+	return s.looked.Deltas.Has(s.entity), nil
+}
+
+func (s *Step) askEach(ctx context.Context) (read documents, err error) {
+	err = work.Together(
+		func() error { return CheckSynapseIdle(ctx, s.st, s.entity) },
+		func() (err error) { read, err = readFiles(ctx, s.st, s.shared.files()...); return err },
+	)
+	return read, err
+}
+
+// listRoot learns in one request what askEach does in four: the lake's root shows
+// the version of each manifest, and whether Synapse has a staging folder at all.
+func (s *Step) listRoot(ctx context.Context) (documents, error) {
+	// Counted beforehand, so that runs which look at the same moment do not all list.
+	s.shared.rootNames.Add(int64(len(s.shared.data.known().content.Entities())))
+	entries, folders, err := s.st.Children(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(folders, synapseStaging) {
+		if err := CheckSynapseIdle(ctx, s.st, s.entity); err != nil {
+			return nil, err
+		}
+	}
+	read := documents{}
+	for _, file := range s.shared.files() {
+		at := slices.IndexFunc(entries, func(e lake.Entry) bool { return e.Name == file.name })
+		if at < 0 {
+			continue
+		}
+		if read[file.name], err = file.download(ctx, s.st, entries[at].Version); err != nil {
+			return nil, err
+		}
+	}
+	return read, nil
+}
+
+// CheckSynapseIdle refuses while the Synapse consolidation is at work on the
+// entity, since its next step deletes data/<E>.
+func CheckSynapseIdle(ctx context.Context, st lake.Reader, entity string) error {
+	folder := synapseStaging + "/" + entity
+	for e, err := range st.List(ctx, folder+"/") {
+		if err != nil {
+			return err
+		}
+		if !e.IsClutter() {
+			// In a lake that the exporter does not fill, the folder is somebody else's.
+			if m, err := Read(ctx, st); err != nil || !m.Data.Has(entity) && !m.Deltas.Has(entity) {
+				return err
+			}
+			return fmt.Errorf("%s holds files, so the Synapse consolidation is running or has stopped half way; "+
+				"let it finish or run it again (those files may be the only copy of their rows), then turn its trigger off", folder)
+		}
+	}
+	return nil
+}
