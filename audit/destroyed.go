@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// checkDestroyed looks for expired and erased rows in the files that were put back
+// checkDestroyed looks for expired and erased rows and values in the files that were put back
 // or added, and that consolidate has not checked yet.
 func (v *Verdict) checkDestroyed(ctx context.Context, space *spill.Space) error {
 	s := v.subject
@@ -24,12 +26,7 @@ func (v *Verdict) checkDestroyed(ctx context.Context, space *spill.Space) error 
 	if len(unchecked) == 0 || s.State.Pending != nil || len(s.AuxiliaryIn(s.Layout.Destroyed())) == 0 {
 		return nil
 	}
-	keys, err := readKeys(ctx, s.source.With(unchecked), space)
-	if err != nil {
-		return err
-	}
-	defer keys.Free()
-	rows, err := s.countDestroyed(ctx, keys)
+	rows, err := s.countDestroyed(ctx, s.source.With(unchecked), space)
 	if errors.Is(err, keyindex.ErrDamaged) {
 		return nil // checkAuxiliary has reported it
 	}
@@ -46,49 +43,64 @@ func (v *Verdict) checkDestroyed(ctx context.Context, space *spill.Space) error 
 	return err
 }
 
-// readKeys returns the Lo of each row's key, under its Hi.
-func readKeys(ctx context.Context, source scan.Source, space *spill.Space) (*spill.Sorter[uint64], error) {
-	keys := spill.NewSorter[uint64](space)
-	return keys, source.EachFile(ctx, func(ctx context.Context, i int) error {
-		f, err := source.Open(ctx, i)
-		if err != nil {
-			return err
-		}
-		var items []spill.Item[uint64]
-		return source.Keys(ctx, f, func(rows []scan.KeyedRow) error {
-			items = items[:0]
-			for _, row := range rows {
-				items = append(items, spill.Item[uint64]{Hash: row.Key.Hi, Value: row.Key.Lo})
-			}
-			return keys.Add(items)
-		})
-	})
-}
-
-// countDestroyed counts those of keys whose whole row was destroyed.
-func (s *subject) countDestroyed(ctx context.Context, keys *spill.Sorter[uint64]) (rows int64, err error) {
+// countDestroyed counts the rows of source that were destroyed, or that have a value
+// which was blanked.
+func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space *spill.Space) (int64, error) {
 	destroyed, err := keyindex.OpenDestroyed(ctx, s.st, s.Layout.Destroyed())
 	if err != nil {
 		return 0, err
 	}
-	err = keys.Each(ctx, func(batch []spill.Item[uint64]) error {
-		hashes := make([]uint64, len(batch))
-		for i, item := range batch {
-			hashes[i] = item.Hash
+	// found is by [keyindex.DestroyedKey.Blanked], so its first set holds whole rows.
+	found, anyBlanked := make([]scan.RowSet, 1+len(s.State.Blanked)), false
+	err = source.FindDestroyed(ctx, space, destroyed, s.State.ErasedBy, func(row scan.DestroyedRow) {
+		if int(row.Blanked) < len(found) && !found[row.Blanked].Has(row.At) {
+			found[row.Blanked].Add(row.At)
+			anyBlanked = anyBlanked || row.Blanked > 0
 		}
-		gone := map[spill.Item[uint64]]bool{}
-		err := destroyed.Find(ctx, slices.Compact(hashes), func(d spill.Item[keyindex.DestroyedKey]) error {
-			if d.Value.Blanked == 0 {
-				gone[spill.Item[uint64]{Hash: d.Hash, Value: d.Value.Lo}] = true
+	})
+	if err != nil || !anyBlanked {
+		return found[0].Size, err
+	}
+	var withValues atomic.Int64
+	err = source.EachFile(ctx, func(ctx context.Context, file int) error {
+		f, err := source.Open(ctx, file)
+		if err != nil {
+			return err
+		}
+		blankedIn := map[string][]*scan.RowSet{}
+		for _, c := range f.Schema.Columns {
+			for i, list := range s.State.Blanked {
+				if slices.ContainsFunc(list, func(erased string) bool { return rewrite.HoldsValuesOf(c.Name, erased) }) {
+					blankedIn[c.Name] = append(blankedIn[c.Name], &found[i+1])
+				}
+			}
+		}
+		return source.Keys(ctx, f, func(rows []scan.KeyedRow) error {
+			for _, row := range rows {
+				at := scan.PlaceOf(file, row.Number)
+				has, err := hasBlankedValue(ctx, row, at, blankedIn)
+				if err != nil {
+					return err
+				}
+				if has && !found[0].Has(at) {
+					withValues.Add(1)
+				}
 			}
 			return nil
 		})
-		for _, item := range batch {
-			if gone[item] {
-				rows++
-			}
-		}
-		return err
 	})
-	return rows, err
+	return found[0].Size + withValues.Load(), err
+}
+
+// hasBlankedValue takes, for each column, the sets of rows in which it was blanked.
+func hasBlankedValue(ctx context.Context, row scan.KeyedRow, at scan.Place, blankedIn map[string][]*scan.RowSet) (bool, error) {
+	for column, sets := range blankedIn {
+		if !slices.ContainsFunc(sets, func(rows *scan.RowSet) bool { return rows.Has(at) }) {
+			continue
+		}
+		if has, err := row.HasValue(ctx, column); has || err != nil {
+			return has, err
+		}
+	}
+	return false, nil
 }

@@ -2,155 +2,163 @@ package consolidate
 
 import (
 	"context"
-	"math"
+	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
 // The source may still have a row that expire or erase has destroyed, and an old
-// file may be put back. Before anything else is decided about such a key, its rows
-// are dropped, or have their erased columns blanked again.
+// file may be put back. Before anything else is decided about such a row, it is
+// dropped, or has its erased columns blanked again.
 
-// findDestroyed adds the destroyed keys under hashes to found.
-func findDestroyed(ctx context.Context, keys *keyindex.Destroyed, hashes []uint64, found *versions) error {
-	return keys.Find(ctx, hashes, func(item spill.Item[keyindex.DestroyedKey]) error {
-		return found.Add([]spill.Item[version]{destruction(keyindex.Key{Hi: item.Hash, Lo: item.Value.Lo}, item.Value)})
-	})
+// wholeRow is the [keyindex.DestroyedKey.Blanked] of a row that went altogether.
+const wholeRow = 0
+
+// destroyedRows holds rows by their [keyindex.DestroyedKey.Blanked].
+type destroyedRows map[uint32]rowSet
+
+func (d destroyedRows) add(blanked uint32, at place, files sources) {
+	if d[blanked] == nil {
+		d[blanked] = rowSet{}
+	}
+	d[blanked].add(at, files.at(at).Rows)
 }
 
-// addDestroyedInAnyCompany adds the destructions that hold whatever a row's company
-// is called, under the key that the row has in each company of the deltas.
-func addDestroyedInAnyCompany(ctx context.Context, e *storedEntity, in *incoming) error {
+// listsOf appends the numbers under which d holds a row.
+func (d destroyedRows) listsOf(lists []uint32, at place) []uint32 {
+	for blanked, rows := range d {
+		if rows.has(at) {
+			lists = append(lists, blanked)
+		}
+	}
+	return lists
+}
+
+func (d destroyedRows) hasRowsOf(source uint32) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(d)), func(rows rowSet) bool { return rows[source] != nil })
+}
+
+// keySource lets package scan read files.
+func keySource(e *storedEntity, files []*rewrite.File) scan.Source {
+	return rewrite.SourceOf(scan.Source{Store: e.Store, Definition: e.Table.Definition}, files)
+}
+
+// findDestroyed looks for destroyed rows in the files that have come from outside.
+// It deals at once with those whose key will not be resolved: they have none, or are
+// being set aside. It leaves the others for [resolver.withoutDestroyed].
+func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity) error {
 	if len(e.destroyed.Files()) == 0 {
 		return nil
 	}
-	companies := make([]keyindex.Company, len(in.companies.list))
-	for i, c := range in.companies.list {
-		companies[i] = keyindex.CompanyOf([]byte(c.name))
-	}
-	sought, found := spill.NewSorter[byte](e.Space), spill.NewSorter[version](e.Space)
-	defer sought.Free()
-	defer found.Free()
-	var items []spill.Item[byte]
-	err := in.versions.Each(ctx, func(batch []spill.Item[version]) error {
-		items = items[:0]
-		for _, v := range batch {
-			if v.Value.origin == fromDelta {
-				key := keyindex.Key{Hi: v.Hash, Lo: v.Value.lo}.Moved(companies[v.Value.company], keyindex.AnyCompany())
-				items = append(items, spill.Item[byte]{Hash: key.Hi})
-			}
+	foreign := rewrite.Where(r.files.all, func(f *rewrite.File) bool { return f.Rows > 0 && (f.Incoming || f.Unchecked) })
+	unresolved := rowSet{}
+	err := keySource(e, foreign).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
+		f := foreign[row.At.File()]
+		at := place{r.files.numbers[f], uint32(row.At.Row())}
+		r.recognised.add(row.Blanked, at, r.files)
+		if row.LacksID || !f.Action(at.row).Stays() {
+			unresolved.add(at, f.Rows)
 		}
-		return sought.Add(items)
 	})
-	if err != nil {
-		return err
-	}
-	search := keyindex.NewSearch(func(hashes []uint64) error {
-		return e.destroyed.Find(ctx, hashes, func(item spill.Item[keyindex.DestroyedKey]) error {
-			each := make([]spill.Item[version], len(companies))
-			for i, company := range companies {
-				each[i] = destruction(keyindex.Key{Hi: item.Hash, Lo: item.Value.Lo}.Moved(keyindex.AnyCompany(), company), item.Value)
-			}
-			return found.Add(each)
-		})
-	})
-	err = sought.Each(ctx, func(batch []spill.Item[byte]) error {
-		for _, item := range batch {
-			if err := search.Add(item.Hash); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = search.Flush()
-	}
-	if err != nil {
-		return err
-	}
-	return found.Each(ctx, in.versions.Add)
+	unresolved.each(func(at place) { r.destroyAgain(at, r.recognised.listsOf(nil, at)) })
+	return err
 }
 
-// destruction sorts before all other versions of its key.
-func destruction(key keyindex.Key, d keyindex.DestroyedKey) spill.Item[version] {
-	return spill.Item[version]{Hash: key.Hi, Value: version{lo: key.Lo, timestamp: math.MaxInt64, delta: d.Blanked, origin: fromDestruction}}
-}
-
-// withoutDestroyed deals with the destruction that h may begin with, and returns
-// the versions that are left to resolve.
+// withoutDestroyed deals with the rows of h if any of them has been destroyed, and
+// returns the versions that are left to resolve.
 func (r *resolver) withoutDestroyed(h history) history {
-	n := 0
-	for n < len(h) && h[n].Value.origin == fromDestruction {
-		n++
-	}
-	if n == 0 {
+	if len(r.recognised) == 0 {
 		return h
 	}
-	destructions, rest := h[:n], h[n:]
-	// A stored row that has been checked is a second row of the key, which did not match.
 	isChecked := func(item spill.Item[version]) bool {
 		return item.Value.origin == fromLake && !r.files.at(item.Value.at).Unchecked
 	}
-	isWhole := func(item spill.Item[version]) bool { return item.Value.delta == 0 }
-	drops := slices.ContainsFunc(destructions, isWhole) && !slices.ContainsFunc(rest, isChecked)
-	for _, item := range rest {
-		switch v := &item.Value; {
-		case !v.isRow() || isChecked(item):
-		case !drops:
-			r.blankAgain(v, destructions)
-		case v.origin == fromLake:
-			r.counts.destroyed++
-			r.leave(v, rewrite.Drop, entity.Erased)
-		default:
-			r.counts.destroyed++
-			r.files.set(v.at, rewrite.Drop)
+	var lists []uint32
+	for _, item := range h {
+		if item.Value.isRow() {
+			lists = r.recognised.listsOf(lists, item.Value.at)
 		}
 	}
-	if drops {
+	// A stored row that has been checked is one that the command saw, and let stay.
+	if slices.ContainsFunc(h, isChecked) {
+		lists = slices.DeleteFunc(lists, func(blanked uint32) bool { return blanked == wholeRow })
+	}
+	if len(lists) == 0 {
+		return h
+	}
+	for _, item := range h {
+		if item.Value.isRow() && !isChecked(item) {
+			r.destroyAgain(item.Value.at, lists)
+		}
+	}
+	if slices.Contains(lists, wholeRow) {
 		return nil
 	}
-	return rest
+	return h
 }
 
-func (r *resolver) blankAgain(row *version, destructions history) {
-	blanked := false
-	for _, d := range destructions {
-		if list := d.Value.delta; list > 0 {
-			if r.blanks[list] == nil {
-				r.blanks[list] = rowSet{}
-			}
-			r.blanks[list].add(row.at, r.files.at(row.at).Rows)
-			blanked = true
-		}
-	}
-	if blanked {
+// destroyAgain drops a row, or has the columns of lists blanked.
+func (r *resolver) destroyAgain(at place, lists []uint32) {
+	if !slices.Contains(lists, wholeRow) {
 		r.counts.blanked++
+		for _, blanked := range lists {
+			r.destroyed.add(blanked, at, r.files)
+		}
+		return
+	}
+	r.counts.destroyed++
+	r.destroyed.add(wholeRow, at, r.files)
+	r.files.set(at, rewrite.Drop)
+	if f := r.files.at(at); !f.Incoming {
+		r.leaving[f.Side][entity.Erased]++
 	}
 }
 
-// blankErased blanks the rows that the resolver has chosen, before any step reads
-// or writes their values.
-func blankErased(ctx context.Context, e *storedEntity, files sources, decided *decisions) error {
-	lists := e.Snapshot.State.Blanked
-	hasBlanks := func(f *rewrite.File) bool {
-		for _, rows := range decided.blanks {
-			if rows[files.numbers[f]] != nil {
-				return true
+// keepDestroyed blanks the rows that the resolver has chosen, before any step reads
+// or writes their values. It also stores the keys and timestamps that the destroyed
+// rows have now, so that they are still known after the next change or rename.
+func keepDestroyed(ctx context.Context, e *storedEntity, files sources, destroyed destroyedRows) error {
+	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return destroyed.hasRowsOf(files.numbers[f]) })
+	if len(holders) > 0 && e.Run != nil {
+		type entry = spill.Item[keyindex.DestroyedKey]
+		keys, err := scan.SortRows(ctx, keySource(e, holders), e.Space, func(keys []entry, at scan.Place, row *scan.KeyedRow) ([]entry, error) {
+			for _, blanked := range destroyed.listsOf(nil, place{files.numbers[holders[at.File()]], uint32(at.Row())}) {
+				alias, err := row.Alias(ctx, scan.Likeness{Timestamp: true})
+				if err != nil {
+					return nil, err
+				}
+				keys = append(keys, row.Key.Destroyed(blanked), alias.Destroyed(blanked))
 			}
+			return keys, nil
+		})
+		defer keys.Free()
+		if err != nil {
+			return err
 		}
-		return false
+		if err := e.StageDestroyed(ctx, e.destroyed, keys); err != nil {
+			return err
+		}
 	}
-	return rewrite.Each(ctx, rewrite.Where(files.all, hasBlanks), func(ctx context.Context, f *rewrite.File) error {
+	blanks := maps.Clone(destroyed)
+	delete(blanks, wholeRow)
+	return blankErased(ctx, e, files, blanks)
+}
+
+func blankErased(ctx context.Context, e *storedEntity, files sources, chosen destroyedRows) error {
+	lists := e.Snapshot.State.Blanked
+	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return chosen.hasRowsOf(files.numbers[f]) })
+	return rewrite.Each(ctx, holders, func(ctx context.Context, f *rewrite.File) error {
 		return e.BlankFirst(ctx, f, func(schema *columnar.Schema) rewrite.Blanks {
 			blanks := rewrite.Blanks{}
 			for _, c := range schema.Columns {
 				var sets []rowSet
-				for list, rows := range decided.blanks {
+				for list, rows := range chosen {
 					if slices.ContainsFunc(lists[list-1], func(erased string) bool { return rewrite.HoldsValuesOf(c.Name, erased) }) {
 						sets = append(sets, rows)
 					}

@@ -85,9 +85,6 @@ func (l *locator) search(ctx context.Context, later tombstoneTest) error {
 		} else if err != nil {
 			return err
 		}
-		if err := findDestroyed(ctx, e.destroyed, hashes, buried); err != nil {
-			return err
-		}
 		return findTombstones(ctx, e.tombstones, hashes, later, buried)
 	})
 	err := l.versions.Each(ctx, func(batch []spill.Item[version]) error {

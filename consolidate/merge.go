@@ -98,9 +98,6 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 
 	// Steps 3 and 4: find the stored versions of each key, and pick its winner.
-	if err := addDestroyedInAnyCompany(ctx, e, in); err != nil {
-		return merged{}, err
-	}
 	files := newSources(e.stored, in.files)
 	if err := locate(ctx, e, files, in.versions, nil); err != nil {
 		return merged{}, err
@@ -121,7 +118,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 
 	// Step 5: settle what exactly each winner holds, and whether it changes anything.
-	if err := blankErased(ctx, e, files, decided); err != nil {
+	if err := keepDestroyed(ctx, e, files, decided.destroyed); err != nil {
 		return merged{}, err
 	}
 	if err := markKeylessDoubles(ctx, e, decided); err != nil {

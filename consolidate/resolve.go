@@ -25,9 +25,8 @@ type decisions struct {
 	// resends lead from an incoming row to the stored row that it may repeat, and
 	// fills from a row to the newer version that takes values from it.
 	resends, fills *links
-	// blanks holds the rows that lose their erased values again, by the number of the
-	// list of columns.
-	blanks map[uint32]rowSet
+	// destroyed holds the rows that are dropped again, or lose their erased values again.
+	destroyed destroyedRows
 }
 
 // keyCounts counts keys by what became of them. See [Result].
@@ -74,15 +73,17 @@ type resolver struct {
 	in    *incoming
 	// run is the counter of this run, which new tombstones carry.
 	run int64
+	// recognised holds the rows that have a destroyed key or alias.
+	recognised destroyedRows
 }
 
 func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 	return &resolver{
-		files: files, in: in, run: e.Snapshot.State.Epoch,
+		files: files, in: in, run: e.Snapshot.State.Epoch, recognised: destroyedRows{},
 		decisions: &decisions{
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
-			resends: newLinks(e.Space), fills: newLinks(e.Space), blanks: map[uint32]rowSet{},
+			resends: newLinks(e.Space), fills: newLinks(e.Space), destroyed: destroyedRows{},
 		},
 	}
 }
@@ -92,6 +93,9 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, reset *rebuild) (*decisions, error) {
 	defer in.versions.Free()
 	r := newResolver(e, files, in)
+	if err := r.findDestroyed(ctx, e); err != nil {
+		return nil, err
+	}
 	for _, f := range e.stored {
 		r.leaving[f.Side][entity.Rebuilt] += f.Tally()[rewrite.AsRebuilt]
 	}

@@ -115,6 +115,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Re
 		return result, err
 	}
 	r := newResolver(e, files, in)
+	if err := r.findDestroyed(ctx, e); err != nil {
+		return result, err
+	}
 	if err := eachKey(ctx, in.versions, func(h history) error { return r.restoreKey(r.withoutDestroyed(h)) }); err != nil {
 		return result, err
 	}
@@ -123,7 +126,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Re
 			return result, err
 		}
 	}
-	if err := blankErased(ctx, e, files, r.decisions); err != nil {
+	if err := keepDestroyed(ctx, e, files, r.destroyed); err != nil {
 		return result, err
 	}
 	if err := e.keepValues(ctx, removed, &result); err != nil {

@@ -13,8 +13,7 @@ import (
 type origin uint8
 
 const (
-	fromDestruction origin = iota
-	fromTombstone
+	fromTombstone origin = iota
 	fromDeletion
 	fromDelta
 	fromLake
@@ -30,8 +29,7 @@ type version struct {
 	age int64
 	// at is a row's place. A tombstone keeps its company's tag there.
 	at place
-	// delta and company number those of a row or deletion that came in a delta. For
-	// a destruction, delta is its [keyindex.DestroyedKey.Blanked].
+	// delta and company number those of a row or deletion that came in a delta.
 	delta   uint32
 	company uint16
 	origin  origin

@@ -104,7 +104,7 @@ func (p *Plan) isLevel(ctx context.Context, st lake.Reader, settings table.Setti
 			return true, unlessMissing(err)
 		}
 	}
-	level, err := table.Level(ctx, st, s.Name, settings, s.State.Table, files, p.opts.Time())
+	level, err := table.Level(ctx, st, s.Name, settings, s.State.Table, files, p.opts.RetentionOf(s).Hold != "", p.opts.Time())
 	if err != nil || level && !p.opts.Table.Recheck || !level && !p.opts.DryRun && !p.opts.Table.Recheck {
 		return level, err
 	}

@@ -15,8 +15,10 @@ import (
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/figures"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/lake/scan"
 )
 
 // Options holds what [Expire] and [Erase] have in common.
@@ -63,8 +65,10 @@ type plan struct {
 	secret []string
 	// columns is set if only these are blanked.
 	columns []string
-	// everyCompany says that the rows are unwanted under any name of a company.
-	everyCompany bool
+	// likeness says which rows are just as unwanted under another name of a company.
+	likeness scan.Likeness
+	// damaged holds the files of damaged/ that go.
+	damaged []lake.Entry
 	// leftovers holds the files that keep a value that is erased outside their rows.
 	leftovers map[*rewrite.File]bool
 	dating    *rule.Rule
@@ -168,7 +172,9 @@ func forgetPast(ctx context.Context, st lake.Store, s *entity.Snapshot, opts Opt
 	return err
 }
 
-func (p *plan) isEmpty() bool { return len(p.touched(p.stored))+len(p.touched(p.removed)) == 0 }
+func (p *plan) isEmpty() bool {
+	return len(p.touched(p.stored))+len(p.touched(p.removed))+len(p.damaged) == 0
+}
 
 // commit carries the plan out under the lock, or a fresh one if the entity has changed.
 func (p *plan) commit(ctx context.Context, st lake.Store, opts Options, choose planner) (*Result, error) {
@@ -218,14 +224,10 @@ func finishEarlier(ctx context.Context, st lake.Store, name string, opts Options
 // carryOut stages the plan. Without a run it only works out the result.
 func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opts Options) (*Result, error) {
 	result := &Result{Entity: p.snapshot.Name, Notes: p.notes}
-	result.Destruction = entity.Destruction{Reason: strings.TrimSpace(opts.Reason), Rule: p.rule, Columns: p.columns}
+	result.Destruction = entity.Destruction{Reason: strings.TrimSpace(opts.Reason), Rule: p.rule, Columns: p.columns, DamagedFiles: len(p.damaged)}
 	err := rewrite.Do(st, p.snapshot, run, rewrite.SpillBytes, func(j *rewrite.Job) error {
 		if err := j.KeepIndex(ctx, p.stored); err != nil {
 			return err
-		}
-		index := j.Index
-		if slices.ContainsFunc(p.stored, func(f *rewrite.File) bool { return f.Rows > 0 && !j.Covered(f) }) {
-			index = nil
 		}
 		stored := p.touched(p.stored)
 		taken, err := p.take(ctx, j, stored)
@@ -238,7 +240,7 @@ func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opt
 		}
 		var keys *destroyedKeys
 		if run != nil || len(p.removed) > 0 {
-			if keys, err = p.followKeys(ctx, j.Space, taken, index); err != nil {
+			if keys, err = p.followKeys(ctx, j.Space, taken); err != nil {
 				return err
 			}
 		}
@@ -307,11 +309,7 @@ func (p *plan) sum(ctx context.Context, taken []*rewrite.File, opts Options, res
 	if result.Rows.Total() == 0 {
 		return nil
 	}
-	source := p.With(make([]entity.File, len(taken)))
-	for i, f := range taken {
-		source.Files[i] = f.File
-	}
-	source.Opener = func(ctx context.Context, i int) (*columnar.File, error) { return taken[i].Open(ctx) }
+	source := rewrite.SourceOf(p.Source, taken)
 	result.Figures, err = figures.Of(ctx, p.snapshot.Name, source, figures.Options{Dating: p.dating, YearStart: opts.YearStart})
 	if err != nil {
 		return err
@@ -326,10 +324,19 @@ func (p *plan) sum(ctx context.Context, taken []*rewrite.File, opts Options, res
 
 // record makes the run's entry, and has the commit clear what else may quote a row.
 func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, d entity.Destruction) error {
-	if err := stageKeys(ctx, j, keys); err != nil {
-		return err
+	if keys.Len() > 0 {
+		earlier, err := keyindex.OpenDestroyed(ctx, j.Store, j.Snapshot.Layout.Destroyed())
+		if err != nil {
+			return err
+		}
+		if err := j.StageDestroyed(ctx, earlier, keys); err != nil {
+			return err
+		}
 	}
-	j.Run.RecordDestruction(d)
+	j.Run.RecordDestruction(d, p.likeness.Columns...)
+	for _, e := range p.damaged {
+		j.Run.Discard(e)
+	}
 	for side, rows := range map[entity.Side]int64{entity.Live: d.Rows.Live, entity.Archive: d.Rows.Archive} {
 		j.Run.Out(side, p.why, rows)
 		if p.columns != nil {
@@ -359,10 +366,10 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 			"run this command again after that", s.Layout.Deltas(), len(deltas)))
 	}
 	if len(s.State.Account.Losses) > 0 {
-		places = append(places, fmt.Sprintf("files whose loss was accepted, and any in %s, which cannot be read; keep_removed prunes those", s.Layout.Damaged()))
+		places = append(places, "files whose loss was accepted")
 	}
-	if p.why != entity.Expired && !p.everyCompany {
-		places = append(places, "a later export of the company under a new name, since a guard names the company; erase again after a rename")
+	if len(s.State.Account.Losses) > 0 && p.why == entity.Expired {
+		places = append(places, fmt.Sprintf("files in %s, which cannot be searched; keep_removed prunes those", s.Layout.Damaged()))
 	}
 	if s.State.Synapse.Keep || p.Definition == nil {
 		places = append(places, "the program that writes this entity's files, which can write the rows again")

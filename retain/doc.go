@@ -10,7 +10,7 @@
 //  2. Without the lock, find the rows, and refuse bad input.
 //  3. Under the lock, stage each data file that holds some of them anew.
 //  4. Do the same for the files of removed/, with the older versions of those rows.
-//  5. Stage the rows' keys, so that no export brings them back.
+//  5. Stage the rows' keys and aliases, so that no export brings them back.
 //  6. Take quoted values out of the errors in history.
 //  7. Commit, with the entry in the account. The commit deletes the old files, and
 //     the Delta table's older versions.

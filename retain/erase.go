@@ -14,13 +14,14 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // Erase destroys the rows that meet all guards, wherever they are, with their
-// older versions. If columns are named, it only blanks those. Its errors are those
-// of [entity.Update].
+// older versions. If columns are named, it only blanks those. Either way it deletes
+// the files in damaged/. Its errors are those of [entity.Update].
 func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard, columns []string, opts Options) (*Result, error) {
 	opts.Command = "erase"
 	return destroy(ctx, st, name, opts, func(ctx context.Context, p *plan) error {
@@ -41,14 +42,31 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		for _, c := range s.conditions {
 			p.secret = append(p.secret, c.Column)
 		}
-		p.everyCompany = !slices.ContainsFunc(s.conditions, func(c rule.Condition) bool {
-			return c.Column == rule.CompanyColumn || c.Column == p.systemColumn(manifest.Company)
-		})
+		p.likeness = s.likeness()
+		// Any of these may hold the values, and a search cannot show that it does not.
+		if p.damaged, err = lake.ListAll(ctx, st, p.snapshot.Layout.Damaged()+"/"); err != nil {
+			return err
+		}
 		if err := p.markMatches(ctx, s); err != nil || p.columns == nil {
 			return err
 		}
 		return p.keepToValues(ctx)
 	})
+}
+
+// likeness describes the rows that the guards would match in a renamed or copied
+// company. A guard on the company still holds after a rename, but not for a copy.
+func (s *search) likeness() (like scan.Likeness) {
+	for _, c := range s.conditions {
+		if c.Column == rule.CompanyColumn || c.Column == s.systemColumn(manifest.Company) {
+			like.Timestamp = true
+		} else {
+			like.Columns = append(like.Columns, c.Column)
+		}
+	}
+	slices.Sort(like.Columns)
+	like.Columns = slices.Compact(like.Columns)
+	return like
 }
 
 // withoutValues reads like "CustomerNo-3 = … and Open-36 != …".
@@ -161,7 +179,7 @@ func (p *plan) keepToValues(ctx context.Context) error {
 	if len(p.removed) > 0 {
 		space := spill.NewSpace(rewrite.SpillBytes)
 		defer space.Close()
-		if _, err := p.followKeys(ctx, space, p.touched(p.stored), nil); err != nil {
+		if _, err := p.followKeys(ctx, space, p.touched(p.stored)); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/lake/scan"
 )
 
 // Expire destroys the archived rows that are dated before a day, and their like in
@@ -24,7 +25,7 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 			return err
 		}
 		older := rule.Rule{Column: p.dating.Column, TimeZone: p.dating.TimeZone, Before: before}
-		p.why, p.rule = entity.Expired, older.String()
+		p.why, p.rule, p.likeness = entity.Expired, older.String(), scan.Likeness{Timestamp: true}
 		if stored := p.snapshot.State.Rule; stored != nil && !stored.Covers(older) {
 			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
 		}

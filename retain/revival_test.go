@@ -1,15 +1,20 @@
 package retain_test
 
 import (
+	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	deltatable "github.com/lakearchive/lakearchive/lake/table"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
 )
@@ -19,6 +24,14 @@ func inCompany(company string, rows ...row) (moved []row) {
 		moved = append(moved, with(r, fixtures.Company, company))
 	}
 	return moved
+}
+
+// copiedTo returns rows as a copy of their company has them: with new timestamps.
+func copiedTo(company string, rows ...row) (copied []row) {
+	for _, r := range rows {
+		copied = append(copied, with(r, fixtures.Company, company, fixtures.Timestamp, "9"+r[fixtures.Timestamp]))
+	}
+	return copied
 }
 
 // exported returns a split lake whose rows came in a delta, so it has a key index.
@@ -62,7 +75,7 @@ func TestAnErasureTakesNoRowOfACopiedCompanyThatItDidNotMatch(t *testing.T) {
 	wantStored(t, st, slices.Concat(where(entries(1, 8), isOthers), []row{copied}, renamed))
 
 	// An erasure in a trial copy says nothing about the company that is exported later.
-	trial := inCompany("Trial", entries(1, 8)...)
+	trial := copiedTo("Trial", entries(1, 8)...)
 	st = exported(t, trial)
 	_, err = retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted, "Company = Trial"), nil, confirmed())
 	must(t, err)
@@ -138,4 +151,144 @@ func TestErasedRowsThatArePutBackShowAndGoWithoutADelta(t *testing.T) {
 	must(t, err)
 	wantStored(t, st, where(entries(1, 8), isOthers))
 	wantNowhere(t, st, secret)
+}
+
+// destruction is a command, and what it leaves of some rows.
+type destruction struct {
+	do     func(context.Context, lake.Store) (*retain.Result, error)
+	leaves func([]row) []row
+}
+
+// everyDestruction takes the secret out of entries 1 to 8.
+func everyDestruction(t *testing.T) map[string]destruction {
+	inNorth := func(columns ...string) func(context.Context, lake.Store) (*retain.Result, error) {
+		return func(ctx context.Context, st lake.Store) (*retain.Result, error) {
+			return retain.Erase(ctx, st, name, guards(t, "CustomerNo = "+wanted, "Company = North"), columns, confirmed())
+		}
+	}
+	return map[string]destruction{
+		"erase": {inNorth(), func(rows []row) []row { return where(rows, isOthers) }},
+		"blank": {inNorth(person), blanked},
+		"expire": {
+			func(ctx context.Context, st lake.Store) (*retain.Result, error) { return expire(ctx, st, "2024-01-01") },
+			func(rows []row) []row {
+				return where(rows, func(r row) bool { return r[fixtures.PostingDate] >= "2024" })
+			},
+		},
+	}
+}
+
+func TestDestroyedRowsStayOutThroughChangesAndRenames(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		t.Run(label, func(t *testing.T) {
+			rows := entries(1, 8)
+			st := exported(t, rows)
+			_, err := d.do(t.Context(), st)
+			must(t, err)
+			want := d.leaves(rows)
+			for i, company := range []string{"Second", "Third"} {
+				rows = inCompany(company, rows...)
+				export(t, st, rows...)
+				rows[6] = with(rows[6], amount, "1", fixtures.Timestamp, []string{"1000", "2000"}[i])
+				export(t, st, rows[6])
+				want = append(want, d.leaves(rows)...)
+				wantStored(t, st, want)
+				wantNowhere(t, st, secret)
+			}
+
+			// Rows that are known already add nothing.
+			keys := readback.Take(t, st, entity.LayoutOf(name).Destroyed())
+			export(t, st, rows...)
+			readback.WantUnchanged(t, st, entity.LayoutOf(name).Destroyed(), keys)
+
+			// The command did not cover a copy of the company.
+			copied := copiedTo("Copy", entries(1, 8)...)
+			export(t, st, copied...)
+			wantStored(t, st, append(want, copied...))
+		})
+	}
+}
+
+func TestACopyThatIsExportedLaterLosesOnlyRowsThatMeetTheGuards(t *testing.T) {
+	st := exported(t, entries(1, 14))
+	_, err := eraseCustomer(t.Context(), st)
+	must(t, err)
+	copied := copiedTo("South", with(entry(7), customer, "C1", person, "Person 1"), entry(14))
+	export(t, st, copied...)
+	wantStored(t, st, append(where(entries(1, 14), isOthers), copied[0]))
+	wantNowhere(t, st, secret)
+}
+
+func TestAFileThatIsPutBackBringsNothingDestroyedBack(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		for _, shape := range []string{"keyed", "keyless", "from before a rebuild"} {
+			t.Run(label+" "+shape, func(t *testing.T) {
+				rows := entries(1, 8)
+				if shape == "keyless" {
+					rows[6], rows[2] = with(rows[6], fixtures.SystemID, ""), with(rows[2], fixtures.SystemID, "")
+				}
+				st := laketest.NewMemory(laketest.Copying)
+				must(t, fixtures.WriteSchema(t.Context(), st, table()))
+				must(t, table().WriteData(t.Context(), st, "a.parquet", rows))
+				_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01"}})
+				must(t, err)
+				if shape == "from before a rebuild" {
+					exportWith(t, st, consolidate.Options{Rebuild: true}, rows...)
+				}
+				_, err = d.do(t.Context(), st)
+				must(t, err)
+				must(t, table().WriteData(t.Context(), st, "archive/from-a-backup.parquet", []row{rows[2], rows[6]}))
+
+				v, err := audit.Verify(t.Context(), st, name, audit.Options{})
+				must(t, err)
+				if !slices.ContainsFunc(v.Problems, func(p audit.Problem) bool { return p.Kind == audit.DestroyedRows && p.Rows == 1 }) {
+					t.Errorf("verify found %+v", v.Problems)
+				}
+				_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{})
+				must(t, err)
+				wantStored(t, st, d.leaves(rows))
+				wantNowhere(t, st, secret)
+			})
+		}
+	}
+}
+
+func TestEraseDeletesDamagedFiles(t *testing.T) {
+	st := exported(t, entries(1, 6))
+	must(t, table().WriteData(t.Context(), st, "archive/cut.parquet", []row{entry(7)}))
+	cut := "data/" + name + "/archive/cut.parquet"
+	laketest.Write(t, st, cut, append(laketest.Read(t, st, cut), secret...))
+	_, err := audit.AcceptLoss(t.Context(), st, name, "no backup", audit.Options{}, entity.Options{})
+	must(t, err)
+
+	preview, err := retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted), nil, retain.Options{Reason: "case 14"})
+	must(t, err)
+	if left := laketest.List(t, st, entity.LayoutOf(name).Damaged()); preview.DamagedFiles != 1 || len(left) != 1 {
+		t.Fatalf("the preview counts %d files, and leaves %v", preview.DamagedFiles, left)
+	}
+	_, err = eraseCustomer(t.Context(), st)
+	must(t, err)
+	wantNowhere(t, st, secret)
+	wantStored(t, st, entries(1, 6))
+	if found := destructions(t, st); len(found) != 1 || found[0].DamagedFiles != 1 {
+		t.Errorf("history has %+v", found)
+	}
+}
+
+func TestAHoldKeepsTheOlderVersionsOfTheTable(t *testing.T) {
+	st := exported(t, entries(1, 8))
+	change := func(day int, hold string, r row) {
+		var opts consolidate.Options
+		opts.Options = onDay(day)
+		opts.Hold, opts.Table = &hold, entity.TableOptions{Publish: new(true), KeepVersions: new(deltatable.Keep(time.Hour))}
+		exportWith(t, st, opts, r)
+	}
+	change(0, "", with(entry(4), person, "Former name", fixtures.Timestamp, "1000"))
+	change(1, "tax audit", with(entry(4), fixtures.Timestamp, "1001"))
+	change(5, "tax audit", entry(109))
+	if len(readback.Holding(t, st, "Former name")) == 0 {
+		t.Error("the only copy of the row's earlier version was deleted")
+	}
+	change(6, "", entry(114))
+	wantNowhere(t, st, "Former name")
 }

@@ -117,10 +117,8 @@ func findOld(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Upkee
 	for _, f := range old.files {
 		old.rows += f.Tally()[rewrite.Drop]
 	}
-	if len(s.State.Account.Losses) > 0 {
-		old.damaged, err = lake.ListAll(ctx, st, s.Layout.Damaged()+"/")
-		old.damaged = slices.DeleteFunc(old.damaged, func(e lake.Entry) bool { return !isOld(path.Base(e.Name)) })
-	}
+	old.damaged, err = lake.ListAll(ctx, st, s.Layout.Damaged()+"/")
+	old.damaged = slices.DeleteFunc(old.damaged, func(e lake.Entry) bool { return !isOld(path.Base(e.Name)) })
 	return old, err
 }
 

@@ -112,6 +112,13 @@ func describeDestruction(out *output.Text, r *retain.Result, preview bool) {
 		out.Line("%s %s of %s (%s live, %s archived), and %s in removed/.", verb, output.Plural(r.Rows.Total(), "row"), r.Entity,
 			output.Count(r.Rows.Live), output.Count(r.Rows.Archive), output.Plural(r.RemovedRows, "row"))
 	}
+	if r.DamagedFiles > 0 {
+		deleted := "Deleted"
+		if preview {
+			deleted = "--yes would delete"
+		}
+		out.Line("%s %s in damaged/, which cannot be searched and may hold the values.", deleted, output.Plural(r.DamagedFiles, "file"))
+	}
 	if r.Figures != nil {
 		report.DescribeAll(out, r.Figures)
 		out.Gap()

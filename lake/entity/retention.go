@@ -51,13 +51,20 @@ type Destruction struct {
 	Rows        Rows              `json:"rows"`
 	Sums        map[string]string `json:"sums,omitempty"`
 	RemovedRows int64             `json:"removed_rows"`
+	// DamagedFiles counts the files of damaged/ that an erasure deleted, since they
+	// cannot be searched.
+	DamagedFiles int `json:"damaged_files,omitempty"`
 }
 
 // RecordDestruction adds d to the run's entry, and stores its columns in
-// [Memory.Blanked] if they are new.
-func (r *Run) RecordDestruction(d Destruction) {
+// [Memory.Blanked], and erasedBy in [Memory.ErasedBy], if they are new.
+func (r *Run) RecordDestruction(d Destruction, erasedBy ...string) {
 	r.edit(func(c *change) {
 		c.destruction = &d
+		isKnown := slices.ContainsFunc(c.memory.ErasedBy, func(known []string) bool { return slices.Equal(known, erasedBy) })
+		if len(erasedBy) > 0 && !isKnown {
+			c.memory.ErasedBy = append(slices.Clone(c.memory.ErasedBy), erasedBy)
+		}
 		if int(c.memory.BlankedNumber(d.Columns)) > len(c.memory.Blanked) {
 			c.memory.Blanked = append(slices.Clone(c.memory.Blanked), d.Columns)
 		}

@@ -216,7 +216,7 @@ func (t *tableStep) request(ctx context.Context, r *Run) (table.Request, error) 
 	request := table.Request{
 		Entity: r.Snapshot.Name, Settings: r.state.Publish, Footers: &t.footers,
 		Files:   tableFiles(r.layout, r.state.Pending.Split, r.state.Files),
-		Recheck: r.opts.Table.Recheck, Damaged: r.opts.Table.Damaged,
+		Recheck: r.opts.Table.Recheck, Damaged: r.opts.Table.Damaged, Held: r.state.Retention.Hold != "",
 		Command: r.opts.Command, Run: r.ID, Now: r.opts.Time, Confirm: r.confirm,
 	}
 	// Synapse and Spark write new files, but PyArrow, Polars and DuckDB write into an

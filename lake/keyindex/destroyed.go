@@ -17,13 +17,18 @@ const DestroyedSuffix = ".destroyed"
 
 // DestroyedKey records that expire or erase has destroyed a row, or some of its
 // values, so that no export brings them back. It is stored under the Hi of its
-// key, and unlike a tombstone it holds for every version of the row, for good. A
-// key of [AnyCompany] holds for the row under every name of a company.
+// key, and unlike a tombstone it holds for every version of the row, for good. Beside
+// the row's own key, an alias of it is stored, which holds under every name of a company.
 type DestroyedKey struct {
 	Lo uint64
 	// Blanked is 0 for the whole row. Otherwise it counts from 1 to one of the
 	// lists of columns that the entity's state keeps.
 	Blanked uint32
+}
+
+// Destroyed returns the entry that stores k.
+func (k Key) Destroyed(blanked uint32) spill.Item[DestroyedKey] {
+	return spill.Item[DestroyedKey]{Hash: k.Hi, Value: DestroyedKey{Lo: k.Lo, Blanked: blanked}}
 }
 
 func destroyedKind() kind[DestroyedKey] {
@@ -73,6 +78,29 @@ func (d *Destroyed) Find(ctx context.Context, hashes []uint64, fn func(spill.Ite
 		}
 	}
 	return nil
+}
+
+// JoinDestroyed calls fn with each of items, and the entries of d under its hash.
+func JoinDestroyed[T any](ctx context.Context, d *Destroyed, items *spill.Sorter[T], fn func(spill.Item[T], []DestroyedKey) error) error {
+	return items.Each(ctx, func(batch []spill.Item[T]) error {
+		hashes, found := make([]uint64, len(batch)), map[uint64][]DestroyedKey{}
+		for i, item := range batch {
+			hashes[i] = item.Hash
+		}
+		err := d.Find(ctx, slices.Compact(hashes), func(entry spill.Item[DestroyedKey]) error {
+			found[entry.Hash] = append(found[entry.Hash], entry.Value)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		for _, item := range batch {
+			if err := fn(item, found[item.Hash]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Absorb adds to fresh the entries of the files that are due to be merged, and

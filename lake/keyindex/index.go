@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -197,9 +196,6 @@ func (x *Index) HashesOf(id []byte) (hashes []uint64) {
 	slices.Sort(hashes)
 	return slices.Compact(hashes)
 }
-
-// Companies returns those that the covered files may have rows of.
-func (x *Index) Companies() []Company { return slices.Collect(maps.Keys(x.companies)) }
 
 // AddKeys records keys, each as its Hi and the Slot that Add gave its file.
 func (x *Index) AddKeys(keys []spill.Item[Slot]) error { return x.freshKeys.Add(keys) }

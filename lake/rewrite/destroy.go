@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/scan"
+	"github.com/lakearchive/lakearchive/lake/spill"
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
@@ -43,6 +47,41 @@ func (j *Job) KeepIndex(ctx context.Context, files []*File) error {
 		f.id = ids[f.Name]
 	}
 	return err
+}
+
+// SourceOf returns a source like another, of files that need not lie in the lake.
+func SourceOf(like scan.Source, files []*File) scan.Source {
+	source := like.With(make([]entity.File, len(files)))
+	for i, f := range files {
+		source.Files[i] = f.File
+	}
+	source.Opener = func(ctx context.Context, i int) (*columnar.File, error) { return files[i].Open(ctx) }
+	return source
+}
+
+// StageDestroyed has the commit store those of keys that are not among the earlier ones.
+func (j *Job) StageDestroyed(ctx context.Context, earlier *keyindex.Destroyed, keys *spill.Sorter[keyindex.DestroyedKey]) error {
+	fresh := spill.NewSorter[keyindex.DestroyedKey](j.Space)
+	defer fresh.Free()
+	err := keyindex.JoinDestroyed(ctx, earlier, keys, func(key spill.Item[keyindex.DestroyedKey], stored []keyindex.DestroyedKey) error {
+		if slices.Contains(stored, key.Value) {
+			return nil
+		}
+		return fresh.Add([]spill.Item[keyindex.DestroyedKey]{key})
+	})
+	if err != nil || fresh.Len() == 0 {
+		return err
+	}
+	replaced, err := earlier.Absorb(ctx, fresh)
+	if err != nil {
+		return err
+	}
+	for _, file := range replaced {
+		j.Run.Discard(file)
+	}
+	return j.Run.StageAuxiliary(ctx, path.Join(entity.DestroyedFolder, j.Run.ID+keyindex.DestroyedSuffix), func(w io.Writer) error {
+		return keyindex.WriteDestroyed(ctx, w, j.Space, fresh)
+	})
 }
 
 // Take stages an identified file without the rows whose action is Drop, and

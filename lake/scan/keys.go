@@ -2,13 +2,19 @@ package scan
 
 import (
 	"context"
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
-// KeyedRow is a row that has a systemId.
+// KeyedRow is one of the exporter's rows, and what identifies it.
 type KeyedRow struct {
 	Key     keyindex.Key
 	Company keyindex.Company
@@ -16,10 +22,15 @@ type KeyedRow struct {
 	Number int64
 	// Timestamp is 0 if the row has none.
 	Timestamp int64
+	// LacksID says that the row has no systemId. Its timestamp and primary key then
+	// take that place in Key.
+	LacksID bool
+
+	group *groupValues
 }
 
-// Keys passes the rows of f that have a systemId to fn, in batches that are valid
-// only in the call.
+// Keys passes the rows of f to fn, in batches that are valid only in the call. It
+// leaves out the rows that nothing identifies, and files without a systemId column.
 func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) error) error {
 	sel := &Selection{File: f, definition: s.Definition}
 	id := sel.AddSystem(manifest.SystemID)
@@ -27,25 +38,39 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 		return nil
 	}
 	var (
-		company   = sel.AddSystem(manifest.Company)
-		timestamp = sel.AddSystem(manifest.Timestamp)
-		evaluator columnar.Evaluator[keyindex.Company]
-		companies []keyindex.Company
-		rows      []KeyedRow
-		firstRow  int64
+		company    = sel.AddSystem(manifest.Company)
+		timestamp  = sel.AddSystem(manifest.Timestamp)
+		evaluator  columnar.Evaluator[keyindex.Company]
+		companies  []keyindex.Company
+		rows       []KeyedRow
+		firstRow   int64
+		primaryKey []string
 	)
+	if s.Definition != nil {
+		for _, a := range s.Definition.PrimaryKey() {
+			primaryKey = append(primaryKey, a.Name)
+		}
+	}
 	isTimed := timestamp != Absent && sel.Column(timestamp).Type.Kind == columnar.KindInt
 	for group, g := range f.Groups {
+		values := &groupValues{file: f, group: group, firstRow: firstRow, byName: map[string]*columnValues{}}
 		err := sel.Scan(ctx, group, firstRow, func(b *Batch) error {
 			companies, rows = PerRow(&evaluator, companies, b, company, keyindex.CompanyOf), rows[:0]
 			for row, company := range companies {
-				key, ok := keyindex.KeyOf(b.Bytes(id, row), company)
-				if !ok {
-					continue
-				}
-				keyed := KeyedRow{Key: key, Company: company, Number: b.FirstRow + int64(row)}
+				key, hasID := keyindex.KeyOf(b.Bytes(id, row), company)
+				keyed := KeyedRow{Key: key, Company: company, Number: b.FirstRow + int64(row), LacksID: !hasID, group: values}
 				if isTimed {
 					keyed.Timestamp = b.Vectors[timestamp].Int(row)
+				}
+				if !hasID && keyed.Timestamp == 0 && len(primaryKey) == 0 {
+					continue
+				}
+				if !hasID {
+					text, err := keyed.appendValues(ctx, strconv.AppendInt([]byte("row "), keyed.Timestamp, 10), primaryKey)
+					if err != nil {
+						return err
+					}
+					keyed.Key, _ = keyindex.KeyOf(text, company)
 				}
 				rows = append(rows, keyed)
 			}
@@ -57,4 +82,91 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 		firstRow += g.Rows
 	}
 	return nil
+}
+
+// Likeness says what a row must share with another, besides its systemId, to count
+// as the same row under another name of the company.
+type Likeness struct {
+	Columns []string
+	// Timestamp tells a renamed company, whose rows keep theirs, from a copy of it.
+	Timestamp bool
+}
+
+// Alias returns the key that the row has in common with all rows that are like it,
+// in whichever company. All aliases of a systemId have the same Hi, so one look-up
+// finds them. They are stored in the lake, so this function must never change.
+func (r *KeyedRow) Alias(ctx context.Context, like Likeness) (keyindex.Key, error) {
+	key := r.inAnyCompany()
+	var memory [64]byte
+	text := memory[:0]
+	if like.Timestamp {
+		text = binary.LittleEndian.AppendUint64(append(text, 't'), uint64(r.Timestamp))
+	}
+	text, err := r.appendValues(ctx, text, like.Columns)
+	if len(text) > 0 {
+		key.Lo = xxh3.HashSeed(text, key.Lo)
+	}
+	return key, err
+}
+
+func (r *KeyedRow) inAnyCompany() keyindex.Key { return r.Key.Moved(r.Company, keyindex.AnyCompany()) }
+
+// HasValue reports whether the row has a value in the column of exactly this name.
+func (r *KeyedRow) HasValue(ctx context.Context, column string) (bool, error) {
+	_, value, err := r.group.at(ctx, column, r.Number)
+	return len(value) > 0, err
+}
+
+// appendValues writes values so that a new caption or a wider type changes nothing.
+func (r *KeyedRow) appendValues(ctx context.Context, dst []byte, columns []string) ([]byte, error) {
+	for _, name := range columns {
+		t, value, err := r.group.at(ctx, name, r.Number)
+		if err != nil {
+			return nil, err
+		}
+		text := Text(t, value)
+		if t.Kind == columnar.KindDecimal && t.Scale > 0 {
+			text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+		}
+		dst = append(append(dst, 0), text...)
+	}
+	return dst, nil
+}
+
+// groupValues reads a column of a row group when a row first asks for it, which few do.
+type groupValues struct {
+	file     *columnar.File
+	group    int
+	firstRow int64
+	byName   map[string]*columnValues // nil for a column that the file lacks
+}
+
+type columnValues struct {
+	typ    columnar.Type
+	vector columnar.Vector
+}
+
+// at returns a row's value in a column, under whichever caption the file has it.
+func (g *groupValues) at(ctx context.Context, name string, row int64) (columnar.Type, []byte, error) {
+	values, known := g.byName[name]
+	if !known {
+		columns := g.file.Schema.Columns
+		column, found := g.file.Schema.Index(name)
+		if !found {
+			column = slices.IndexFunc(columns, func(c columnar.Column) bool { return manifest.SameField(c.Name, name) })
+			found = column >= 0
+		}
+		if found && !columns[column].Nested {
+			vector, err := g.file.ReadColumn(ctx, g.group, column)
+			if err != nil {
+				return columnar.Type{}, nil, err
+			}
+			values = &columnValues{columns[column].Type, vector}
+		}
+		g.byName[name] = values
+	}
+	if values == nil {
+		return columnar.Type{}, nil, nil
+	}
+	return values.typ, values.vector.Bytes(int(row - g.firstRow)), nil
 }

@@ -22,6 +22,9 @@ func (l *Log) expiryDue(keep time.Duration, now time.Time) bool {
 // expire deletes the files of the versions that were replaced longer ago than
 // they are kept. It finds them in the log, so it reads only what has expired.
 func (s *syncer) expire(ctx context.Context) error {
+	if s.req.Held {
+		return nil
+	}
 	keep, now, before := s.req.Settings.KeepFor(), s.req.Now(), s.log.Oldest
 	var expired []string
 	for s.log.expiryDue(keep, now) {

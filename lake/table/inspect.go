@@ -11,10 +11,10 @@ import (
 )
 
 // Level reports whether a [Sync] would find nothing to do. It takes two small
-// reads, and does not look at the copies.
-func Level(ctx context.Context, st lake.Reader, entity string, settings Settings, state State, files []File, now time.Time) (bool, error) {
+// reads, and does not look at the copies. held is [Request.Held].
+func Level(ctx context.Context, st lake.Reader, entity string, settings Settings, state State, files []File, held bool, now time.Time) (bool, error) {
 	log := state.Log
-	if log == nil || state.Owed != (Owed{}) || log.expiryDue(settings.KeepFor(), now) || len(files) != len(log.Files) {
+	if log == nil || state.Owed != (Owed{}) || !held && log.expiryDue(settings.KeepFor(), now) || len(files) != len(log.Files) {
 		return false, nil
 	}
 	_, rest := pair(files, log.Files, func(i int, a deltalog.Add) bool { return a.Tags[tagOrigin] == files[i].origin() })

@@ -29,6 +29,9 @@ type Request struct {
 	Recheck bool
 	Damaged map[string]bool
 
+	// Held keeps every older version, whatever the settings say.
+	Held bool
+
 	// Command and Run go into the table's history.
 	Command, Run string
 	Now          func() time.Time

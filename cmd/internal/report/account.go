@@ -37,6 +37,9 @@ func DescribeDestruction(d entity.Destruction, user string) string {
 		what = fmt.Sprintf("blanked %s in %s and %s in removed/",
 			strings.Join(d.Columns, ", "), output.Plural(d.Rows.Total(), "stored row"), output.Count(d.RemovedRows))
 	}
+	if d.DamagedFiles > 0 {
+		what += ", and deleted " + output.Plural(d.DamagedFiles, "damaged file")
+	}
 	return fmt.Sprintf("%s (%s)%s, with the reason %q", what, d.Rule, byUser(user), d.Reason)
 }
 
