@@ -46,8 +46,13 @@ func markOutdated(ctx context.Context, e *storedEntity, r *Result) error {
 // repeats, value for value, from the other files.
 func markKeylessDoubles(ctx context.Context, e *storedEntity, decided *decisions) error {
 	stored := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 })
-	adopted := rewrite.Where(stored, func(f *rewrite.File) bool { return f.Unchecked })
-	known := rewrite.Where(stored, func(f *rewrite.File) bool { return !f.Unchecked })
+	isAdopted := func(f *rewrite.File) bool { return f.Unchecked }
+	// Until an entity's first consolidation no file has been checked, though a split has recorded them.
+	if !slices.ContainsFunc(stored, func(f *rewrite.File) bool { return !f.Unchecked }) {
+		isAdopted = func(f *rewrite.File) bool { return e.Snapshot.Unknown(f.File) }
+	}
+	adopted := rewrite.Where(stored, isAdopted)
+	known := rewrite.Where(stored, func(f *rewrite.File) bool { return !isAdopted(f) })
 	if len(known) == 0 {
 		return nil
 	}
