@@ -197,3 +197,19 @@ func TestThousandsOfUnknownColumns(t *testing.T) {
 	b.consolidate(Options{})
 	b.want(entry(1, newDay), sent)
 }
+
+func TestCodeInADeltaOfTheOldTypeKeepsItsZeros(t *testing.T) {
+	t.Parallel()
+	b := newBooks(t, entries(fixtures.Column{Name: project, Type: fixtures.Text}), []row{with(entry(1, newDay), project, "7")})
+	c, coded := b.clock(), with(entry(2, newDay), project, "0010")
+	b.export("unmerged.csv", coded)
+	b.redefine(entries(fixtures.Column{Name: project, Type: fixtures.Int32}))
+	b.wantRefusal(Options{}, `"0010" is a text`, "--rebuild --since")
+
+	c.now = c.now.Add(day)
+	fresh := with(entry(1, newDay), project, "7")
+	b.export("reset.csv", fresh)
+	b.consolidate(Options{Rebuild: true, Since: c.now})
+	b.want(fresh)
+	b.wantRemoved(fresh, coded)
+}

@@ -16,6 +16,7 @@ import (
 const (
 	lostQuotes  = literal.DoesNotFit + 1 + iota // it is bare where the exporter quotes it
 	paddedQuote                                 // space comes before its opening quote
+	quotedCode                                  // it is a text such as "0010" in a column of numbers
 )
 
 // mostSeen is how many spellings of one column are remembered: few enough to stay
@@ -131,7 +132,11 @@ func (c *column) addFixed(raw []byte) (present bool, result literal.Outcome) {
 		return true, result
 	}
 	// Other programs quote or pad what the exporter leaves bare.
+	isQuoted := bytes.IndexByte(raw, '"') >= 0
 	raw = bare(raw)
+	if isQuoted && (c.Syntax == literal.Int || c.Syntax == literal.Decimal) && isCode(raw) {
+		return true, quotedCode
+	}
 	if len(raw) == 0 {
 		return false, literal.Exact
 	}
@@ -140,6 +145,12 @@ func (c *column) addFixed(raw []byte) (present bool, result literal.Outcome) {
 		result = literal.Malformed
 	}
 	return true, result
+}
+
+// isCode reports whether a text would lose characters as a number, as 0010 and +45 do.
+func isCode(text []byte) bool {
+	text = bytes.TrimPrefix(text, []byte("-"))
+	return len(text) > 1 && (text[0] == '+' || text[0] == '0' && '0' <= text[1] && text[1] <= '9')
 }
 
 // bare returns a field without the quotes and space around it.

@@ -87,6 +87,10 @@ func (c *column) refusal(offset, field int, raw []byte, result literal.Outcome) 
 		f.reason = show(value) + " has lost its quotes, so texts such as 0010 may have lost digits" + resaved
 	case paddedQuote:
 		f.reason = "a space comes between the comma and the quote of " + show(value) + resaved
+	case quotedCode:
+		f.reason = show(value) + " is a text, and would lose characters as a number, so the field's type has changed; " +
+			`if it is a text now, run "Export schema" in Business Central; if it is a number now, reset the table there, ` +
+			"let the export finish, and run consolidate --rebuild --since TIME"
 	case literal.DoesNotFit:
 		f.reason = fmt.Sprintf("%s does not fit the column's stored type, %s", show(value), c.storedAs())
 		if c.Syntax == literal.Int || c.Syntax == literal.Decimal {
