@@ -10,7 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -38,6 +40,17 @@ type Config struct {
 	Entities        map[string]Entity `yaml:"entities"`
 	Warehouse       Warehouse         `yaml:"warehouse"`
 	Notify          Notify            `yaml:"notify"`
+}
+
+// checkSharedWindow refuses a delete window that reaches no entity, since purges
+// would then be applied.
+func (c *Config) checkSharedWindow() error {
+	isLedger := func(e Entity) bool { return e.DateColumn != "" }
+	if c.DeleteWindow == nil || *c.DeleteWindow == (Window{}) || slices.ContainsFunc(slices.Collect(maps.Values(c.Entities)), isLedger) {
+		return nil
+	}
+	return errors.New("delete_window at the top applies to the entities that have a date_column, and none has; " +
+		"give each ledger a date_column, or a delete_window of its own")
 }
 
 // Notify says where notices about scheduled runs go.
@@ -116,6 +129,9 @@ func Parse(path string, data []byte, env Env) (*Config, error) {
 		read = true
 		if err := decode(path, root, config, env); err != nil {
 			return nil, err
+		}
+		if err := config.checkSharedWindow(); err != nil {
+			return nil, &Error{Path: path, Err: err}
 		}
 	}
 }

@@ -113,6 +113,7 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 		"lake: caf\xe9\n":                                      "save the file as UTF-8",
 		"entities: &e\n  <<: *e":                               "contains itself",
 		"# " + strings.Repeat("x", maxBytes):                   "at most",
+		"delete_window: 2y\nentities:\n  E: {}":                "and none has",
 		"entities:\n  E: {delete_window: 2}":                   "is no delete window",
 	} {
 		_, err := Parse("c.yaml", []byte(text), environment())

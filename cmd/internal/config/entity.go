@@ -16,7 +16,6 @@ import (
 // Settings are the keys that stand at the top, where an entity may override
 // them. A nil or zero field was not given.
 type Settings struct {
-	DeleteWindow       *Window            `yaml:"delete_window"`
 	Settle             *calendar.Duration `yaml:"settle"`
 	KeepDeltas         *bool              `yaml:"keep_deltas"`
 	Compact            *bool              `yaml:"compact"`
@@ -36,6 +35,7 @@ type Settings struct {
 type Ledger struct {
 	Before             calendar.Cutoff            `yaml:"before"`
 	CompanyBefore      map[string]calendar.Cutoff `yaml:"company_before"`
+	DeleteWindow       *Window                    `yaml:"delete_window"`
 	DeleteWindowColumn string                     `yaml:"delete_window_column"`
 }
 

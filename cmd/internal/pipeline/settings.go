@@ -50,7 +50,7 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 // then the top of the config.
 func (l *Lake) Settings(name string) config.Entity {
 	own, top := l.Flags.Or(l.listed[name]), config.Entity{Settings: l.Config.Settings}
-	// A shared cutoff must never reach master data, which has no date column in the config.
+	// A shared cutoff or delete window must never reach master data, which has no date column in the config.
 	if own.DateColumn != "" {
 		top.Ledger = l.Config.Ledger
 	}
