@@ -287,19 +287,44 @@ func TestAPartitionThatIsEscapedDifferentlyIsTheSame(t *testing.T) {
 	s.wantBefore(t, midDecember)
 }
 
+func TestAMonthWithoutItsZeroIsTheSamePartition(t *testing.T) {
+	unpadded := func(rows []row) []row {
+		for _, r := range rows {
+			r["month"] = "4"
+		}
+		return rows
+	}
+	s := splitSales(t)
+	s.produce(t, "data_0.parquet", unpadded(s.month("2023-04"))...)
+	mustSplit(t, s, split.Options{})
+	s.wantBefore(t, midDecember)
+
+	old, fresh := s.month("2023-04"), unpadded(s.month("2023-04"))
+	fresh[0]["amount"] = "1"
+	s.produce(t, "data_0.parquet", fresh...)
+	s.wantStopped(t, "was written again")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.replaceRows(old, fresh)
+	s.wantBefore(t, midDecember)
+}
+
 func TestNewVersionsOfRowsAreToldFromAdditions(t *testing.T) {
 	types := map[string]fixtures.Type{"id": fixtures.Int32, "amount": fixtures.Decimal, "loaded": fixtures.DateTime,
-		"batch": fixtures.Text, "since": fixtures.Date, "sold": fixtures.Date}
+		"batch": fixtures.Text, "kind": fixtures.Text, "since": fixtures.Date, "sold": fixtures.Date}
 	for label, c := range map[string]struct {
 		columns, changed string
 		stops            bool
 	}{
-		"a new time of loading":      {"id amount loaded", "loaded", true},
-		"a new batch number":         {"batch amount id", "batch", true},
-		"a key in the second column": {"batch id amount", "amount", true},
-		"another batch of amounts":   {"batch id amount", "batch amount", false},
-		"the next reading":           {"id loaded amount", "loaded amount", false},
-		"the next day":               {"id since sold amount", "sold amount", false},
+		"a new time of loading":       {"id amount loaded", "loaded", true},
+		"a new batch number":          {"batch amount id", "batch", true},
+		"a key in the second column":  {"batch id amount", "amount", true},
+		"another batch of amounts":    {"batch id amount", "batch amount", false},
+		"the next reading":            {"id loaded amount", "loaded amount", false},
+		"a first column that repeats": {"kind amount", "amount", true},
+		"only amounts and a date":     {"amount sold", "amount", true},
+		"only amounts":                {"amount", "amount", true},
+		"the amounts of the next day": {"amount sold", "amount sold", false},
+		"the next day":                {"id since sold amount", "sold amount", false},
 	} {
 		t.Run(label, func(t *testing.T) {
 			s := &sales{Store: laketest.NewMemory(laketest.Renaming), Dataset: fixtures.Dataset{Root: root, Keys: []string{"year"}, Writer: duckDB()}}
@@ -317,7 +342,7 @@ func TestNewVersionsOfRowsAreToldFromAdditions(t *testing.T) {
 						}
 						r[column.Name] = map[string]string{
 							"id": fmt.Sprint(id), "amount": fmt.Sprintf("%d%d.5", n, id), "loaded": fmt.Sprintf("2026-01-0%dT10:00:00Z", n),
-							"batch": fmt.Sprint("b", n), "since": fmt.Sprint("2001-01-0", id), "sold": fmt.Sprint("2023-01-0", n),
+							"batch": fmt.Sprint("b", n), "kind": fmt.Sprint("k", id%2), "since": fmt.Sprint("2001-01-0", id), "sold": fmt.Sprint("2023-01-0", n),
 						}[column.Name]
 					}
 					rows = append(rows, r)
@@ -333,7 +358,7 @@ func TestNewVersionsOfRowsAreToldFromAdditions(t *testing.T) {
 			mustSplit(t, s, by(dateColumn, cutoff))
 			load(2)
 			if c.stops {
-				s.wantStopped(t, "looks like a new version")
+				s.wantStopped(t, "a new version of stored rows")
 				return
 			}
 			mustSplit(t, s, split.Options{})

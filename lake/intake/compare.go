@@ -34,16 +34,26 @@ type file struct {
 	overlap
 	byKey  [guesses]overlap
 	leaves bool
+	// compared is false for a stored file whose dates no new file has.
+	compared bool
 }
 
 // group is a partition that has both new files and stored rows.
 type group struct {
 	partition   partition.Path
 	new, stored []*file
+	// spellings holds each way in which its files spell it, the new ones first.
+	spellings []partition.Path
 	// common names the columns that all compared files have.
 	common []string
 	// keys holds each likely key of the largest new file, if all files have its columns.
 	keys [guesses][]string
+}
+
+func (g *group) addSpelling(p partition.Path) {
+	if !slices.Contains(g.spellings, p) {
+		g.spellings = append(g.spellings, p)
+	}
 }
 
 func rowsOf(files []*file) (rows int64) {
@@ -57,33 +67,32 @@ func rowsOf(files []*file) (rows int64) {
 func groupsOf(s *entity.Snapshot, isNew func(entity.File) bool) []*group {
 	byPartition := map[partition.Path]*group{}
 	var groups []*group
+	textKeys := textKeysOf(s.Files)
 	for _, f := range s.Files {
 		if !isNew(f) {
 			continue
 		}
-		values := sameForAllWriters(f.Partition)
+		values := asReadersSee(f.Partition, textKeys)
 		g := byPartition[values]
 		if g == nil {
 			g = &group{partition: f.Partition}
 			byPartition[values], groups = g, append(groups, g)
 		}
 		g.new = append(g.new, &file{File: f, isNew: true, in: g})
+		g.addSpelling(f.Partition)
 	}
 	if len(groups) == 0 {
 		return nil
 	}
 	for _, f := range s.Files {
 		isEmpty := f.Rows == 0 && f.Fingerprint != ""
-		if g := byPartition[sameForAllWriters(f.Partition)]; g != nil && !isNew(f) && !isEmpty {
+		if g := byPartition[asReadersSee(f.Partition, textKeys)]; g != nil && !isNew(f) && !isEmpty {
 			g.stored = append(g.stored, &file{File: f, in: g})
+			g.addSpelling(f.Partition)
 		}
 	}
 	return slices.DeleteFunc(groups, func(g *group) bool { return len(g.stored) == 0 })
 }
-
-// sameForAllWriters escapes a partition's values in one way. Readers take a%20b
-// and "a b" for one partition, so a file in either may repeat rows of the other.
-func sameForAllWriters(p partition.Path) partition.Path { return partition.Of(p.Fields()...) }
 
 // comparison holds the hashes of whole rows, and of their likely keys.
 type comparison struct {
@@ -165,6 +174,7 @@ func filesToCompare(ctx context.Context, st lake.Reader, stored *rule.Rule, grou
 	}
 	for _, f := range files {
 		f.in.common = slices.DeleteFunc(f.in.common, func(name string) bool { return !slices.Contains(f.columns, name) })
+		f.compared = true
 		hasStored[f.in] = hasStored[f.in] || !f.isNew
 	}
 	for _, g := range groups {

@@ -11,7 +11,8 @@
 //   - A new version of a file that is still whole and live takes its place, and
 //     the earlier version is set aside.
 //   - Any other file that has a known name, or repeats stored rows or their
-//     likely keys, stops the run until the user says what it means.
+//     likely keys, stops the run until the user says what it means. So does one
+//     that has no likely key to show that its rows are new.
 //
 // [NewPlan] only reads. [Plan.Stage] adds to the caller's commit.
 package intake

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/partition"
 )
 
 // Chance explains shared rows up to this many times those that are equal inside single files.
@@ -20,12 +21,15 @@ type judge struct {
 	gone map[goneFile]bool
 }
 
-type goneFile struct{ partition, fingerprint string }
+type goneFile struct {
+	partition   partition.Path
+	fingerprint string
+}
 
 func newJudge(p *Plan) judge {
 	j := judge{Plan: p, gone: map[goneFile]bool{}}
 	for _, f := range slices.Concat(p.snapshot.Replaced, p.snapshot.Missing, p.snapshot.Changed) {
-		j.gone[goneFile{string(f.Partition), f.Fingerprint}] = true
+		j.gone[goneFile{plainSpelling(f.Partition), f.Fingerprint}] = true
 	}
 	return j
 }
@@ -33,16 +37,18 @@ func newJudge(p *Plan) judge {
 // earlier returns the file that was taken in under the name of f, if its rows may
 // still be stored.
 func (j judge) earlier(f *file) (takenFile, bool) {
-	taken, ok := j.register.earlier(f.File)
-	return taken, ok && taken.Rows > 0 && j.inProducersPlace(f.File) && !j.gone[goneFile{string(f.Partition), taken.Fingerprint}]
+	taken, ok := j.register.earlier(f.File, f.in.spellings)
+	return taken, ok && taken.Rows > 0 && j.inProducersPlace(f.File) && !j.gone[goneFile{plainSpelling(f.Partition), taken.Fingerprint}]
 }
 
 // markRepeats finds the new files that are the same as what was taken in. One that
 // holds only part of that is not: its writer has deleted the other rows.
 func (j judge) markRepeats(g *group) {
 	sizes, fingerprints := map[int64]bool{}, map[string]bool{}
-	for _, taken := range j.register.in(g.partition) {
-		sizes[taken.Rows], fingerprints[taken.Fingerprint] = true, true
+	for _, spelling := range g.spellings {
+		for _, taken := range j.register.in(spelling) {
+			sizes[taken.Rows], fingerprints[taken.Fingerprint] = true, true
+		}
 	}
 	for _, f := range g.stored {
 		fingerprints[f.Fingerprint] = true
@@ -104,34 +110,11 @@ func (g *group) rowsTwice() (rows int64) {
 	return rows
 }
 
-// tellingKeys returns the guesses by which the rows of single files differ, but for
-// a few, so that chance does not explain what the files share. In a file of one row
-// anything differs, so that proves nothing.
-func (g *group) tellingKeys() (telling []int) {
-	files := slices.Concat(g.new, g.stored)
-	if !slices.ContainsFunc(files, func(f *file) bool { return f.Rows > 1 }) {
-		return nil
-	}
-	for guess := range guesses {
-		var twice, shared int64
-		for _, f := range files {
-			twice += f.byKey[guess].twice
-		}
-		for _, f := range g.new {
-			if !f.leaves {
-				shared += f.byKey[guess].shared
-			}
-		}
-		if shared > chanceFactor*twice {
-			telling = append(telling, guess)
-		}
-	}
-	return telling
-}
-
 // conflict returns why a partition's new files cannot be taken in, or nothing.
 func (j judge) conflict(g *group) string {
-	byChance, storedRows, keys := chanceFactor*g.rowsTwice(), rowsOf(g.stored), g.tellingKeys()
+	byChance, storedRows := chanceFactor*g.rowsTwice(), rowsOf(g.stored)
+	lacksKey := g.keys[byFirstColumn] == nil && g.keys[byLeadingColumns] == nil
+	mayBeRepeated := slices.ContainsFunc(g.stored, func(f *file) bool { return f.compared && !f.leaves && f.Rows > 0 })
 	replaced := map[string]bool{}
 	for _, f := range g.stored {
 		replaced[f.Fingerprint] = replaced[f.Fingerprint] || f.leaves
@@ -146,8 +129,10 @@ func (j judge) conflict(g *group) string {
 				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.shared)
 		case f.shared > byChance || 2*f.shared > min(f.Rows, storedRows):
 			return fmt.Sprintf("%s repeats stored rows (%d of its %d), and is not the same as a file that was taken in", f.Name, f.shared, f.Rows)
+		case lacksKey && mayBeRepeated && !named && f.Rows > 0:
+			return fmt.Sprintf("%s may be a new version of stored rows, and the files have no key or date by which to tell", f.Name)
 		}
-		for _, guess := range keys {
+		for guess := range guesses {
 			if shared := f.byKey[guess].shared; 2*shared > min(f.Rows, storedRows) {
 				return fmt.Sprintf("%s looks like a new version of stored rows, since %d of its %d rows have their %s",
 					f.Name, shared, f.Rows, listOf(g.keys[guess]))
@@ -177,7 +162,7 @@ func (j judge) settle(groups []*group, choice Choice) error {
 			for _, f := range g.stored {
 				j.Replaced = append(j.Replaced, f.File)
 			}
-			j.renewed = append(j.renewed, g.partition)
+			j.renewed = append(j.renewed, g.spellings...)
 		case choice == Replace || j.conflict(g) == "":
 			j.takeOut(g)
 		default:

@@ -7,10 +7,10 @@ import (
 )
 
 // A dataset declares no key, so a new version of a stored row is recognised by
-// guesses. Each counts only where it tells the rows of single files apart.
+// guesses. A file is an addition only if most of its rows are new by every guess.
 const (
 	// byFirstColumn goes by the first column and the date. It finds rows whose
-	// values have been corrected.
+	// values have been corrected. Where no column can name a row, it is the date alone.
 	byFirstColumn = iota
 	// byLeadingColumns does the same for a file that starts with dates, or with
 	// columns that have one value, such as the company. It reaches up to the first other column.
@@ -58,6 +58,9 @@ func likelyKeys(f *columnar.File, dateColumn string) (keys [guesses][]string) {
 	}
 	if len(varying) > 0 && varying[0] > 0 && mayIdentify(columns[varying[0]]) {
 		keys[byLeadingColumns] = slices.Concat(leading, date)
+	}
+	if keys[byFirstColumn] == nil && keys[byLeadingColumns] == nil {
+		keys[byFirstColumn] = date
 	}
 	// One column alone may as well name the sensors that report every hour.
 	if stamps > 0 && len(varying) > 1 {

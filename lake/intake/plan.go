@@ -118,8 +118,12 @@ func (p *Plan) checkNoneRevived(groups []*group) error {
 	for _, f := range p.snapshot.Replaced { // its rows were there until the producer came
 		hasRows[f.Partition] = hasRows[f.Partition] || f.Rows > 0
 	}
+	takenFrom := p.register.plainPartitions()
 	for _, f := range p.snapshot.Files {
-		if p.isNew(f) && !hasRows[f.Partition] && len(p.register.in(f.Partition)) > 0 {
+		if !p.isNew(f) || hasRows[f.Partition] {
+			continue
+		}
+		if len(p.register.in(f.Partition)) > 0 || takenFrom[hashOf(string(plainSpelling(f.Partition)))] {
 			return lake.Mark(fmt.Errorf("%s was written to a partition whose rows were taken in and are all gone, and rows of %s have been "+
 				"expired or erased, so it may bring those back; have the producer leave such partitions out and take its new files there away, "+
 				"or run split with --rewritten %s if their rows are wanted", f.Name, p.snapshot.Name, Add), ErrRepeats)

@@ -42,6 +42,8 @@ type takenFile struct {
 	Name        hash   `json:"name"`
 	Fingerprint string `json:"fingerprint"`
 	Rows        int64  `json:"rows"`
+	// Plain is the hash of the partition's plainSpelling, if that is another.
+	Plain hash `json:"plain,omitzero"`
 }
 
 type hash uint64
@@ -57,7 +59,11 @@ func (h *hash) UnmarshalText(text []byte) error {
 func hashOf(text string) hash { return hash(xxh3.HashString(text)) }
 
 func describe(f entity.File) takenFile {
-	return takenFile{hashOf(string(f.Partition)), hashOf(path.Base(f.Name)), f.Fingerprint, f.Rows}
+	taken := takenFile{Partition: hashOf(string(f.Partition)), Name: hashOf(path.Base(f.Name)), Fingerprint: f.Fingerprint, Rows: f.Rows}
+	if plain := plainSpelling(f.Partition); plain != f.Partition {
+		taken.Plain = hashOf(string(plain))
+	}
+	return taken
 }
 
 func byPlace(a, b takenFile) int {
@@ -111,6 +117,16 @@ func (reg *register) keepLatest() {
 	reg.taken = slices.CompactFunc(reg.taken, func(a, b takenFile) bool { return byPlace(a, b) == 0 })
 }
 
+// plainPartitions returns the hash of the plainSpelling of each partition that files
+// were taken from.
+func (reg *register) plainPartitions() map[hash]bool {
+	partitions := map[hash]bool{}
+	for _, f := range reg.taken {
+		partitions[cmp.Or(f.Plain, f.Partition)] = true
+	}
+	return partitions
+}
+
 // in returns the files that were taken from a partition.
 func (reg *register) in(p partition.Path) []takenFile {
 	key := hashOf(string(p))
@@ -119,13 +135,16 @@ func (reg *register) in(p partition.Path) []takenFile {
 	return reg.taken[from:to]
 }
 
-// earlier returns the file that was last taken under the name of f.
-func (reg *register) earlier(f entity.File) (takenFile, bool) {
-	at, found := slices.BinarySearchFunc(reg.taken, describe(f), byPlace)
-	if !found {
-		return takenFile{}, false
+// earlier returns the file that was last taken under the name of f, from one of the
+// spellings of its partition.
+func (reg *register) earlier(f entity.File, spellings []partition.Path) (takenFile, bool) {
+	for _, p := range spellings {
+		sought := takenFile{Partition: hashOf(string(p)), Name: hashOf(path.Base(f.Name))}
+		if at, found := slices.BinarySearchFunc(reg.taken, sought, byPlace); found {
+			return reg.taken[at], true
+		}
 	}
-	return reg.taken[at], true
+	return takenFile{}, false
 }
 
 // stageWith has the commit store a register that has forgotten some partitions,
