@@ -48,6 +48,7 @@ func TestAnEditDoesNotParseTheOtherEntities(t *testing.T) {
 			must(t, step.TakeOver(t.Context(), func(manifest.Listing) error { return nil }))
 			_, err := step.Point(t.Context(), Layout{Split: true, HasFiles: true})
 			must(t, err)
+			step.Close()
 		}
 		runtime.ReadMemStats(&after)
 		return (after.Mallocs - before.Mallocs) / uint64(n)
@@ -73,12 +74,13 @@ func TestWaitingEditsAreWrittenTogetherExceptThoseOfDisplacedRuns(t *testing.T) 
 		}
 		runs.Go(func() {
 			step := NewStep(counted, name, &known, func(context.Context) error { return lost })
+			defer step.Close()
 			if _, err := step.Point(t.Context(), Layout{Split: true}); !errors.Is(err, lost) {
 				t.Errorf("%s: got %v, want %v", name, err, lost)
 			}
 		})
 	}
-	queue := &known.shared.dataEdits
+	queue := known.shared.dataEdits
 	for waiting := 0; waiting < len(names); runtime.Gosched() {
 		queue.mu.Lock()
 		waiting = len(queue.waiting)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
@@ -17,6 +18,9 @@ const (
 	// releaseWait bounds giving the lease back. One that is not given back expires.
 	releaseWait = 30 * time.Second
 	writeTries  = 4
+	// A write waits for more edits at most gatherFactor times as long as the last one
+	// took, and never longer than maxGather.
+	gatherFactor, maxGather = 50, 250 * time.Millisecond
 )
 
 // edit is one entity's change to the manifests.
@@ -38,6 +42,11 @@ type edit struct {
 type editQueue struct {
 	files []*cachedFile // in the order of writing; the lease is on the first
 	turn  sync.Mutex
+	// lastWrite is how long that took. It belongs to whoever has the turn.
+	lastWrite time.Duration
+	// runs counts the runs at work, and changed signals that it or waiting has changed.
+	runs    *atomic.Int64
+	changed chan struct{}
 
 	mu      sync.Mutex
 	waiting []*edit
@@ -55,13 +64,17 @@ func (q *editQueue) submit(ctx context.Context, st lake.Store, e *edit) error {
 	q.mu.Lock()
 	q.waiting = append(q.waiting, e)
 	q.mu.Unlock()
+	q.signal()
 
 	q.turn.Lock()
 	defer q.turn.Unlock()
 	if e.done {
 		return e.err
 	}
+	q.gather(ctx)
+	start := time.Now()
 	err = q.writeWaiting(ctx, st)
+	q.lastWrite = time.Since(start)
 	// A failure of the store is everyone's. If only this run was stopped, the
 	// others get a turn of their own.
 	failed := []*edit{e}
@@ -74,6 +87,26 @@ func (q *editQueue) submit(ctx context.Context, st lake.Store, e *edit) error {
 		}
 	}
 	return e.err
+}
+
+func (q *editQueue) signal() {
+	select {
+	case q.changed <- struct{}{}:
+	default:
+	}
+}
+
+// gather waits a little, until half of the runs at work have an edit waiting. The
+// other half keeps the processors busy meanwhile. The caller has the turn.
+func (q *editQueue) gather(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, min(gatherFactor*q.lastWrite, maxGather))
+	defer cancel()
+	for ctx.Err() == nil && int64(len(q.unfinished())) < q.runs.Load()/2 {
+		select {
+		case <-q.changed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // unfinished returns the edits that still wait. The caller has the turn.

@@ -22,9 +22,15 @@ type Manifests struct {
 // shared is what the runs of one process on one lake have in common.
 type shared struct {
 	data, deltas, all      cachedFile
-	dataEdits, deltasEdits editQueue
+	dataEdits, deltasEdits *editQueue
+	// runs counts the steps that are not closed.
+	runs atomic.Int64
 	// rootNames estimates how many names Look has listed in the lake's root.
 	rootNames atomic.Int64
+}
+
+func (s *shared) newQueue(files ...*cachedFile) *editQueue {
+	return &editQueue{files: files, runs: &s.runs, changed: make(chan struct{}, 1)}
 }
 
 func (s *shared) files() []*cachedFile { return []*cachedFile{&s.data, &s.deltas, &s.all} }
@@ -38,8 +44,7 @@ func (m *Manifests) sharedOrNew() *shared {
 		deltas: cachedFile{name: manifest.DeltasName},
 		all:    cachedFile{name: manifest.AllName},
 	}
-	s.dataEdits.files = []*cachedFile{&s.data, &s.all}
-	s.deltasEdits.files = []*cachedFile{&s.deltas}
+	s.dataEdits, s.deltasEdits = s.newQueue(&s.data, &s.all), s.newQueue(&s.deltas)
 	return s
 }
 

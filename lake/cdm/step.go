@@ -24,7 +24,16 @@ type Step struct {
 // fetching the manifests again, and lets runs that share it write together.
 // Confirm must fail once a later run has begun on the entity.
 func NewStep(st lake.Store, entity string, known *Manifests, confirm func(context.Context) error) *Step {
-	return &Step{st: st, entity: entity, shared: known.sharedOrNew(), confirm: confirm}
+	s := &Step{st: st, entity: entity, shared: known.sharedOrNew(), confirm: confirm}
+	s.shared.runs.Add(1)
+	return s
+}
+
+// Close ends the step, so that no other run waits for its edits.
+func (s *Step) Close() {
+	s.shared.runs.Add(-1)
+	s.shared.dataEdits.signal()
+	s.shared.deltasEdits.signal()
 }
 
 // TakeOver takes the entity out of the deltas manifest. The Synapse consolidation
@@ -42,7 +51,7 @@ func (s *Step) TakeOver(ctx context.Context, keep func(manifest.Listing) error) 
 		if err := keep(kept); err != nil {
 			return err
 		}
-		err = s.submit(ctx, &s.shared.deltasEdits, func(m Manifests) (Manifests, error) {
+		err = s.submit(ctx, s.shared.deltasEdits, func(m Manifests) (Manifests, error) {
 			if now, listed := m.Deltas.Listing(s.entity); listed && now.JSON != kept.JSON {
 				return m, errEntryChanged
 			}
@@ -80,7 +89,7 @@ func (s *Step) Point(ctx context.Context, layout Layout) (wasCSV bool, err error
 	if looked != nil && point(*looked) == *looked {
 		return false, nil
 	}
-	return wasCSV, s.submit(ctx, &s.shared.dataEdits, func(m Manifests) (Manifests, error) { return point(m), nil })
+	return wasCSV, s.submit(ctx, s.shared.dataEdits, func(m Manifests) (Manifests, error) { return point(m), nil })
 }
 
 // HandBack puts the entity back in the deltas manifest, and reports whether it
@@ -94,7 +103,7 @@ func (s *Step) HandBack(ctx context.Context, kept *manifest.Listing) (bool, erro
 	if err != nil || kept == nil || now.Deltas == nil || now.Deltas.Has(s.entity) {
 		return false, err
 	}
-	return true, s.submit(ctx, &s.shared.deltasEdits, func(m Manifests) (_ Manifests, err error) {
+	return true, s.submit(ctx, s.shared.deltasEdits, func(m Manifests) (_ Manifests, err error) {
 		if m.Deltas != nil && !m.Deltas.Has(s.entity) {
 			m.Deltas, err = m.Deltas.Insert(*kept)
 		}

@@ -113,6 +113,7 @@ func Update(ctx context.Context, st lake.Store, s *Snapshot, opts Options,
 	}
 	r := &updater{Run: &Run{lockedRun: lockedRun{st: st, layout: s.Layout, opts: opts}, routine: routine}}
 	r.manifests = cdm.NewStep(st, s.Name, &manifests, r.confirm)
+	defer r.manifests.Close()
 	lock, err := st.Lock(ctx, s.Layout.Lock(), 0)
 	if errors.Is(err, lake.ErrLocked) {
 		return Outcome{}, s.LockedError()

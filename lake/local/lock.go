@@ -24,7 +24,7 @@ const (
 
 // newFlock opens for writing because NFS grants no exclusive lock otherwise.
 func newFlock(path string) *flock.Flock {
-	return flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	return flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR|nonBlocking), flock.SetPermissions(0o666))
 }
 
 // guarded runs step while no other goroutine or process changes a name.

@@ -25,7 +25,9 @@ func (s *Store) Move(ctx context.Context, from lake.Entry, to lake.Target) (lake
 	if err != nil {
 		return lake.Entry{}, wrap("move", from.Name+" to "+to.Name, err)
 	}
-	return entryOf(to.Name, info), nil
+	moved := entryOf(to.Name, info)
+	moved.Renamed = true
+	return moved, nil
 }
 
 func (s *Store) rename(ctx context.Context, from lake.Entry, to lake.Target) (fs.FileInfo, error) {

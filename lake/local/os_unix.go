@@ -9,6 +9,10 @@ import (
 	"syscall"
 )
 
+// nonBlocking spares the runtime four system calls to set and clear that flag on
+// each file that it opens.
+const nonBlocking = syscall.O_NONBLOCK
+
 func inode(info fs.FileInfo) uint64 {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		return stat.Ino
@@ -16,15 +20,14 @@ func inode(info fs.FileInfo) uint64 {
 	return 0
 }
 
-// openForReading does not hang on a named pipe. The flag also spares the
-// runtime four system calls to set and clear it.
+// openForReading does not hang on a named pipe.
 func openForReading(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return os.OpenFile(path, os.O_RDONLY|nonBlocking, 0)
 }
 
 // createClaimed creates a file that removeUnclaimed spares while it is open.
 func createClaimed(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|nonBlocking, 0o666)
 	if err != nil {
 		return nil, err
 	}

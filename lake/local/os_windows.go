@@ -14,6 +14,9 @@ import (
 	"github.com/lakearchive/lakearchive/internal/backoff"
 )
 
+// nonBlocking is a flag that only Unix has a use for.
+const nonBlocking = 0
+
 // inode is not part of what Windows reports for a path.
 func inode(fs.FileInfo) uint64 { return 0 }
 
