@@ -21,7 +21,7 @@ func (f *File) BundleKey() uint64 {
 	}
 	template := f.Schema.template
 	template.Groups = []rowGroup{}
-	encoded, err := encodeThrift(new(thriftCodec), &template)
+	encoded, err := encodeThrift(new(thriftEncoder), &template)
 	if err != nil {
 		return 0
 	}

@@ -30,7 +30,7 @@ type chunkWriter struct {
 	verifier   verifier
 
 	// Memory that is reused.
-	thrift                   thriftCodec
+	thrift                   thriftEncoder
 	compressor               compressor
 	raw, encoded, compressed []byte
 	bare                     Values

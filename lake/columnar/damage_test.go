@@ -58,7 +58,7 @@ func withFooter(pages, encoded []byte) []byte {
 
 // onePage makes a file of one required column with two rows, from a given page.
 func onePage(t *testing.T, codec format.CompressionCodec, h pageHeader, body []byte) []byte {
-	var c thriftCodec
+	var c thriftEncoder
 	h.Bytes = max(h.Bytes, int32(len(body)))
 	header, err := encodeThrift(&c, &h)
 	check(t, err)
@@ -111,7 +111,7 @@ func TestAbsurdSizesAreRefusedBeforeTheyAreAllocated(t *testing.T) {
 }
 
 // stripChecksums lets a fuzzer's changes reach the decoders. It gives the
-// checksum field of each page header a type that readers skip.
+// checksum field of each page header a number that readers skip.
 func stripChecksums(t testing.TB, data []byte) []byte {
 	var d pageDecoder
 	for _, g := range mustOpen(t, data).groups {
@@ -120,12 +120,16 @@ func stripChecksums(t testing.TB, data []byte) []byte {
 				var h pageHeader
 				size, err := d.header(data[at:], &h)
 				check(t, err)
-				field := at
-				for range 3 {
-					_, field, _ = uvarint(data, field+1)
-				}
-				if h.Checksum.Valid {
-					data[field] = data[field]&0xF0 | byte(thrift.I64)
+				c := structAt(data[at:])
+				for f := c.enter(); c.next(&f); {
+					start := at + c.at
+					c.skip()
+					if end := at + c.at; f.number == 4 && end-start > 1 {
+						// The checksum becomes field 0, and the next field's number is that much further on.
+						data[start-1], data[start] = byte(thrift.I32), 0
+						data[end] += 4 << 4
+						break
+					}
 				}
 				at += size + int(h.Bytes)
 			}

@@ -22,8 +22,7 @@ type footerReader struct {
 	schema *Schema
 
 	// Memory that is reused.
-	thrift thriftCodec
-	tail   [tailBytes]byte
+	tail [tailBytes]byte
 }
 
 // Open reads and checks the footer of e.
@@ -78,6 +77,9 @@ func (r *footerReader) read(ctx context.Context, f *File) ([]byte, error) {
 	if length > min(maxFooterBytes, size-int64(len(magic))-trailerBytes) {
 		return nil, corrupt(fmt.Errorf("its footer claims %d bytes", length))
 	}
+	if f.whole != nil {
+		return tail[int64(len(tail))-length:], nil
+	}
 	encoded := make([]byte, length)
 	missing := max(len(encoded)-len(tail), 0)
 	copy(encoded[missing:], tail[len(tail)-(len(encoded)-missing):])
@@ -85,8 +87,7 @@ func (r *footerReader) read(ctx context.Context, f *File) ([]byte, error) {
 }
 
 func (r *footerReader) parse(f *File, encoded []byte) error {
-	var meta footer
-	_, err := decodeThrift(&r.thrift, encoded, &meta)
+	meta, err := decodeFooter(encoded)
 	if errors.Is(err, errTooManyItems) {
 		return corrupt(err)
 	}
@@ -97,7 +98,7 @@ func (r *footerReader) parse(f *File, encoded []byte) error {
 		return ErrEncrypted
 	}
 	if r.schema == nil || !r.schema.template.describesLike(&meta) {
-		if r.schema, err = parseSchema(&r.thrift, meta); err != nil {
+		if r.schema, err = parseSchema(meta); err != nil {
 			return corrupt(err)
 		}
 	}

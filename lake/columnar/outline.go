@@ -93,7 +93,7 @@ type Field struct {
 
 // Fields returns the stored top-level columns. In a flat schema they match Columns.
 func (s *Schema) Fields() ([]Field, error) {
-	root, _, err := parseTree(new(thriftCodec), s.template.Schema)
+	root, _, err := parseTree(s.template.Schema)
 	if err != nil {
 		return nil, err
 	}
@@ -107,13 +107,13 @@ type node struct {
 }
 
 // parseTree needs no limits, since parseSchema has accepted the same elements.
-func parseTree(c *thriftCodec, elements []rawStruct) (n node, rest []rawStruct, err error) {
-	if _, err := decodeThrift(c, elements[0].bytes, &n.schemaElement); err != nil {
+func parseTree(elements []rawStruct) (n node, rest []rawStruct, err error) {
+	if n.schemaElement, err = decodeElement(elements[0]); err != nil {
 		return node{}, nil, err
 	}
 	rest, n.below = elements[1:], make([]node, max(n.Children, 0))
 	for i := range n.below {
-		if n.below[i], rest, err = parseTree(c, rest); err != nil {
+		if n.below[i], rest, err = parseTree(rest); err != nil {
 			return node{}, nil, err
 		}
 	}

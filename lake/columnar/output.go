@@ -94,7 +94,7 @@ func (o *output) place(column int, meta chunkMeta) {
 
 // close writes the footer, once it has been read back and found to fit the pages.
 func (o *output) close() (Summary, error) {
-	var c thriftCodec
+	var c thriftEncoder
 	meta := o.schema.template
 	meta.Groups = o.groups
 	for _, g := range o.groups {
@@ -104,7 +104,7 @@ func (o *output) close() (Summary, error) {
 	if err != nil {
 		return Summary{}, fmt.Errorf("encode footer: %w", err)
 	}
-	stored, err := o.checkFooter(&c, encoded)
+	stored, err := o.checkFooter(encoded)
 	if err != nil {
 		return Summary{}, fmt.Errorf("%w: %w", ErrVerification, err)
 	}
@@ -122,9 +122,9 @@ func (o *output) close() (Summary, error) {
 }
 
 // checkFooter returns the row groups as a reader will find them.
-func (o *output) checkFooter(c *thriftCodec, encoded []byte) ([]rowGroup, error) {
-	var meta footer
-	if _, err := decodeThrift(c, encoded, &meta); err != nil {
+func (o *output) checkFooter(encoded []byte) ([]rowGroup, error) {
+	meta, err := decodeFooter(encoded)
+	if err != nil {
 		return nil, err
 	}
 	next := int64(len(magic))

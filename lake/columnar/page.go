@@ -50,7 +50,6 @@ type pageDecoder struct {
 	taken           int    // from decoded
 
 	// Memory that is reused.
-	thrift                    thriftCodec
 	decompressor              decompressor
 	page, dictionaryPage      []byte
 	reps, defs, indexes, ends []uint32
@@ -68,8 +67,7 @@ func (d *pageDecoder) reset(l *leaf, codec format.CompressionCodec) {
 
 // header reads the page header at the start of data, and returns its size.
 func (d *pageDecoder) header(data []byte, h *pageHeader) (int, error) {
-	*h = pageHeader{}
-	size, err := decodeThrift(&d.thrift, data, h)
+	size, err := h.decode(data)
 	if err != nil {
 		return 0, err
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
 
 // Renamed returns a view of the file in which each column that is a key of
@@ -80,35 +78,21 @@ func (s *Schema) renamed(names map[string]string) (*Schema, error) {
 		return s, nil
 	}
 	template.Keys = calendarKeys(s)
-	return parseSchema(new(thriftCodec), template)
+	return parseSchema(template)
 }
 
 // withName replaces the name in an encoded schema element. It keeps every other
 // byte, so that annotations which we do not know come through.
 func withName(element []byte, name string) ([]byte, error) {
 	const nameField = 4
-	field := uint64(0)
-	for at := 0; at < len(element) && element[at] != 0; {
-		// A tag holds the field's type, and how far its number is from the last one's.
-		step, kind := uint64(element[at]>>4), thrift.Type(element[at]&0xF)
-		start := at + 1
-		field += step
-		if step == 0 {
-			zigzag, next, err := uvarint(element, start)
-			if err != nil {
-				return nil, err
-			}
-			field, start = zigzag>>1, next
-		}
-		end, err := new(ruler).measure(element, start, kind, maxDepth)
-		if err != nil {
-			return nil, err
-		}
-		if field == nameField {
+	c := structAt(element)
+	for f := c.enter(); c.next(&f); {
+		start := c.at
+		c.skip()
+		if f.number == nameField && c.err == nil {
 			length := binary.AppendUvarint(nil, uint64(len(name)))
-			return slices.Concat(element[:start], length, []byte(name), element[end:]), nil
+			return slices.Concat(element[:start], length, []byte(name), element[c.at:]), nil
 		}
-		at = end
 	}
 	return nil, errSchema
 }

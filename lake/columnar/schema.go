@@ -41,10 +41,10 @@ const typeDefinedOrder = "\x1c\x00\x00"
 
 var errSchema = errors.New("schema is damaged")
 
-func parseSchema(c *thriftCodec, f footer) (*Schema, error) {
+func parseSchema(f footer) (*Schema, error) {
 	f.Rows, f.Groups = 0, nil
 	s := &Schema{template: f}
-	rest, err := s.parseNode(c, f.Schema, leaf{}, 0)
+	rest, err := s.parseNode(f.Schema, leaf{}, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -62,12 +62,11 @@ func parseSchema(c *thriftCodec, f footer) (*Schema, error) {
 }
 
 // parseNode adds the leaves under nodes[0] and returns the nodes after them.
-func (s *Schema) parseNode(c *thriftCodec, nodes []rawStruct, l leaf, depth int) ([]rawStruct, error) {
+func (s *Schema) parseNode(nodes []rawStruct, l leaf, depth int) ([]rawStruct, error) {
 	if len(nodes) == 0 || depth > maxDepth {
 		return nil, errSchema
 	}
-	var e schemaElement
-	_, err := decodeThrift(c, nodes[0].bytes, &e)
+	e, err := decodeElement(nodes[0])
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func (s *Schema) parseNode(c *thriftCodec, nodes []rawStruct, l leaf, depth int)
 	}
 	if depth == 0 || e.Children > 0 || !e.Type.Valid {
 		for range e.Children {
-			if nodes, err = s.parseNode(c, nodes, l, depth+1); err != nil {
+			if nodes, err = s.parseNode(nodes, l, depth+1); err != nil {
 				return nil, err
 			}
 		}
@@ -118,7 +117,7 @@ func NewSchema(columns []Column, like *Schema) *Schema {
 }
 
 func newSchema(columns []Column, like *Schema) (*Schema, error) {
-	var c thriftCodec
+	var c thriftEncoder
 	f := footer{Version: 1, CreatedBy: "lakearchive version 1.0.0 (build columnar)", Keys: calendarKeys(like)}
 	root, err := encodeThrift(&c, &newElement{Name: "schema", NumChildren: thrift.New(int32(len(columns)))})
 	if err != nil {
@@ -149,7 +148,7 @@ func newSchema(columns []Column, like *Schema) (*Schema, error) {
 		f.Schema = append(f.Schema, node)
 		f.ColumnOrders = append(f.ColumnOrders, rawStruct{[]byte(typeDefinedOrder)})
 	}
-	return parseSchema(&c, f)
+	return parseSchema(f)
 }
 
 // Index finds a column by its exact name. A constant hides a stored column of

@@ -213,11 +213,11 @@ func TestANarrowIntegerIsNotLentToOtherRows(t *testing.T) {
 		e, err := elementOf(wide.Columns[0])
 		check(t, err)
 		annotate(&e)
-		encoded, err := encodeThrift(new(thriftCodec), &e)
+		encoded, err := encodeThrift(new(thriftEncoder), &e)
 		check(t, err)
 		f := wide.template
 		f.Schema = []rawStruct{f.Schema[0], {encoded}}
-		narrow, err := parseSchema(new(thriftCodec), f)
+		narrow, err := parseSchema(f)
 		check(t, err)
 
 		if narrow.Equal(wide) {
