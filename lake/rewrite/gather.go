@@ -47,6 +47,7 @@ func AllRows(groups []RowGroup) []columnar.Pick {
 // Gather returns what writes the picked rows of groups as a file of one row group.
 func (r *Reader) Gather(ctx context.Context, schema *columnar.Schema, groups []RowGroup, picks []columnar.Pick) Write {
 	return func(dst io.Writer) (columnar.Summary, error) {
+		groups := onlyPicked(groups, picks)
 		w := columnar.NewWriter(dst, schema)
 		w.LoadBytes = columnBytes(groups)
 		if err := w.WriteGroup(ctx, picks, r.loader(ctx, schema, groups)); err != nil {
@@ -56,21 +57,35 @@ func (r *Reader) Gather(ctx context.Context, schema *columnar.Schema, groups []R
 	}
 }
 
+// onlyPicked returns groups with a blank in place of each that no row is picked from.
+func onlyPicked(groups []RowGroup, picks []columnar.Pick) []RowGroup {
+	picked := make([]RowGroup, len(groups))
+	for _, p := range picks {
+		picked[p.Batch] = groups[p.Batch]
+	}
+	return picked
+}
+
 // columnBytes estimates the memory that the largest column of groups takes.
 func columnBytes(groups []RowGroup) (bytes int64) {
 	const bytesPerRow = 64
 	for _, g := range groups {
-		bytes += bytesPerRow * int64(g.Rows())
+		if g.File != nil {
+			bytes += bytesPerRow * int64(g.Rows())
+		}
 	}
 	return min(bytes, 64<<20)
 }
 
-// loader returns what reads a column of schema from each of groups.
+// loader returns what reads a column of schema from each of groups that is not blank.
 func (r *Reader) loader(ctx context.Context, schema *columnar.Schema, groups []RowGroup) func(int) ([]columnar.Vector, error) {
 	return func(column int) (vectors []columnar.Vector, err error) {
 		c := schema.Columns[column]
 		vectors = make([]columnar.Vector, len(groups))
 		for i, g := range groups {
+			if g.File == nil {
+				continue
+			}
 			load := func(stored int) (columnar.Vector, error) { return g.Opened.ReadColumn(ctx, g.Index, stored) }
 			vectors[i], err = r.readColumn(g, schema, c, load)
 			if err == nil && g.File.Patch != nil {

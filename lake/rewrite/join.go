@@ -18,21 +18,24 @@ func (r *Reader) Joinable(f *File) bool {
 // increment. It takes those whose partition, types and calendar agree with the first's, and
 // returns them. A dry run reads only their footers.
 func (j *Job) Join(ctx context.Context, files []*File) ([]*File, error) {
-	copies := files
-	if j.Run != nil {
-		copies = make([]*File, len(files))
-		err := work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
-			if copies[i], err = j.Download(ctx, files[i]); err == nil {
-				copies[i].mask.usual, copies[i].mask.words = files[i].mask.usual, files[i].mask.words
+	copies, releases := make([]*File, len(files)), make([]func(), len(files))
+	defer func() {
+		for _, release := range releases {
+			if release != nil {
+				release()
 			}
-			return err
-		})
-		if err != nil {
-			return nil, err
 		}
-		defer FreeAll(copies)
-	}
-	if _, err := OpenGroups(ctx, copies); err != nil {
+	}()
+	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		opened, err := files[i].Open(ctx)
+		if err == nil && j.Run != nil {
+			// Reading a file column by column would otherwise take a request for each.
+			opened, releases[i], err = opened.Hold(ctx)
+		}
+		copies[i] = files[i].readFrom(opened)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	var (
@@ -74,6 +77,11 @@ func (j *Job) Join(ctx context.Context, files []*File) ([]*File, error) {
 		_, err = j.IndexNew(ctx, staged, schema, sources)
 	}
 	return joined, err
+}
+
+// readFrom returns a stand-in for f, with the same actions, that reads opened.
+func (f *File) readFrom(opened *columnar.File) *File {
+	return &File{File: f.File, columns: f.columns, footer: opened, mask: mask{usual: f.mask.usual, words: f.mask.words}}
 }
 
 func picksByAction(groups []RowGroup) (picks [actions][]columnar.Pick) {

@@ -69,7 +69,7 @@ func (j *Job) NewRows(ctx context.Context, name string, schema *columnar.Schema,
 	return f, nil
 }
 
-// Download returns a scratch copy of f. Reading a file of the lake column by
+// Download returns a scratch copy of f. Reading a large file of the lake column by
 // column would otherwise take a request for each.
 func (w *Workspace) Download(ctx context.Context, f *File) (*File, error) {
 	log := w.Space.NewLog()
