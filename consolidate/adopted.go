@@ -105,21 +105,19 @@ func digestKeyless(ctx context.Context, e *storedEntity, f *rewrite.File, fn fun
 		return err
 	}
 	var (
-		d    digester
-		rows linkedRows
+		d     digester
+		names []string
 	)
 	for _, c := range e.Table.Columns {
-		rows.columns = append(rows.columns, c.Name)
+		names = append(names, c.Name)
 	}
-	return e.ScanKeys(ctx, f, rows.columns, func(b *rewrite.KeyBatch) error {
-		rows.vectors, rows.first, rows.links = b.More, b.First, rows.links[:0]
-		for i, keyed := range b.Keyed {
-			if !keyed && f.Action(b.First+uint32(i)).Stays() {
-				rows.links = append(rows.links, link{row: b.First + uint32(i)})
+	return e.ScanKeys(ctx, f, names, func(b *rewrite.KeyBatch) error {
+		for i, digest := range d.digests(names, b.More) {
+			row := b.First + uint32(i)
+			if b.Keyed[i] || !f.Action(row).Stays() {
+				continue
 			}
-		}
-		for i, digest := range d.digests(&rows) {
-			if err := fn(rows.links[i].row, digest); err != nil {
+			if err := fn(row, digest); err != nil {
 				return err
 			}
 		}

@@ -39,10 +39,8 @@ func newColumnSets(t *rewrite.Table, headers []*header) *columnSets {
 	}
 	whole := c.intern(all)
 	for _, h := range headers {
-		has, lacks := c.divide(whole, h.number)
-		// The time of delivery differs on every export of the same row.
-		compared := slices.DeleteFunc(slices.Clone(c.names[has]), func(name string) bool { return name == t.DeliveredAt })
-		c.lacking, c.compared = append(c.lacking, lacks), append(c.compared, c.intern(compared))
+		_, lacks := c.divide(whole, h.number)
+		c.lacking, c.compared = append(c.lacking, lacks), append(c.compared, c.intern(slices.Sorted(slices.Values(h.comparedNames))))
 	}
 	return c
 }

@@ -6,7 +6,8 @@
 // Except in a first load, the first five only read the lake.
 //
 //  1. Parse the deltas into scratch Parquet files, in order of export. Only a
-//     small record of each row, its version, is sorted by key.
+//     small record of each row, its version, is sorted by key. Rows that look sent
+//     again get a digest, and are parsed a second time only if they prove new.
 //  2. In a rebuild, decide which companies are replaced, and mark their rows.
 //  3. Ask the key index which files may hold those keys, and read the stored
 //     versions and the tombstones.

@@ -18,6 +18,10 @@ type header struct {
 	fields []deltacsv.Field
 	// fieldOf holds the field of each column of the table that the header has.
 	fieldOf map[int]int
+	// compared holds the fields that tell whether a row changed, and comparedNames
+	// their columns. The time of delivery differs on every export of the same row.
+	compared      []int
+	comparedNames []string
 	// The fields that have a role, or -1.
 	key, timestamp, createdAt, company, deliveredAt, age, fallbackAge int
 }
@@ -74,6 +78,9 @@ func (hs *headers) bind(ctx context.Context, names []string, asText map[string]b
 			return nil, fmt.Errorf("the header names column %s twice", c.Name)
 		}
 		h.fieldOf[place] = field
+		if c.Name != t.DeliveredAt {
+			h.compared, h.comparedNames = append(h.compared, field), append(h.comparedNames, c.Name)
+		}
 		h.fields[field] = deltacsv.Field{Type: c.Type, TimeOfDay: c.Format == manifest.Time || c.Type.Kind == columnar.KindTime, Quoted: c.Name == t.ID}
 		if asText[c.Name] {
 			h.fields[field] = deltacsv.Field{Type: rewrite.Text()}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
@@ -23,6 +22,10 @@ import (
 type parsedRows struct {
 	*deltacsv.Batch
 	delta *delta
+	// repeats says that the rows are expected to repeat stored ones. They have digests
+	// then, and span says where they can be read again.
+	repeats bool
+	span    deltacsv.Span
 	*keyedRows
 }
 
@@ -30,6 +33,7 @@ type parsedRows struct {
 type keyedRows struct {
 	keys     keyindex.Batch
 	versions []spill.Item[version]
+	digester digester
 }
 
 // intake gathers parsed rows until they fill a file, and writes one file while
@@ -44,20 +48,15 @@ type intake struct {
 	// firstLoad says that nearly every row will stay as it is, so files are staged at once.
 	firstLoad bool
 	withAges  bool
+	// repeatsUpTo is as the function of that name gives it.
+	repeatsUpTo int64
+	reader      *deltacsv.Reader[*delta, parsedRows]
 
 	filling *parsedFile
 	writing *parsedFile // or empty, once wait has returned
 	files   uint32      // how many have been begun
 	spare   sync.Pool   // of *keyedRows
 	written chan error  // of the file being written, or nil
-}
-
-// parsedFile is the rows of one file.
-type parsedFile struct {
-	batches []parsedRows
-	picks   []columnar.Pick // the rows that are not deletions
-	hashes  []uint64        // of their keys
-	bytes   int64
 }
 
 // readDeltas turns deltas into incoming files and versions. If they must be read
@@ -76,11 +75,11 @@ func readDeltas(ctx context.Context, e *storedEntity, entries []lake.Entry, m me
 	take := &intake{
 		entity: e, in: in, memory: m, asText: hints.asText, fileBytes: opts.sizes.newFile,
 		firstLoad: e.Run != nil && len(e.stored) == 0 && e.rule == nil && !opts.Rebuild,
-		withAges:  e.window.isOn() || !e.tombstones.Empty(),
-		filling:   &parsedFile{}, writing: &parsedFile{}, spare: sync.Pool{New: func() any { return new(keyedRows) }},
+		withAges:  e.window.isOn() || !e.tombstones.Empty(), repeatsUpTo: repeatsUpTo(e, m, bytes, opts),
+		filling: &parsedFile{}, writing: &parsedFile{}, spare: sync.Pool{New: func() any { return new(keyedRows) }},
 	}
 	bound := headers{entity: e, byText: map[headerKey]*header{}, owner: newOwnerCheck(e)}
-	reader := deltacsv.Reader[*delta, parsedRows]{
+	take.reader = &deltacsv.Reader[*delta, parsedRows]{
 		Store: e.Store, Workers: work.Cores(ctx), Prepare: take.versionsOf,
 		Bind: func(file lake.Entry, names []string) (fields []deltacsv.Field, d *delta, err error) {
 			d = byName[file.Name]
@@ -92,7 +91,7 @@ func readDeltas(ctx context.Context, e *storedEntity, entries []lake.Entry, m me
 		Emit:     func(rows parsedRows) error { return take.add(ctx, rows) },
 		Progress: func(bytes int64) { work.Advance(ctx, bytes) },
 	}
-	vanished, err := reader.Read(ctx, entries)
+	vanished, err := take.reader.Read(ctx, entries)
 	if err == nil {
 		err = take.flush(ctx, true)
 	}
@@ -165,6 +164,7 @@ func (t *intake) versionsOf(b *deltacsv.Batch, d *delta) (parsedRows, error) {
 	rows.versions = slices.Grow(rows.versions[:0], b.Rows)[:b.Rows]
 	rows.keys.Read(ids, companies)
 	numbers := companyNumbers{all: t.in.companies, names: companies}
+	rows.repeats = true
 	for row, key := range rows.keys.Keys {
 		if !rows.keys.Keyed[row] {
 			return rows, b.Reject(row, h.key, "the row has no id, so it can be matched with no other")
@@ -188,7 +188,22 @@ func (t *intake) versionsOf(b *deltacsv.Batch, d *delta) (parsedRows, error) {
 			v.age = t.entity.ages.of(ages, fallbackAges, row)
 		}
 		rows.versions[row] = spill.Item[version]{Hash: key.Hi, Value: v}
+		rows.repeats = rows.repeats && v.timestamp <= t.repeatsUpTo
 	}
+	if !rows.repeats {
+		return rows, nil
+	}
+	compared := make([]columnar.Vector, len(h.compared))
+	for i, field := range h.compared {
+		compared[i] = *vector(field)
+	}
+	if failure != nil {
+		return rows, failure
+	}
+	for row, digest := range rows.digester.digests(h.comparedNames, compared) {
+		rows.versions[row].Value.digest = digest
+	}
+	rows.span = b.Span()
 	return rows, nil
 }
 
@@ -273,80 +288,4 @@ func (s *companyShare) count(v *version) {
 		s.newLow = v.timestamp
 	}
 	s.newRows++
-}
-
-// wait returns once the file that is being written is among the incoming ones.
-func (t *intake) wait() error {
-	if t.written == nil {
-		return nil
-	}
-	err := <-t.written
-	t.written = nil
-	return err
-}
-
-// flush starts to write the gathered rows to a file, with nulls in the
-// columns that their deltas lack.
-func (t *intake) flush(ctx context.Context, last bool) error {
-	if err := t.wait(); err != nil {
-		return err
-	}
-	f := t.filling
-	t.filling, t.writing = t.writing, f
-	if len(f.picks) == 0 {
-		f.release()
-		return nil
-	}
-	types := map[string]columnar.Type{}
-	for name := range t.textColumns(f.batches[0].delta) {
-		types[name] = rewrite.Text()
-	}
-	// A full file is no increment, unless it is full only of the overhead of many batches.
-	const fewRows = 200
-	schema, increment := t.entity.Table.SchemaWith(types), last || len(f.picks) < fewRows*len(f.batches)
-	t.files++
-	t.written = make(chan error, 1)
-	go func(written chan<- error) {
-		err := t.write(ctx, f, schema, increment)
-		f.release()
-		written <- err
-	}(t.written)
-	return nil
-}
-
-func (t *intake) write(ctx context.Context, f *parsedFile, schema *columnar.Schema, increment bool) error {
-	e := t.entity
-	file, err := e.NewRows(ctx, "the rows of "+e.Snapshot.Layout.Deltas(), schema, t.firstLoad, func(dst io.Writer) (columnar.Summary, error) {
-		w := columnar.NewWriter(dst, schema)
-		if err := w.WriteGroup(ctx, f.picks, f.column); err != nil {
-			return columnar.Summary{}, err
-		}
-		return w.Close()
-	})
-	if err != nil {
-		return err
-	}
-	file.Increment, file.Hashes = increment, spill.NewList[uint64](e.Space)
-	t.in.files = append(t.in.files, file)
-	return file.Hashes.Append(f.hashes...)
-}
-
-func (f *parsedFile) release() {
-	for _, b := range f.batches {
-		b.Release()
-	}
-	clear(f.batches)
-	*f = parsedFile{batches: f.batches[:0], picks: f.picks[:0], hashes: f.hashes[:0]}
-}
-
-func (f *parsedFile) column(column int) (vectors []columnar.Vector, err error) {
-	vectors = make([]columnar.Vector, len(f.batches))
-	for i, b := range f.batches {
-		if field, ok := b.delta.header.fieldOf[column]; !ok {
-			vectors[i] = columnar.Nulls(b.Rows)
-		} else if vectors[i], err = b.Vector(field); err != nil {
-			return nil, err
-		}
-	}
-	return vectors, nil
 }

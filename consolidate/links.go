@@ -110,6 +110,9 @@ func (ls *links) scan(ctx context.Context, j *rewrite.Job, f *rewrite.File, rows
 				rows.links = append(rows.links, loaded[i-1])
 			}
 		}
+		if len(rows.links) == 0 {
+			return nil
+		}
 		return fn(&rows)
 	})
 }

@@ -127,6 +127,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := spareResent(ctx, j, files, decided); err != nil {
 		return merged{}, err
 	}
+	if err := in.produceNeeded(ctx); err != nil {
+		return merged{}, err
+	}
 	if err := fillLacking(ctx, j, files, decided); err != nil {
 		return merged{}, err
 	}

@@ -2,25 +2,62 @@ package consolidate
 
 import (
 	"context"
+	"math"
+	"slices"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
-	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
+// resends pairs incoming rows with the stored rows that they may repeat.
+type resends struct {
+	// undigested leads from the incoming row. digested leads from the stored row,
+	// and carries the incoming row's digest.
+	undigested, digested *links
+}
+
+func (r resends) add(incoming, stored *version, compared columnSet) error {
+	if incoming.digest == 0 {
+		return r.undigested.add(incoming.at, link{other: stored.at, set: compared})
+	}
+	return r.digested.add(stored.at, link{other: incoming.at, set: compared, digest: incoming.digest})
+}
+
+// repeatsUpTo returns the highest timestamp of the rows that are expected to repeat
+// stored ones, as after a reset. Such rows are digested as they are parsed, and not
+// written to a scratch file unless they are needed. A wrong guess costs only time.
+func repeatsUpTo(e *storedEntity, m memory, deltaBytes int64, opts Options) int64 {
+	// Values that are converted or blanked after parsing would not match their digests.
+	changes := func(f *rewrite.File) bool {
+		fit := e.FitOf(f)
+		return fit.Retyped || fit.Incomplete && f.Side == entity.Live
+	}
+	stored := rewrite.Where(e.stored, hasRows)
+	if opts.Rebuild || len(stored) == 0 || len(e.Snapshot.State.Blanked) > 0 || slices.ContainsFunc(stored, changes) {
+		return math.MinInt64
+	}
+	if len(m.Companies) == 0 && deltaBytes > 2*rewrite.SizeOf(stored) {
+		return math.MaxInt64 // no delta has been read before, and these are as large as the whole table
+	}
+	newest := int64(math.MinInt64)
+	for _, company := range m.Companies {
+		newest = max(newest, company.Newest)
+	}
+	return newest
+}
+
 // spareResent undoes each update that has the stored row's timestamp and values,
 // so that a table that is sent again rewrites nothing.
 func spareResent(ctx context.Context, j *rewrite.Job, files sources, decided *decisions) error {
-	back := newLinks(j.Space)
-	err := decided.resends.visit(ctx, j, files, decided.sets, func() func(*linkedRows) error {
+	pairs := decided.resends
+	err := pairs.undigested.visit(ctx, j, files, decided.sets, func() func(*linkedRows) error {
 		var d digester
 		return func(rows *linkedRows) error {
-			for i, digest := range d.digests(rows) {
-				l := rows.links[i]
-				if err := back.add(l.other, link{set: l.set, other: place{rows.source, l.row}, digest: digest}); err != nil {
+			digests := d.digests(rows.columns, rows.vectors)
+			for _, l := range rows.links {
+				back := link{set: l.set, other: place{rows.source, l.row}, digest: digests[l.row-rows.first]}
+				if err := pairs.digested.add(l.other, back); err != nil {
 					return err
 				}
 			}
@@ -31,12 +68,13 @@ func spareResent(ctx context.Context, j *rewrite.Job, files sources, decided *de
 		return err
 	}
 	var spared [2]atomic.Int64 // by side
-	err = back.visit(ctx, j, files, decided.sets, func() func(*linkedRows) error {
+	err = pairs.digested.visit(ctx, j, files, decided.sets, func() func(*linkedRows) error {
 		var d digester
 		return func(rows *linkedRows) error {
 			stored, same := files.all[rows.source], int64(0)
-			for i, digest := range d.digests(rows) {
-				if l := rows.links[i]; l.digest == digest {
+			digests := d.digests(rows.columns, rows.vectors)
+			for _, l := range rows.links {
+				if l.digest == digests[l.row-rows.first] {
 					stored.SetAction(l.row, rewrite.Action(stored.Side))
 					files.set(l.other, rewrite.Drop)
 					same++
@@ -52,45 +90,4 @@ func spareResent(ctx context.Context, j *rewrite.Job, files sources, decided *de
 	}
 	decided.counts.archivedChanged -= spared[entity.Archive].Load()
 	return err
-}
-
-// digester sums a hash of each value of a row, seeded by its column's name.
-// Nulls and empty text add nothing, so neither does a missing column. Each
-// digest is compared with only one other, so 64 bits are ample.
-type digester struct {
-	seeds, sums, ofValue []uint64
-}
-
-func (d *digester) digests(rows *linkedRows) []uint64 {
-	for _, name := range rows.columns[len(d.seeds):] {
-		d.seeds = append(d.seeds, xxh3.HashString(name))
-	}
-	d.sums = append(d.sums[:0], make([]uint64, len(rows.links))...)
-	for c := range rows.vectors {
-		v, seed := &rows.vectors[c], d.seeds[c]
-		if values := uint32(v.Values.Len()); int(values) < len(rows.links) {
-			d.ofValue = d.ofValue[:0]
-			for code := range values {
-				d.ofValue = append(d.ofValue, hashValue(v.Values.At(code), seed))
-			}
-			d.ofValue = append(d.ofValue, 0) // for a null
-			for i := range rows.links {
-				d.sums[i] += d.ofValue[min(v.Codes[rows.links[i].row-rows.first], values)]
-			}
-			continue
-		}
-		for i := range rows.links {
-			if code := v.Codes[rows.links[i].row-rows.first]; code != columnar.Null {
-				d.sums[i] += hashValue(v.Values.At(code), seed)
-			}
-		}
-	}
-	return d.sums
-}
-
-func hashValue(value []byte, seed uint64) uint64 {
-	if len(value) == 0 {
-		return 0
-	}
-	return xxh3.HashSeed(value, seed)
 }

@@ -22,9 +22,9 @@ type decisions struct {
 
 	tombstones *spill.Sorter[keyindex.Tombstone]
 	sets       *columnSets
-	// resends lead from an incoming row to the stored row that it may repeat, and
-	// fills from a row to the newer version that takes values from it.
-	resends, fills *links
+	resends    resends
+	// fills lead from a row to the newer version that takes values from it.
+	fills *links
 	// destroyed holds the rows that are dropped again, or lose their erased values again.
 	destroyed destroyedRows
 }
@@ -83,7 +83,7 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 		decisions: &decisions{
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
-			resends: newLinks(e.Space), fills: newLinks(e.Space), destroyed: destroyedRows{},
+			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{},
 		},
 	}
 }
@@ -273,7 +273,7 @@ func (r *resolver) settle(winner, stored *version, o outcome) error {
 		r.files.set(winner.at, rewrite.ToArchive) // until a rule says otherwise
 	}
 	if o.storedAlive && o.mayRepeat && winner.timestamp == stored.timestamp {
-		return r.resends.add(winner.at, link{other: stored.at, set: r.sets.compared[r.headerOf(winner).number]})
+		return r.resends.add(winner, stored, r.sets.compared[r.headerOf(winner).number])
 	}
 	return nil
 }

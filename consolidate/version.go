@@ -27,6 +27,9 @@ type version struct {
 	// age is a row's value in the delete window's column. For a deletion or a
 	// tombstone, it is the age under which a row is purged rather than deleted.
 	age int64
+	// digest stands for the values of a delta's row. It is 0 unless the row was
+	// expected to repeat a stored one.
+	digest uint64
 	// at is a row's place. A tombstone keeps its company's tag there.
 	at place
 	// delta and company number those of a row or deletion that came in a delta.

@@ -29,6 +29,7 @@ type parser struct {
 	values    []byte
 	offsets   []int32
 	firstLine int
+	offset    int64 // of text in its file
 }
 
 // parse reads the rows of text into b. Unless text is the last of its file, it

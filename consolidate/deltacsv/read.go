@@ -170,6 +170,7 @@ type chunk[S any] struct {
 	header  *header
 	bound   S
 	data    []byte
+	end     int64  // the offset in the file at which data ends
 	buffer  []byte // to reuse afterwards
 	last    bool   // of its file
 	unended bool   // the file stops right after a comma
@@ -235,7 +236,7 @@ func (r *Reader[S, T]) fill(c *chunk[S], b block, carry []byte) []byte {
 	} else {
 		data = slices.Concat(carry, b.buffer[headroom:])
 	}
-	c.last = b.last()
+	c.last, c.end = b.last(), b.offset+b.size
 	if c.header == nil {
 		var start int
 		start, c.err = r.readHeader(c, b.file, data)
@@ -248,14 +249,14 @@ func (r *Reader[S, T]) fill(c *chunk[S], b block, carry []byte) []byte {
 		// A blank last value may be one that has not been written yet, such as the
 		// company, and the row would then be stored under two keys.
 		c.unended = bytes.HasSuffix(data, []byte(","))
-		data = append(data, '\n')
+		data, c.end = append(data, '\n'), c.end+1
 	}
 	end := bytes.LastIndexByte(data, '\n') + 1
 	c.tooLong = end == 0 && len(data) > MaxRowBytes
 	if c.tooLong {
 		end = len(data)
 	}
-	c.data = data[:end]
+	c.data, c.end = data[:end], c.end-int64(len(data)-end)
 	return append(carry[:0], data[end:]...)
 }
 
@@ -275,6 +276,18 @@ func (r *Reader[S, T]) readHeader(c *chunk[S], file lake.Entry, data []byte) (st
 	return start, nil
 }
 
+func (r *Reader[S, T]) batchAndParser() (*Batch, *parser) {
+	b, ok := r.batches.Get().(*Batch)
+	if !ok {
+		b = &Batch{pool: &r.batches}
+	}
+	p, ok := r.parsers.Get().(*parser)
+	if !ok {
+		p = new(parser)
+	}
+	return b, p
+}
+
 type parsed[T any] struct {
 	value   T
 	hasRows bool
@@ -286,14 +299,7 @@ func (r *Reader[S, T]) parse(c chunk[S]) parsed[T] {
 		return parsed[T]{err: c.err}
 	}
 	defer r.buffers.Put(&c.buffer)
-	b, ok := r.batches.Get().(*Batch)
-	if !ok {
-		b = &Batch{pool: &r.batches}
-	}
-	p, ok := r.parsers.Get().(*parser)
-	if !ok {
-		p = new(parser)
-	}
+	b, p := r.batchAndParser()
 	defer r.parsers.Put(p)
 	var problem *fault
 	if !c.tooLong {
@@ -314,7 +320,7 @@ func (r *Reader[S, T]) parse(c chunk[S]) parsed[T] {
 	if problem == nil && c.unended && b.Rows > 0 && int(p.starts[len(p.starts)-1]) == p.end {
 		problem = &fault{offset: p.end - 1, field: len(c.header.names) - 1, reason: stopsAtComma}
 	}
-	p.firstLine = before.line
+	p.firstLine, p.offset = before.line, c.end-int64(len(p.text))
 	c.after <- handover{cutRow: bytes.Clone(p.text[p.end:]), line: p.lineAt(p.end), failed: problem != nil}
 	if problem != nil {
 		return parsed[T]{err: p.errorAt(*problem)}

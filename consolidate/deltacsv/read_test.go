@@ -68,8 +68,10 @@ func read(t *testing.T, content string, blockBytes int64) (rows []string, rounde
 	type bound struct {
 		*Batch
 		fields []Field
+		span   Span
 	}
-	r := Reader[[]Field, bound]{
+	files := laketest.List(t, st, "")
+	r := &Reader[[]Field, bound]{
 		Store: st, Workers: 2, blockBytes: blockBytes,
 		Bind: func(_ lake.Entry, names []string) (fields, again []Field, err error) {
 			for _, name := range names {
@@ -77,30 +79,46 @@ func read(t *testing.T, content string, blockBytes int64) (rows []string, rounde
 			}
 			return fields, fields, nil
 		},
-		Prepare: func(b *Batch, fields []Field) (bound, error) { return bound{b, fields}, nil },
-		Emit: func(b bound) error {
-			defer b.Release()
-			cells := make([][]string, b.Rows)
-			for i, field := range b.fields {
-				v, err := b.Vector(i)
-				if err != nil {
-					return err
-				}
-				for row := range cells {
-					if cells[row] = append(cells[row], render(field.Type, &v, row)); v.IsNull(row) != b.Arrays[i].IsNull(row) {
-						return errors.New("the array and its view disagree on a null")
-					}
-				}
-			}
-			for _, row := range cells {
-				rows = append(rows, strings.Join(row, "|"))
-			}
-			rounded += b.Rounded
-			return nil
-		},
+		Prepare: func(b *Batch, fields []Field) (bound, error) { return bound{b, fields, b.Span()}, nil },
 	}
-	_, err = r.Read(t.Context(), laketest.List(t, st, ""))
+	r.Emit = func(b bound) error {
+		rounded += b.Rounded
+		first := renderRows(t, b.Batch, b.fields)
+		rows = append(rows, first...)
+		again, err := r.ReadAgain(t.Context(), files[0], b.span)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if second := renderRows(t, again, b.fields); !slices.Equal(first, second) {
+			t.Errorf("a batch was %q, and is %q when it is read again", first, second)
+		}
+		return nil
+	}
+	_, err = r.Read(t.Context(), files)
 	return rows, rounded, err
+}
+
+// renderRows releases the batch.
+func renderRows(t *testing.T, b *Batch, fields []Field) (rows []string) {
+	t.Helper()
+	defer b.Release()
+	cells := make([][]string, b.Rows)
+	for i, field := range fields {
+		v, err := b.Vector(i)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for row := range cells {
+			cells[row] = append(cells[row], render(field.Type, &v, row))
+			if v.IsNull(row) != b.Arrays[i].IsNull(row) {
+				t.Fatal("the array and its view disagree on a null")
+			}
+		}
+	}
+	for _, row := range cells {
+		rows = append(rows, strings.Join(row, "|"))
+	}
+	return rows
 }
 
 func TestValues(t *testing.T) {

@@ -33,6 +33,8 @@ type File struct {
 	st      lake.Reader
 	scratch *spill.Log     // holds the file, unless the lake does
 	footer  *columnar.File // nil unless it is being kept
+	// produce, if set, writes the scratch file when it is first needed.
+	produce func(context.Context) error
 	// conformed, once made, holds the same rows in the table's columns.
 	conformed *File
 	// blanked, if set, stands in for the content. See [Job.BlankFirst].
@@ -56,7 +58,18 @@ func (f *File) Open(ctx context.Context) (*columnar.File, error) {
 	if f.blanked != nil {
 		return f.blanked.Open(ctx)
 	}
+	if err := f.Produce(ctx); err != nil {
+		return nil, err
+	}
 	return f.File.Open(ctx, f.st)
+}
+
+// Produce writes a file that [Job.DeferRows] has put off. It does nothing for others.
+func (f *File) Produce(ctx context.Context) error {
+	if f.produce == nil {
+		return nil
+	}
+	return f.produce(ctx)
 }
 
 // Unchanged reports whether every row stays on the file's side.

@@ -29,6 +29,9 @@ type Job struct {
 	*Workspace
 	*Indexer
 
+	// producing is held while a deferred file is written, which takes much memory.
+	producing sync.Mutex
+
 	mu sync.Mutex
 	// pieces holds rows that wait to be joined into the files of removed/.
 	pieces  []*File

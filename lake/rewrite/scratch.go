@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -67,6 +68,29 @@ func (j *Job) NewRows(ctx context.Context, name string, schema *columnar.Schema,
 	}
 	f.Incoming = true
 	return f, nil
+}
+
+// DeferRows is [Job.NewRows] for rows that will most likely all be dropped. write is
+// called only if the file is read, and for one such file at a time. Until then, the
+// file's size is 0.
+func (j *Job) DeferRows(name string, schema *columnar.Schema, rows int64, write func(context.Context, io.Writer) (columnar.Summary, error)) *File {
+	log := j.Space.NewLog()
+	f := NewFile(scratchStore{log: log}, entity.File{Name: name, Rows: rows})
+	f.scratch, f.columns, f.Incoming = log, j.intern(schema.Stored().Columns), true
+	var (
+		once    sync.Once
+		failure error
+	)
+	f.produce = func(ctx context.Context) error {
+		once.Do(func() {
+			j.producing.Lock()
+			defer j.producing.Unlock()
+			summary, err := write(ctx, log)
+			f.Size, f.Fingerprint, failure = summary.Bytes, summary.Fingerprint, cmp.Or(err, log.Seal())
+		})
+		return failure
+	}
+	return f
 }
 
 // Download returns a scratch copy of f. Reading a large file of the lake column by
