@@ -196,6 +196,10 @@ func (v *Verdict) describeFiles(ctx context.Context, files []fileCheck) error {
 	if unrecorded > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("the state has no record of %s, so there was nothing to compare with", count(unrecorded, "file")))
 	}
+	// An offloaded table has neither. Its own key is checked as its rows arrive.
+	if s.State.Source.Table != "" {
+		keyless, withoutPrimary = 0, 0
+	}
 	if keyless > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("%s without a systemId could not be checked for doubles", count(keyless, "row")))
 	}

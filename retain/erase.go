@@ -114,6 +114,9 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 			needed[a.Name] = "it is part of the primary key"
 		}
 	}
+	for _, column := range p.snapshot.State.Source.Required {
+		needed[column] = "sql restore could not bring a row back into " + p.snapshot.State.Source.Table + " without it"
+	}
 	for _, key := range p.snapshot.State.Source.Key {
 		needed[key] = "it is part of the primary key"
 	}

@@ -134,9 +134,9 @@ func TestRenamedTableKeepsItsRetiredRows(t *testing.T) {
 			wantStopped(t, w, rule, "public.sales has 15 retired rows, but seems to have become public.revenue")
 
 			_, err := w.Run(t.Context(), rule, warehouse.ByName)
-			source.exec(statementAfter(err, "run this in the source: "))
+			source.paste(err, "run this in the source")
 			if mode == warehouse.ModeArchive {
-				target.exec(statementAfter(err, "this in the target: "))
+				target.paste(err, "this in the target")
 			}
 			run(t, w, rule)
 			if mode == warehouse.ModeMove {
@@ -202,7 +202,7 @@ func TestFormat1WithChildrenAndATargetOpensWhole(t *testing.T) {
 
 	// The dump has another address, as any database that was moved.
 	_, err := w.Run(t.Context(), north, warehouse.ByName)
-	target.exec(statementAfter(err, "run this in the target: "))
+	target.paste(err, "run this in the target")
 	wantProven(t, w)
 
 	restore(t, w, north, "")

@@ -2,115 +2,203 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
+	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
-var (
-	// inertParts are the parts of a default that have brackets or words, yet always give the same value.
-	inertParts = regexp.MustCompile(`(?i)'(?:[^']|'')*'|::[\w ."]+(?:\([\d, ]*\))?[\w ]*|CONVERT\(\[\w+\](?:\(\w+(?:,\d+)?\))?`)
-	// varyingParts are a call, and the words for the present time, the user and the next number.
-	varyingParts = regexp.MustCompile(`(?i)[\w\]"]\s*\(|current_|localtime|user|next value`)
-)
-
-// valueOfOldRows returns, as plain text, what the retired rows would hold in a
-// new column had they stayed. It is not known if that is null, or differs by row.
-func (a aligner) valueOfOldRows(ctx context.Context, column conn.Column) (value string, known bool, err error) {
-	if column.Name == "" {
-		return "", false, nil
-	}
-	source := a.builder.job.main.source
-	added, err := source.Query(ctx, source.Catalog.About(a.live.Name).AddedValues)
-	if err != nil {
-		return "", false, err
-	}
-	if i := slices.IndexFunc(added, func(row conn.Row) bool { return row[0] == column.Name }); i >= 0 {
-		return added[i][1], true, nil
-	}
-	// A default that left other rows null was set later, for new rows only.
-	leftNull, err := source.Holds(ctx, conn.Exists(source.SQL.Name(a.live.Name), source.SQL.Quote(column.Name)+" IS NULL"))
-	if err != nil || leftNull {
-		return "", false, err
-	}
-	if value, known, err = a.valueOfLiveRows(ctx, column); err != nil {
-		return "", false, err
-	}
-	outcome := "has no constant default that the live rows bear out, so it is null in the rows that were retired before it came"
-	if known {
-		outcome = fmt.Sprintf("is set to %q in the rows that were retired before it came, as that is what the live rows seem to have got", value)
-	}
-	a.builder.job.result().note(fmt.Sprintf("the new column %s of %s %s", column.Name, a.live.Name, outcome))
-	return value, known, nil
+// missingValues finds what retired rows hold in a column for which they have no
+// value. It never guesses: either the server knows, or the user is asked.
+type missingValues struct {
+	source books.Books
+	live   *conn.Table
 }
 
-// valueOfLiveRows finds the value that a column was added with, where the server has
-// not kept it. The default may have changed since, so it counts only if most
-// rows hold it. A required column that has one value throughout was added with that.
-func (a aligner) valueOfLiveRows(ctx context.Context, column conn.Column) (value string, known bool, err error) {
-	if column.Generated || column.Identity || varyingParts.MatchString(inertParts.ReplaceAllString(column.Expression, "")) {
-		return "", false, nil
+// remembered returns the plain value that the live rows got when a column was added, for each column where the server has kept it.
+func (m missingValues) remembered(ctx context.Context) (map[string]string, error) {
+	c := m.source.Conn
+	rows, err := c.Query(ctx, c.Catalog.About(m.live.Name).AddedValues)
+	values := map[string]string{}
+	for _, row := range rows {
+		values[row[0]] = row[1]
 	}
-	c := a.builder.job.main.source
-	holding := func(value string) (int64, error) {
-		return c.Count(ctx, a.live, c.Engine.Text(c.SQL.Quote(column.Name), column)+" = "+c.Engine.Text(value, column))
-	}
-	rows, err := c.Count(ctx, a.live, conn.Always)
-	if err != nil {
-		return "", false, err
-	}
-	if column.Expression != "" {
-		constant := "CAST(" + column.Expression + " AS " + column.Type + ")"
-		byDefault, err := c.Query(ctx, "SELECT "+c.Engine.Text(constant, column)+" WHERE "+constant+" IS NOT NULL")
-		if err != nil || len(byDefault) == 0 {
-			return "", false, err
-		}
-		if same, err := holding(constant); err != nil || 2*same >= rows {
-			return c.Engine.Plain(byDefault[0][0], column), err == nil, err
-		}
-	}
-	if !column.Required || rows < 2 {
-		return "", false, nil
-	}
-	first, err := c.Values(ctx, a.live, []conn.Column{column}, conn.Always, "(SELECT NULL)", 0, 1)
-	if err != nil || len(first) == 0 {
-		return "", false, err
-	}
-	same, err := holding(c.SQL.Literal(first[0][0], column))
-	return first[0][0], same >= rows, err
+	return values, err
 }
 
-// fillFormat1 returns the statements that give a value to the columns which format 1
-// added as null. Where the column may be null, only the user knows which rows predate it.
-func (a aligner) fillFormat1(ctx context.Context, archive *archiveTable) (statements []string, err error) {
-	if archive.object.Layout != nil {
-		return nil, nil
+// inNewColumn returns, as plain text, what the retired rows would hold in a new
+// column had they stayed. It reports false if they are to be null.
+func (m missingValues) inNewColumn(ctx context.Context, column conn.Column) (value string, hasValue bool, err error) {
+	if column.Generated || column.Identity {
+		return "", false, nil
 	}
-	source, q := a.builder.job.main.source, a.conn.SQL
-	added, err := source.Catalog.Ask(ctx, source.Catalog.About(a.live.Name).AddedValues)
+	remembered, err := m.remembered(ctx)
+	if value, found := remembered[column.Name]; found || err != nil {
+		return value, found, err
+	}
+	if isNull, err := m.cameAsNull(ctx, column); err != nil || isNull {
+		return "", false, err
+	}
+	return m.ask(ctx, column, "is new, and the server does not say which value the rows got when it was added")
+}
+
+// cameAsNull reports whether a column has no default and is null in a live row, or is null in all of them.
+func (m missingValues) cameAsNull(ctx context.Context, column conn.Column) (bool, error) {
+	if column.Required {
+		return false, nil
+	}
+	c := m.source.Conn
+	some := func(condition string) string {
+		return conn.Exists(c.SQL.Name(m.live.Name), c.SQL.Quote(column.Name)+condition)
+	}
+	someNull, noValue := some(" IS NULL"), "NOT "+some(" IS NOT NULL")
+	if column.Expression == "" {
+		return c.Holds(ctx, conn.Or(someNull, noValue))
+	}
+	return c.Holds(ctx, conn.And(someNull, noValue))
+}
+
+// ask returns the user's answer for a column, which is a plain value or null.
+// Without one it fails with the question, of which why is the reason.
+func (m missingValues) ask(ctx context.Context, column conn.Column, why string) (value string, hasValue bool, err error) {
+	c := m.source.Conn
+	answer, err := m.source.Answer(m.live, column).Read(ctx)
+	switch {
+	case err != nil || answer.IsNull:
+		return "", false, err
+	case !answer.IsGiven:
+		return "", false, m.question(column, why)
+	}
+	row, err := c.Row(ctx, "SELECT "+c.Engine.Text(c.Engine.Value(answer.Value, column), column))
 	if err != nil {
-		return nil, err
+		return "", false, fmt.Errorf("%w; %w", err, m.question(column, "cannot take the value that was given for it"))
 	}
-	for _, row := range added[0] {
-		column, _ := a.live.Column(row[0])
-		kept := counterpart(archive.Table, a.live, column)
-		if kept.Name == "" {
-			continue
+	return c.Engine.Plain(row[0], column), true, nil
+}
+
+func (m missingValues) question(column conn.Column, why string) error {
+	answer := m.source.Answer(m.live, column)
+	text := fmt.Sprintf("column %s of %s %s; to give one value to the retired rows that lack one, run this in the source, with that value in quotes:%s",
+		column.Name, m.live.Name, why, conn.Offer(answer.GiveValue()...))
+	switch {
+	case !column.Required:
+		text += "or, to have them stay null:" + conn.Offer(answer.GiveNull()...)
+	case column.Expression != "":
+		text += "or, to have them stay null, and get the default " + column.Expression + " when they are restored:" + conn.Offer(answer.GiveNull()...)
+	}
+	return errors.New(text)
+}
+
+// fillRequired returns the statements that give a value to the staged rows that are null in a column which the table now requires.
+func (m missingValues) fillRequired(ctx context.Context, stage conn.RowSet) (statements []string, err error) {
+	const why = "is NOT NULL, and some of the rows to restore are null in it"
+	q := stage.Conn.SQL
+	stage.Columns = list.Filter(writable(m.live.Columns), func(column conn.Column) bool { return column.Required && !m.live.InKey(column) })
+	lacking, err := m.columnsToFill(ctx, stage)
+	faults := []error{err}
+	for _, column := range lacking {
+		value, hasValue := "", false
+		if !column.Identity || column.Expression == "" {
+			if value, hasValue, err = m.ask(ctx, column, why); err != nil {
+				faults = append(faults, err)
+				continue
+			}
 		}
-		isNull := q.Quote(kept.Name) + " IS NULL"
-		hasNulls, err := a.conn.Holds(ctx, conn.Exists(q.Name(archive.Name), isNull))
+		fill := column.Expression
+		if hasValue {
+			fill = q.Literal(value, column)
+		}
+		if fill == "" {
+			faults = append(faults, m.question(column, why))
+		}
+		// COALESCE would convert the values that are there to the type of the default.
+		statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s IS NULL", stage.From, q.Quote(column.Name), fill))
+	}
+	return statements, errors.Join(faults...)
+}
+
+// columnsToFill returns the columns of a stage that have nulls. A dry run stages
+// no rows, so it takes those that the user has given an answer for.
+func (m missingValues) columnsToFill(ctx context.Context, stage conn.RowSet) (found []conn.Column, err error) {
+	if !stage.Conn.DryRun() {
+		return columnsWithNulls(ctx, stage)
+	}
+	for _, column := range stage.Columns {
+		answer, err := m.source.Answer(m.live, column).Read(ctx)
 		if err != nil {
 			return nil, err
 		}
-		fill := q.Update(archive.Table, kept, q.Literal(row[1], kept), isNull)
-		if hasNulls && column.Required {
-			statements = append(statements, fill)
-		} else if hasNulls {
-			a.builder.job.result().note(fmt.Sprintf("column %s is null in rows of %s, though the live rows got %q when it was added; "+
-				"if those rows were retired before that, run this and accept it with sql verify --accept-loss REASON: %s", kept.Name, archive.Name, row[1], q.Inline(fill)))
+		if answer.IsGiven {
+			found = append(found, column)
 		}
 	}
-	return statements, nil
+	return found, nil
+}
+
+// columnsWithNulls returns those of the columns in which some row is null.
+func columnsWithNulls(ctx context.Context, rows conn.RowSet) (found []conn.Column, err error) {
+	if len(rows.Columns) == 0 {
+		return nil, nil
+	}
+	flags := list.Map(rows.Columns, func(column conn.Column) string {
+		return "MAX(CASE WHEN " + rows.Conn.SQL.Quote(column.Name) + " IS NULL THEN 1 ELSE 0 END)"
+	})
+	answer, err := rows.Conn.Query(ctx, "SELECT "+strings.Join(flags, ", ")+" FROM "+rows.From)
+	for i, column := range rows.Columns {
+		if len(answer) > 0 && answer[0].Bool(i) {
+			found = append(found, column)
+		}
+	}
+	return found, err
+}
+
+// fillFormat1 returns the statements that give a value to the columns which format 1
+// added as null. Where a column may be null, only the user knows whether its nulls are of that kind.
+func (m missingValues) fillFormat1(ctx context.Context, c *conn.Conn, archive *archiveTable) (statements []string, err error) {
+	if archive.object.Layout != nil {
+		return nil, nil
+	}
+	remembered, err := m.remembered(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// In an archive table, the columns that were added later follow the seal.
+	later := archive.Columns[slices.Index(conn.Names(archive.Columns), sealColumn)+1:]
+	candidates := list.Filter(later, func(kept conn.Column) bool {
+		column := counterpart(m.live, archive.Table, kept)
+		_, isRemembered := remembered[column.Name]
+		return !column.Generated && !column.Identity && (isRemembered || column.Required || column.Expression != "")
+	})
+	lacking, err := columnsWithNulls(ctx, conn.RowSet{Conn: c, Columns: candidates, From: c.SQL.Where(archive.Table, archive.retired(c.SQL))})
+	faults := []error{err}
+	for _, kept := range lacking {
+		value, hasValue, err := m.inNullsOfFormat1(ctx, archive, counterpart(m.live, archive.Table, kept), remembered)
+		faults = append(faults, err)
+		if hasValue {
+			statements = append(statements, c.SQL.Update(archive.Table, kept, c.SQL.Literal(value, kept), c.SQL.Quote(kept.Name)+" IS NULL"))
+		}
+	}
+	return statements, errors.Join(faults...)
+}
+
+// inNullsOfFormat1 returns the plain value that the nulls in one column of an archive stand for, if any.
+func (m missingValues) inNullsOfFormat1(ctx context.Context, archive *archiveTable, column conn.Column, remembered map[string]string) (string, bool, error) {
+	c := m.source.Conn
+	why := fmt.Sprintf("is null in rows of %s, which may have been retired before it was added", archive.Name)
+	value, isRemembered := remembered[column.Name]
+	switch {
+	case isRemembered && column.Required:
+		return value, true, nil
+	case isRemembered:
+		return m.ask(ctx, column, fmt.Sprintf("%s, when the live rows got %q", why, value))
+	}
+	// Nothing says that the column was added later, and nulls are usual in it.
+	if usual, err := c.Holds(ctx, conn.Exists(c.SQL.Name(m.live.Name), c.SQL.Quote(column.Name)+" IS NULL")); err != nil || usual {
+		return "", false, err
+	}
+	return m.ask(ctx, column, why)
 }

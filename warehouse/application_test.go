@@ -30,7 +30,8 @@ func TestApplicationsOwnValuesInTheMarkColumnStay(t *testing.T) {
 		all := db.rows("SELECT * FROM orders")
 		for _, rule.Mode = range []warehouse.Mode{warehouse.ModeMark, warehouse.ModeArchive} {
 			wantRefusal(t, w, rule, "holds 2 values that lakearchive did not write")
-			restore(t, w, rule, "")
+			_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+			wantError(t, err, "2 rows of", "has no record of")
 			db.want("SELECT * FROM orders", all...)
 		}
 		rule.PurgeAfter = 0
@@ -201,4 +202,38 @@ func TestWritersPassAConstraintThatWaitsForAReport(t *testing.T) {
 	run(t, db.warehouse(), rule)
 	must(t, <-written)
 	db.wantCount("pg_constraint WHERE conrelid = 'sales'::regclass AND contype = 'c' AND convalidated", 1)
+}
+
+func TestMarkingThatWouldChangeAFormulaIsRefused(t *testing.T) {
+	db := onlyPostgres(t)
+	rule := db.orders(2)
+	db.exec("ALTER TABLE orders ADD label text GENERATED ALWAYS AS (status || ' archived_at ') STORED",
+		"ALTER TABLE lines ADD is_open boolean GENERATED ALWAYS AS (archived_at IS NULL) STORED")
+	wantRefusal(t, db.warehouse(), rule, "is_open of public.lines", "purge_after: 0", "nothing was retired")
+	db.exec("ALTER TABLE lines DROP is_open")
+	wantEqual(t, "rows", run(t, db.warehouse(), rule).Rows.Retired, 3)
+}
+
+func TestMarkingThatWouldWriteOtherRowsIsRefused(t *testing.T) {
+	db := onlyPostgres(t)
+	rule := db.orders(4)
+	rule.AllowTriggers = true
+	db.exec("CREATE TABLE shops AS SELECT 0 AS changes")
+	orders := db.rows("SELECT * FROM orders")
+	for body, table := range map[string]string{
+		"UPDATE shops SET changes = changes + 1": "public.shops", "DELETE FROM shops": "public.shops", "UPDATE orders SET status = 'Seen' WHERE id = 2": "public.orders",
+	} {
+		db.trigger("AFTER UPDATE", "lines", body+"; RETURN NULL")
+		wantRefusal(t, db.warehouse(), rule, "other rows of "+table, "nothing was retired")
+		db.want("SELECT * FROM shops", "0")
+		db.want("SELECT * FROM orders", orders...)
+		db.exec("DROP FUNCTION act CASCADE")
+	}
+
+	// A trigger that only adds rows, as for an audit, is what allow_triggers vouches for.
+	db.trigger("AFTER UPDATE", "orders", "INSERT INTO shops VALUES (1); RETURN NULL")
+	rule.AllowTriggers = false
+	wantRefusal(t, db.warehouse(), rule, "add rows to public.shops", "allow_triggers")
+	rule.AllowTriggers = true
+	wantEqual(t, "rows", run(t, db.warehouse(), rule).Rows.Retired, 6)
 }

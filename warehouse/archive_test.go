@@ -110,10 +110,8 @@ func TestMissingMarkColumnIsAnErrorThatSaysHowToAddIt(t *testing.T) {
 		rule.MarkColumn = "retired at"
 		_, err := db.warehouse().Run(t.Context(), rule, warehouse.ByName)
 		wantError(t, err, "orders has no mark column", "lines has no mark column", "alter your tables; set purge_after: 0")
-		for line := range strings.Lines(strings.TrimSuffix(err.Error(), "; nothing was retired")) {
-			_, statement, _ := strings.Cut(line, "add it with: ")
-			db.exec(statement)
-		}
+		db.paste(err, "orders has no mark column")
+		db.paste(err, "lines has no mark column")
 		wantEqual(t, "rows", run(t, db.warehouse(), rule).Rows.Retired, 3)
 
 		rule.MarkColumn = "status"

@@ -80,7 +80,7 @@ func (b *batch) change(verb Verb, table Name, rows int64) {
 
 // enter adds to the account that an archive has gained sum, which is negative for rows that left it.
 func (b *batch) enter(event books.Event, archive books.Object, sum conn.Sum) {
-	if sum.Rows == 0 && event != books.Detached {
+	if sum == (conn.Sum{}) && event != books.Detached {
 		return
 	}
 	j := b.worker.job

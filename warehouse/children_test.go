@@ -1,7 +1,6 @@
 package warehouse_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/warehouse"
@@ -19,20 +18,19 @@ func TestRestoreLeavesNoFormerChildBehind(t *testing.T) {
 			lines := db.rows(allLines)
 			const link = "ALTER TABLE lines ADD CONSTRAINT lines_fk FOREIGN KEY (order_id) REFERENCES orders ON DELETE CASCADE"
 			const unlink = "ALTER TABLE lines DROP CONSTRAINT lines_fk"
-			refused := func() string {
+			refused := func() error {
 				run(t, w, rule)
 				db.exec(unlink)
 				_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
 				wantError(t, err, "public.lines", "nothing was restored")
-				return err.Error()
+				return err
 			}
 			refused()
 			db.exec(link)
 			restore(t, w, rule, "")
 			db.want(allLines, lines...)
 
-			_, statement, _ := strings.Cut(strings.TrimSuffix(refused(), "; nothing was restored"), " database: ")
-			db.exec(statement)
+			db.paste(refused(), "to restore without them")
 			wantEqual(t, "rows", restore(t, w, rule, "").Rows.Restored, 2)
 		})
 	}
@@ -45,5 +43,55 @@ func TestDryRunOfARestoreCountsThoughAChildIsNew(t *testing.T) {
 		db.exec("CREATE TABLE notes (id int PRIMARY KEY REFERENCES orders (id) ON DELETE CASCADE, archived_at {timestamp} NULL)")
 		w.DryRun = true
 		wantEqual(t, "rows", restore(t, w, rule, "").Rows.Restored, 2)
+	})
+}
+
+// inEachModeThatKeepsRows gives test an empty database, and a rule of each such mode for its table t.
+func inEachModeThatKeepsRows(t *testing.T, test func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule)) {
+	t.Parallel()
+	for _, mode := range []warehouse.Mode{warehouse.ModeArchive, warehouse.ModeMove, warehouse.ModeOffload} {
+		t.Run(string(mode), func(t *testing.T) {
+			db, rule := onlyPostgres(t), offloadT()
+			rule.Mode, rule.Purges = mode, mode == warehouse.ModeArchive
+			w, _ := db.offloading()
+			test(t, db, w, rule)
+		})
+	}
+}
+
+func TestChildrenNeverComeBackUnderAnotherParentWithTheSameNumber(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, no int)", "CREATE TABLE l (id int PRIMARY KEY, t_no int)",
+			"INSERT INTO t VALUES (1, '2021-01-01', 7), (2, '2021-01-01', 8), (3, '2021-01-01', 9)", "INSERT INTO l VALUES (10, 7), (20, 8), (30, 9)")
+		rule.ChildTables = []warehouse.Child{{Table: name("l")}}
+		must(t, rule.ChildTables[0].On.UnmarshalText([]byte("t_no = no")))
+		run(t, w, rule)
+		db.exec("INSERT INTO t VALUES (4, '2021-06-01', 7), (5, '2026-01-01', 8)", "INSERT INTO l VALUES (40, 7), (50, 8)")
+		run(t, w, rule)
+		const pairs = "SELECT t.id, l.id FROM t FULL JOIN l ON t_no = no"
+
+		// The other parent of number 7 is retired, and that of number 8 is live.
+		for where, words := range map[string]string{"id = 1": "(no) = (7)", "id = 2": "(no) = (8)"} {
+			_, err := w.Restore(t.Context(), rule, warehouse.Choice{Where: where})
+			wantError(t, err, words, "nothing was restored")
+			db.want(pairs, "5|50")
+		}
+		db.exec("UPDATE t SET no = 88", "UPDATE l SET t_no = 88")
+		_, err := w.Restore(t.Context(), rule, warehouse.Choice{Where: "no <> 7"})
+		must(t, err)
+		db.want(pairs, "2|20", "3|30", "5|50")
+		wantProven(t, w)
+	})
+}
+
+func TestRestoreNoticesAChildsTriggerThatChangesItsParent(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, total int)", "CREATE TABLE l (id int PRIMARY KEY REFERENCES t)",
+			"INSERT INTO t VALUES (1, '2021-01-01', 5)", "INSERT INTO l VALUES (1)")
+		rule.Children, rule.AllowTriggers = true, true
+		run(t, w, rule)
+		db.trigger("AFTER INSERT", "l", "UPDATE t SET total = total + 5; RETURN NULL")
+		_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+		wantError(t, err, "differ from their copies", "nothing was restored")
 	})
 }

@@ -116,8 +116,8 @@ func (a aligner) refuseReplaced(archive *archiveTable, renames map[string]string
 		if _, renamed := renames[kept.Name]; !known || renamed || now.Name == "" || now.ID == id {
 			continue
 		}
-		return fmt.Errorf("column %s of %s is not the one whose values %s holds; if they belong in it, run: %s; and if they do not, run: %s",
-			kept.Name, a.live.Name, archive.Name, a.builder.books.Objects().MatchByName(a.live.ID), a.setAsideStatement(archive, kept.Name))
+		return fmt.Errorf("column %s of %s is not the one whose values %s holds; if they belong in it, run:%sand if they do not, run:%s",
+			kept.Name, a.live.Name, archive.Name, conn.Offer(a.builder.books.Objects().MatchByName(a.live.ID)), conn.Offer(a.setAsideStatement(archive, kept.Name)))
 	}
 	return nil
 }
@@ -141,9 +141,9 @@ func (a aligner) refuseUnclear(archive *archiveTable) error {
 	if len(gained) == 0 || len(lost) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s has gained %s and lost %s; if a column was renamed, rename it in %s too, and for one that was dropped run: %s",
+	return fmt.Errorf("%s has gained %s and lost %s; if a column was renamed, rename it in %s too, and for one that was dropped run:%s",
 		a.live.Name, strings.Join(conn.Names(gained), ", "), strings.Join(conn.Names(lost), ", "), archive.Name,
-		strings.Join(list.Map(lost, func(kept conn.Column) string { return a.setAsideStatement(archive, kept.Name) }), "; "))
+		conn.Offer(list.Map(lost, func(kept conn.Column) string { return a.setAsideStatement(archive, kept.Name) })...))
 }
 
 // update adds and widens columns. Where that changes the rows' hashes, it leaves
@@ -197,7 +197,9 @@ func (a aligner) missing(archive *archiveTable) []conn.Column {
 // changes returns the statements that make an archive like the model.
 func (a aligner) changes(ctx context.Context, archive *archiveTable) (statements []string, changesRows bool, err error) {
 	q := a.conn.SQL
+	missing := missingValues{source: a.builder.job.books, live: a.live}
 	var formulas []string
+	var questions []error
 	for _, wanted := range a.model.Columns {
 		kept := counterpart(archive.Table, a.model, wanted)
 		original, _ := a.live.Column(wanted.Name)
@@ -206,10 +208,8 @@ func (a aligner) changes(ctx context.Context, archive *archiveTable) (statements
 			statements = append(statements, q.AddColumn(archive.Name, wanted))
 			formulas, changesRows = append(formulas, q.Update(archive.Table, wanted, original.Expression, conn.Always)), true
 		case kept.Name == "":
-			value, known, err := a.valueOfOldRows(ctx, original)
-			if err != nil {
-				return nil, false, fmt.Errorf("find what column %s of %s holds in old rows: %w", wanted.Name, a.live.Name, err)
-			}
+			value, known, err := a.valueInNewColumn(ctx, missing, archive, original)
+			questions = append(questions, err)
 			if !known {
 				statements = append(statements, q.AddColumn(archive.Name, wanted))
 				continue
@@ -225,8 +225,32 @@ func (a aligner) changes(ctx context.Context, archive *archiveTable) (statements
 			statements = append(statements, conn.Words("ALTER TABLE", q.Name(archive.Name), "ALTER COLUMN", q.Quote(kept.Name), "ADD", wanted.Mask))
 		}
 	}
-	fills, err := a.fillFormat1(ctx, archive)
-	return slices.Concat(statements, fills, formulas), changesRows || len(fills) > 0, err
+	fills, err := missing.fillFormat1(ctx, a.conn, archive)
+	retypes := a.admitNulls(archive)
+	return slices.Concat(statements, retypes, fills, formulas), changesRows || len(fills)+len(retypes) > 0, errors.Join(append(questions, err)...)
+}
+
+// valueInNewColumn asks the user nothing about an archive that has no retired rows.
+func (a aligner) valueInNewColumn(ctx context.Context, missing missingValues, archive *archiveTable, column conn.Column) (string, bool, error) {
+	if column.Name == "" { // one of our own
+		return "", false, nil
+	}
+	if hasRows, err := a.conn.Holds(ctx, conn.Exists(a.conn.SQL.Name(archive.Name), archive.retired(a.conn.SQL))); err != nil || !hasRows {
+		return "", false, err
+	}
+	return missing.inNewColumn(ctx, column)
+}
+
+// admitNulls returns the statements that give the base type to each column which
+// the source has dropped, if its own type would refuse the nulls of the rows to come.
+func (a aligner) admitNulls(archive *archiveTable) (statements []string) {
+	for _, kept := range archive.dataColumns() {
+		if kept.TypeRejectsNull && counterpart(a.live, archive.Table, kept).Name == "" {
+			kept.Type = kept.Portable
+			statements = append(statements, a.conn.Engine.RetypeColumn(archive.Table, kept)...)
+		}
+	}
+	return statements
 }
 
 // prepareToWiden fails unless a column keeps every value under its new type. It

@@ -1,7 +1,6 @@
 package warehouse_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/warehouse"
@@ -70,11 +69,7 @@ func TestRetiredRowsGetWhatAnAddedColumnGaveTheOthers(t *testing.T) {
 	inEachPlace(t, func(t *testing.T, s retiredSales) {
 		s.alter("ADD currency text NOT NULL DEFAULT 'it''s (EUR)'", "ADD void boolean DEFAULT false", "ADD tags text[] DEFAULT '{a,\"b,c\"}'",
 			"ADD once int NOT NULL DEFAULT 3", "ALTER once DROP DEFAULT", "ADD later int", "ALTER later SET DEFAULT 4", "ADD blank text DEFAULT ''")
-		s.wantLikeTwin(t)
-
-		// A rewrite makes the server forget which value the rows got.
 		s.alter("ADD rate numeric(5,2) DEFAULT -1.5", "ADD unit varchar(5) NOT NULL DEFAULT 'kg'", "ADD paid boolean DEFAULT true", "ADD since date DEFAULT '2020-02-02'")
-		s.db.exec("VACUUM FULL sales")
 		s.wantRestoredLikeTwin(t)
 	})
 }
@@ -84,7 +79,8 @@ func TestAddedFormulaAndDefaultThatVaries(t *testing.T) {
 	_, rule := db.sales(20)
 	run(t, db.warehouse(), rule)
 	db.exec("ALTER TABLE sales ADD twice numeric GENERATED ALWAYS AS (2 * amount) STORED, ADD token uuid NOT NULL DEFAULT gen_random_uuid()")
-	wantNote(t, run(t, db.warehouse(), rule).Notes, "token of public.sales has no constant default")
+	db.paste(question(t, db.warehouse(), rule, "token"), withNull)
+	run(t, db.warehouse(), rule)
 	db.want("SELECT count(*), count(token) FROM sales_all WHERE twice = 2 * amount", "20|5")
 	restore(t, db.warehouse(), rule, "")
 	db.want("SELECT count(DISTINCT token) FROM sales", "20")
@@ -118,7 +114,7 @@ func TestColumnThatComesAsAnotherGoesIsForTheUserToExplain(t *testing.T) {
 	db.exec("ALTER TABLE sales DROP note CASCADE, ADD remark int DEFAULT 1")
 	_, err := db.warehouse().Run(t.Context(), rule, warehouse.ByName)
 	wantError(t, err, "has gained remark and lost note")
-	db.exec(statementAfter(err, "was dropped run: "))
+	db.paste(err, "was dropped run")
 	run(t, db.warehouse(), rule)
 	db.wantCount("sales_all WHERE remark = 1", 4)
 	wantProven(t, db.warehouse())
@@ -158,7 +154,7 @@ func TestNewViewIsForThoseWhoMayReadItsTable(t *testing.T) {
 }
 
 func TestColumnThatIsDroppedAndAddedAgainIsForTheUserToExplain(t *testing.T) {
-	for way, want := range map[string]string{"if they belong in it, run: ": "note 4", "if they do not, run: ": "new"} {
+	for way, want := range map[string]string{"if they belong in it": "note 4", "if they do not": "new"} {
 		t.Run(want, func(t *testing.T) {
 			db := onlyPostgres(t)
 			_, rule := db.sales(4)
@@ -167,8 +163,7 @@ func TestColumnThatIsDroppedAndAddedAgainIsForTheUserToExplain(t *testing.T) {
 			db.exec("ALTER TABLE sales DROP note CASCADE, ADD note varchar(100) DEFAULT 'new'")
 			_, err := db.warehouse().Run(t.Context(), rule, warehouse.ByName)
 			wantError(t, err, "column note of public.sales is not the one")
-			statement, _, _ := strings.Cut(statementAfter(err, way), "; and if")
-			db.exec(statement)
+			db.paste(err, way)
 			run(t, db.warehouse(), rule)
 			db.want("SELECT note FROM sales_all WHERE id = 4", want)
 			wantProven(t, db.warehouse())
@@ -176,22 +171,16 @@ func TestColumnThatIsDroppedAndAddedAgainIsForTheUserToExplain(t *testing.T) {
 	}
 }
 
-func TestDefaultThatChangedBeforeARewriteIsNotTakenForTheOldRows(t *testing.T) {
-	inEachPlace(t, func(t *testing.T, s retiredSales) {
-		s.alter("ADD currency text NOT NULL DEFAULT 'EUR'", "ALTER currency SET DEFAULT 'USD'", "ADD unit int NOT NULL DEFAULT 3", "ALTER unit DROP DEFAULT")
-		s.db.exec("VACUUM FULL sales")
-		s.wantRestoredLikeTwin(t)
-	})
-}
-
 func TestColumnThatWasFilledRowByRowIsNotGuessed(t *testing.T) {
 	db := onlyPostgres(t)
 	_, rule := db.sales(20)
 	run(t, db.warehouse(), rule)
 	db.exec("ALTER TABLE sales ADD tax numeric", "UPDATE sales SET tax = amount / 5", "ALTER TABLE sales ALTER tax SET DEFAULT 0, ALTER tax SET NOT NULL")
-	wantNote(t, run(t, db.warehouse(), rule).Notes, "tax of public.sales has no constant default")
+	db.paste(question(t, db.warehouse(), rule, "tax"), withNull)
+	run(t, db.warehouse(), rule)
 	db.wantCount("sales_all WHERE tax IS NULL", 15)
-	wantNote(t, restore(t, db.warehouse(), rule, "").Notes, "come back with its default, 0")
+	restore(t, db.warehouse(), rule, "")
+	db.wantCount("sales WHERE tax = 0", 15)
 }
 
 func TestRestoredRowsAreNumberedByAnAddedIdentity(t *testing.T) {
@@ -210,22 +199,6 @@ func TestArraysWidenToo(t *testing.T) {
 		s.alter("ALTER tags TYPE text[]")
 		s.wantRestoredLikeTwin(t)
 	})
-}
-
-// An archive of format 1 has no layout, and holds null in the columns that it gained.
-func TestColumnsThatFormat1AddedAsNull(t *testing.T) {
-	db := onlyPostgres(t)
-	_, rule := db.sales(4)
-	rule.Before = day("2023-01-01")
-	run(t, db.warehouse(), rule)
-	db.exec("ALTER TABLE sales ADD currency text NOT NULL DEFAULT 'EUR', ADD void boolean DEFAULT false",
-		"ALTER TABLE sales_2022 ADD currency text, ADD void boolean", "DELETE FROM lakearchive.layouts")
-	notes := run(t, db.warehouse(), rule).Notes
-	db.wantCount("sales_all WHERE currency = 'EUR'", 4)
-	wantProven(t, db.warehouse())
-	_, statement, _ := strings.Cut(strings.Join(notes, "\n"), "--accept-loss REASON: ")
-	db.exec(statement)
-	db.wantCount("sales_all WHERE NOT void", 4)
 }
 
 func TestViewThatWasReplacedByHandGetsItsTablesBack(t *testing.T) {

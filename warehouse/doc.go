@@ -35,6 +35,7 @@
 //	move     source: lock, insert into the period tables, delete, account, commit
 //	mark     source: lock | target: insert, read back | source: mark | target: commit | source: commit
 //	purge    source: lock | target: insert sealed, read back | source: delete, account | target: commit | source: commit
+//	delete   source: lock, delete, commit; there is no copy, so the history has the count and the account nothing
 //	restore  target: lock | source: insert, read back, account | target: tag, commit | source: commit | target: delete
 //
 // Mode offload copies before it locks, so its rows go in rounds; package offload has their order of writes.

@@ -189,8 +189,7 @@ func resolveJoin(ctx context.Context, c *conn.Conn, table, other *conn.Table, ty
 	if other.IsUniqueIn(on.OtherColumns) {
 		return on, nil
 	}
-	present := list.Map(on.OtherColumns, func(name string) string { return c.SQL.Quote(name) + " IS NOT NULL" })
-	repeats, err := c.Holds(ctx, conn.Exists(c.SQL.Name(other.Name), conn.And(present...)+" GROUP BY "+c.SQL.List(on.OtherColumns)+" HAVING COUNT(*) > 1"))
+	repeats, err := hasRepeats(ctx, c, c.SQL.Name(other.Name), on.OtherColumns)
 	if repeats {
 		err = fmt.Errorf("%s has several rows for one %s, so a row of %s could belong to two of them; join on its whole key",
 			other.Name, strings.Join(on.OtherColumns, ", "), table.Name)

@@ -177,6 +177,13 @@ func (db *database) exec(statements ...string) {
 	}
 }
 
+// paste runs the statements that an error offers after some words.
+func (db *database) paste(err error, words string) {
+	db.t.Helper()
+	wantError(db.t, err, words, "\n  ")
+	db.exec(statementAfter(err, words))
+}
+
 // insert adds n rows, numbered from 1, whose values are given as SQL.
 func (db *database) insert(table string, n int, row func(i int) string) {
 	db.t.Helper()
@@ -325,13 +332,10 @@ func wantNote(t *testing.T, notes []string, words ...string) {
 	wantError(t, errors.New(strings.Join(notes, "\n")), words...)
 }
 
-// statementAfter returns the rest of the line on which an error offers a statement.
+// statementAfter returns the indented lines that follow some words of an error, whole, as a user would paste them.
 func statementAfter(err error, words string) string {
 	_, rest, _ := strings.Cut(err.Error(), words)
-	rest, _, _ = strings.Cut(rest, "\n")
-	rest, _, _ = strings.Cut(rest, "; nothing was")
-	rest, _, _ = strings.Cut(rest, "; and this in")
-	return rest
+	return regexp.MustCompile(`(?m)(^  .*\n?)+`).FindString(rest)
 }
 
 // wantRefusal runs a rule, which must fail with all of these words.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -227,7 +228,11 @@ func (j *job) finish(ctx context.Context, cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return fmt.Errorf("rule %s: %w; %s", j.rule.Name, cause, j.tally.stateAfterFailure())
+	separator := "; "
+	if strings.HasSuffix(cause.Error(), "\n") { // it ends with statements to paste
+		separator = ""
+	}
+	return fmt.Errorf("rule %s: %w%s%s", j.rule.Name, cause, separator, j.tally.stateAfterFailure())
 }
 
 func (j *job) recordEnd(ctx context.Context) error {

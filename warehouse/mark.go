@@ -143,7 +143,7 @@ func newMarker(ctx context.Context, w *worker, verb Verb) (m *marker, err error)
 }
 
 // write fails if the marks do not stick, or if anything else changes with them.
-func (m *marker) write(ctx context.Context, b *batch) error {
+func (m *marker) write(ctx context.Context, b *batch) (err error) {
 	x := m.selection
 	var watched []int
 	if m.before != nil {
@@ -154,7 +154,13 @@ func (m *marker) write(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	err := x.apply(ctx, b, m.verb, func(member int) string {
+	var earlier map[Name]writes
+	if len(watched) > 0 {
+		if earlier, err = countWrites(ctx, x.conn); err != nil {
+			return err
+		}
+	}
+	err = x.apply(ctx, b, m.verb, func(member int) string {
 		return x.conn.SQL.Update(x.family.members[member], m.marks.columns[member], m.value(member), x.has(member))
 	})
 	if err != nil || len(watched) == 0 {
@@ -168,7 +174,7 @@ func (m *marker) write(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	return nil
+	return m.checkOtherRows(ctx, earlier)
 }
 
 func (m *marker) value(member int) string {

@@ -3,6 +3,7 @@ package warehouse
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
@@ -22,24 +23,30 @@ type marks struct {
 // findMarks finds the mark columns of a rule that sets marks. One that purges at
 // once needs none, and heeds them only if its table was marked in the past.
 func findMarks(ctx context.Context, p *plan) (*marks, error) {
-	m := &marks{plan: p, columns: make([]conn.Column, len(p.family.members))}
+	none := &marks{plan: p, columns: make([]conn.Column, len(p.family.members))}
 	if p.rule.MarkColumn == "" {
-		return m, nil
+		return none, nil
 	}
 	if !p.rule.marks() {
 		ours := append(list.Map(p.family.names(), books.MarksOn), books.MarksOfRule(p.rule.Name))
 		if marked, err := p.books.Marks().Any(ctx, conn.Or(ours...)); err != nil || !marked {
-			return m, err
+			return none, err
 		}
 	}
+	return markColumns(p), nil
+}
+
+// markColumns looks for the rule's mark column in each member.
+func markColumns(p *plan) *marks {
+	m := &marks{plan: p, columns: make([]conn.Column, len(p.family.members))}
 	q := p.conn.SQL
 	for i, member := range p.family.members {
 		mark, err := member.TypedColumn(p.rule.MarkColumn)
 		isDate := i == 0 && p.dating.dimension == nil && mark == p.dating.column
 		switch {
 		case err != nil:
-			m.faults = append(m.faults, fmt.Errorf("%s has no mark column %s, and we do not alter your tables; %sadd it with: %s", member.Name,
-				p.rule.MarkColumn, m.wayWithout(), q.AddColumn(member.Name, q.OwnColumn(conn.Unquote(p.rule.MarkColumn), conn.Instant()))))
+			m.faults = append(m.faults, fmt.Errorf("%s has no mark column %s, and we do not alter your tables; %sadd it with:%s", member.Name,
+				p.rule.MarkColumn, m.wayWithout(), conn.Offer(q.AddColumn(member.Name, q.OwnColumn(conn.Unquote(p.rule.MarkColumn), conn.Instant())))))
 		case !mark.IsTimestamp() || mark.Required || mark.Generated || isDate:
 			m.faults = append(m.faults, fmt.Errorf("column %s of %s cannot take marks; mark_column must be a nullable timestamp, and not the date column",
 				mark.Name, member.Name))
@@ -47,7 +54,7 @@ func findMarks(ctx context.Context, p *plan) (*marks, error) {
 			m.columns[i] = mark
 		}
 	}
-	return m, nil
+	return m
 }
 
 // wayWithout starts advice with the way that needs no marks, if the mode has one.
@@ -58,23 +65,55 @@ func (m *marks) wayWithout() string {
 	return "set purge_after: 0 to copy, verify and delete in one pass without marks, or "
 }
 
-// refusals returns why marks cannot be set: a column is missing, or is the application's own.
+// refusals returns why marks cannot be set: a column is missing, is the application's own, or has another computed from it.
 func (m *marks) refusals(ctx context.Context) ([]error, error) {
 	refusals := slices.Clone(m.faults)
 	for member, table := range m.plan.family.members {
 		if !m.has(member) {
 			continue
 		}
-		foreign, err := m.plan.conn.Count(ctx, table, conn.And(m.ref(member)+" IS NOT NULL", "NOT ("+m.ours(member)+")"))
+		for _, column := range table.Columns {
+			if column.Generated && readsColumn(column.Expression, m.columns[member].Name) {
+				refusals = append(refusals, fmt.Errorf("column %s of %s is computed from %s, so marking would change it; %sname a column of our own with mark_column",
+					column.Name, table.Name, m.columns[member].Name, m.wayWithout()))
+			}
+		}
+		foreign, err := m.plan.conn.Count(ctx, table, m.unknown(member))
 		if err != nil {
 			return nil, err
 		}
 		if foreign > 0 {
 			refusals = append(refusals, fmt.Errorf("column %s of %s holds %d values that lakearchive did not write, so it cannot take marks; "+
-				"%sname a column of our own with mark_column", m.columns[member].Name, table.Name, foreign, m.wayWithout()))
+				"%sname a column of our own with mark_column; %s", m.columns[member].Name, table.Name, foreign, m.wayWithout(), m.wayToClaim()))
 		}
 	}
 	return refusals, nil
+}
+
+// formulaParts finds the strings, the quoted names and the words of a formula, as either engine prints it.
+var formulaParts = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|[\pL\pN_$]+`)
+
+// readsColumn reports whether a formula names a column. The brackets of an array may hold more names.
+func readsColumn(formula, name string) bool {
+	return slices.ContainsFunc(formulaParts.FindAllString(formula, -1), func(part string) bool {
+		return conn.Unquote(part) == name || part[0] == '[' && readsColumn(part[1:len(part)-1], name)
+	})
+}
+
+// unknown is true of a member's rows whose mark column holds a value that is not on our record.
+func (m *marks) unknown(member int) string {
+	return conn.And(m.ref(member)+" IS NOT NULL", "NOT ("+m.ours(member)+")")
+}
+
+// wayToClaim ends advice with the statements that put all values of the mark columns on our record.
+func (m *marks) wayToClaim() string {
+	var statements []string
+	for member, table := range m.plan.family.members {
+		if m.has(member) {
+			statements = append(statements, m.plan.books.Marks().Claim(table, m.columns[member]))
+		}
+	}
+	return "if they are marks of an earlier version, whose rows in the history have been deleted, run this in the source and try again:" + conn.Offer(statements...)
 }
 
 func (m *marks) has(member int) bool { return m.columns[member].Name != "" }

@@ -135,6 +135,7 @@ func TestPeriodTableIsReusedWidenedAndGainsColumns(t *testing.T) {
 		db.exec("ALTER TABLE sales ADD region int NULL", "UPDATE sales SET region = 7")
 		rest := db.rows("SELECT * FROM sales WHERE sold_on < '2025-01-01'")
 		rule.Before = day("2025-01-01")
+		db.paste(question(t, db.warehouse(), rule, "region"), withNull)
 		run(t, db.warehouse(), rule)
 		db.want("SELECT * FROM sales_2024 WHERE region = 7", rest...)
 		db.wantCount("sales_all WHERE region IS NULL OR region = 7", 100)

@@ -24,6 +24,9 @@ type lakeArchive struct {
 	object books.Object
 	// transfer is the one that this run has opened last.
 	transfer int64
+	// repeats are the rows of that transfer which the entity had before. They are
+	// deleted from the table like the others, and their second copies leave the lake.
+	repeats offload.Ranges
 }
 
 // lakeObject stands for a table's entity. A table that was renamed keeps the entity that it had.
@@ -113,7 +116,7 @@ func (j *job) settleTransfer(ctx context.Context, a *lakeArchive) (int64, error)
 // that fails. It returns how many rows of each left the lake.
 func (j *job) transfer(ctx context.Context, archives []*lakeArchive, work func() error) (taken []int64, err error) {
 	for _, a := range archives {
-		a.transfer = newBatchID(j.main.source)
+		a.transfer, a.repeats = newBatchID(j.main.source), nil
 	}
 	err = j.main.retry(ctx, func() error {
 		return j.main.source.Exec(ctx, list.Map(archives, func(a *lakeArchive) string { return j.books.Transfers().Open(a.transfer) })...)
@@ -156,6 +159,7 @@ func (a *lakeArchive) record(ctx context.Context, b *batch, event books.Event, r
 	if len(rows) == 0 && !w.source.DryRun() {
 		return nil
 	}
+	rows = rows.Without(a.repeats)
 	sum := conn.Sum{Rows: rows.Rows(), Hash: b.id}
 	if event == books.Restored {
 		sum = conn.Sum{}.Minus(sum)
@@ -180,7 +184,7 @@ func (j *job) openFamilyInLake(ctx context.Context, command string) ([]*lakeArch
 		return nil, err
 	}
 	for member, live := range f.members {
-		if err := j.follow(ctx, archives[member], live); err != nil {
+		if err := j.follow(ctx, archives[member], live, f.identifying(member)); err != nil {
 			return nil, err
 		}
 	}
@@ -188,10 +192,11 @@ func (j *job) openFamilyInLake(ctx context.Context, command string) ([]*lakeArch
 }
 
 // follow matches an entity with the columns of its table. Old rows get the same values in a new one as those of an archive table do.
-func (j *job) follow(ctx context.Context, a *lakeArchive, live *conn.Table) error {
-	old := aligner{builder: &builder{job: j}, live: live}
+// Linking are the columns that tie its rows to others.
+func (j *job) follow(ctx context.Context, a *lakeArchive, live *conn.Table, linking []conn.Column) error {
+	missing := missingValues{source: j.books, live: live}
 	return j.main.retry(ctx, func() error {
-		notes, err := a.Follow(live, func(added conn.Column) (string, bool, error) { return old.valueOfOldRows(ctx, added) })
+		notes, err := a.Follow(live, linking, func(added conn.Column) (string, bool, error) { return missing.inNewColumn(ctx, added) })
 		j.result().note(notes...)
 		return err
 	})
@@ -272,7 +277,7 @@ func (j *job) findLive(ctx context.Context, a *lakeArchive) (offload.Ranges, err
 	if err != nil || table == nil {
 		return nil, err
 	}
-	if err := j.follow(ctx, a, table); err != nil {
+	if err := j.follow(ctx, a, table, nil); err != nil {
 		return nil, err
 	}
 	return a.FindLive(ctx, func(w io.Writer) error {

@@ -47,6 +47,9 @@ func (r *restorer) fromLake(ctx context.Context) error {
 		if err := j.conform(ctx, archives); err != nil {
 			return err
 		}
+		if err := l.refuseOthersInLake(ctx); err != nil {
+			return err
+		}
 	}
 	// A child is in the period of its parent. If it has several, they may be in any.
 	groups := slices.Collect(slices.Chunk(periods, 1))
@@ -91,8 +94,8 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 		tables = append(tables, child)
 	}
 	if rows > 0 {
-		fetched, err := l.fetchedFamily(ctx, tables)
-		if err != nil {
+		fetched := j.plan.family.forRestore(tables)
+		if err := j.plan.tieRivalParents(ctx, c, fetched, slices.Collect(slices.Chunk(tables, 1))); err != nil {
 			return err
 		}
 		k.batch = func(w *worker, s stretch) (*batch, error) { return l.batch(ctx, w, fetched, k.rowsIn(s)) }
@@ -100,6 +103,12 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 			return err
 		}
 	}
+	return l.drop(ctx, tables...)
+}
+
+// drop gives back the space of fetched rows.
+func (l *lakeRestorer) drop(ctx context.Context, tables ...*conn.Table) error {
+	c := l.job.plan.conn
 	return l.evenInDryRun(func() error {
 		return c.Exec(ctx, list.Map(tables, func(t *conn.Table) string { return "DROP TABLE " + c.SQL.Name(t.Name) })...)
 	})

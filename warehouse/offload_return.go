@@ -11,25 +11,6 @@ import (
 	"github.com/lakearchive/lakearchive/warehouse/offload"
 )
 
-// fetchedFamily returns the family over the fetched tables. The lake may hold two parents
-// with one key, and cannot say whose the children are. Such parents are linked to each
-// other, so that they come back together if they are equal, and otherwise not at all.
-func (l *lakeRestorer) fetchedFamily(ctx context.Context, fetched []*conn.Table) (*family, error) {
-	c, f := l.job.plan.conn, l.job.plan.family.forRestore(fetched)
-	for _, down := range l.job.plan.family.links {
-		key := c.SQL.List(down.Referenced)
-		repeats, err := c.Holds(ctx, fmt.Sprintf("EXISTS (SELECT 1 FROM %s GROUP BY %s HAVING count(*) > 1)", c.SQL.Name(fetched[down.parent].Name), key))
-		if err != nil {
-			return nil, err
-		}
-		if repeats {
-			sameKey := conn.Reference{Columns: down.Referenced, Referenced: down.Referenced}
-			f.links = append(f.links, link{Reference: sameKey, parent: down.parent, child: down.parent})
-		}
-	}
-	return f, nil
-}
-
 // batch brings some fetched rows back with all their children, in one transaction.
 func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, where string) (*batch, error) {
 	c, f := w.source, l.job.plan.family
@@ -48,9 +29,10 @@ func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, wh
 		if b.found, err = x.gather(ctx, search{where: where, unlocked: true}); err != nil {
 			return err
 		}
+		back := newInserter(b)
 		for _, member := range x.filled() {
 			name := f.members[member].Name
-			inserted, err := l.restoreMember(ctx, b, x, member, stages[member])
+			inserted, err := l.restoreMember(ctx, back, x, member, stages[member])
 			if err != nil {
 				return conn.Wrap(err, name.String())
 			}
@@ -58,7 +40,7 @@ func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, wh
 				notes = append(notes, fmt.Sprintf("%s had some of the rows already, with the same key and values, so it has each of them once", name))
 			}
 		}
-		return c.Catalog.Confirm(ctx, f.members...)
+		return back.finish(ctx)
 	})
 	if err == nil {
 		l.job.result().note(notes...)
@@ -67,7 +49,7 @@ func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, wh
 }
 
 // restoreMember brings a member's selected rows back, and returns how many of them the table did not have.
-func (l *lakeRestorer) restoreMember(ctx context.Context, b *batch, x *selection, member int, stage conn.RowSet) (inserted int64, err error) {
+func (l *lakeRestorer) restoreMember(ctx context.Context, back *inserter, x *selection, member int, stage conn.RowSet) (inserted int64, err error) {
 	c, a, live := x.conn, l.archives[member], l.job.plan.family.members[member]
 	// Rows that share a key take turns, so that the later ones are compared with the first.
 	next := c.SQL.Where(x.family.members[member], firstOfEachKey(x, member, live))
@@ -75,20 +57,14 @@ func (l *lakeRestorer) restoreMember(ctx context.Context, b *batch, x *selection
 		if err := (conn.RowSet{Conn: c, Columns: stage.Columns, From: next}).Ship(ctx, stage, nil); err != nil {
 			return 0, err
 		}
-		back := returning{batch: b, member: member, stage: stage, archive: &archiveTable{Table: &conn.Table{Name: Name{Object: "the lake"}}}}
-		if err := back.insertStaged(ctx); err != nil {
+		added, err := back.restore(ctx, staged{stage, member, "the lake"})
+		if !isFirst {
+			err = conn.Wrap(err, "entity "+a.Name+" holds several rows with one key")
+		}
+		if err != nil {
 			return 0, err
 		}
-		inserted += b.changes[len(b.changes)-1].Rows
-		if live.HasKey() {
-			err := back.verifyLive(ctx)
-			if !isFirst {
-				err = conn.Wrap(err, "entity "+a.Name+" holds several rows with one key")
-			}
-			if err != nil {
-				return 0, err
-			}
-		}
+		inserted += added
 		// This also keeps a row with several parents from being found again.
 		taken, err := c.Change(ctx, "DELETE FROM "+next)
 		if err != nil {
@@ -110,7 +86,7 @@ func (l *lakeRestorer) restoreMember(ctx context.Context, b *batch, x *selection
 	if err != nil {
 		return 0, err
 	}
-	return inserted, a.record(ctx, b, books.Restored, numbers)
+	return inserted, a.record(ctx, back.batch, books.Restored, numbers)
 }
 
 // firstOfEachKey is true of the selected rows of a member that share the live table's key with no earlier one.

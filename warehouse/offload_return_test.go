@@ -3,6 +3,8 @@ package warehouse_test
 import (
 	"testing"
 
+	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/warehouse"
 )
 
@@ -22,28 +24,83 @@ func TestANewKeyMergesNoRowsThatWereOffloadedWithoutOne(t *testing.T) {
 	db.want("SELECT amount FROM t", "1", "1")
 }
 
-func TestRestoreOfAKeyThatWasOffloadedTwice(t *testing.T) {
+func TestRestoreOfAKeyThatIsTwiceInTheLakeOrLiveAgain(t *testing.T) {
 	db := onlyPostgres(t)
-	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, who text)", "CREATE TABLE l (id int REFERENCES t, n int, PRIMARY KEY (id, n))",
-		"INSERT INTO t VALUES (1, '2021-01-01', 'old'), (2, '2021-01-01', 'same'), (3, '2020-01-01', 'once'), (4, '2022-01-01', 'once')",
-		"INSERT INTO l VALUES (1, 1), (2, 1), (3, 1), (4, 1)")
+	db.exec("CREATE TABLE t (id int, day date, who text, PRIMARY KEY (id, day))",
+		"INSERT INTO t VALUES (1, '2021-01-01', 'old'), (1, '2021-06-06', 'new'), (2, '2021-01-01', 'same')")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.exec("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id)", "INSERT INTO t VALUES (2, '2021-01-01', 'same')")
+	_, err := w.Restore(t.Context(), offloadT(), warehouse.Choice{})
+	wantError(t, err, "several rows with one key")
+
+	result, err := w.Restore(t.Context(), offloadT(), warehouse.Choice{Where: "who <> 'old'"})
+	must(t, err)
+	wantNote(t, result.Notes, "public.t had some of the rows already")
+	db.want("SELECT who FROM t", "new", "same")
+	wantLines(t, "lake", db.inLake(st, "t", "who"), "old")
+	wantProven(t, w)
+}
+
+func TestRowThatIsLoadedAgainIsInTheLakeOnce(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, key := range []string{"int", "text"} {
+		db.empty()
+		db.exec("CREATE TABLE t (id "+key+" PRIMARY KEY, day date, who text)", "CREATE TABLE l (id "+key+" REFERENCES t, n int, PRIMARY KEY (id, n))",
+			"INSERT INTO t VALUES (1, '2021-01-01', 'old'), (2, '2021-01-01', 'same'), (4, '2022-01-01', 'once')", "INSERT INTO l VALUES (1, 1), (2, 1), (4, 1)")
+		w, st := db.offloading()
+		r := offloadT()
+		r.Children = true
+		run(t, w, r)
+		db.exec("INSERT INTO t VALUES (1, '2023-06-06', 'other'), (2, '2021-01-01', 'same'), (3, '2021-01-01', 'new')", "INSERT INTO l VALUES (1, 9), (2, 1), (2, 2)")
+
+		// Another row under the key of an offloaded one stops the run.
+		wantRefusal(t, w, r, "key (id) = (1)", "nothing was retired")
+		wantLines(t, "parents after the refusal", db.inLake(st, "t", "who"), "old", "same", "once")
+		db.exec("DELETE FROM l WHERE n = 9", "DELETE FROM t WHERE who = 'other'")
+
+		result := run(t, w, r)
+		wantNote(t, result.Notes, "the lake had 1 of the rows of public.t already")
+		wantHeld(t, result.Held)
+		db.wantCount("t", 0)
+		wantLines(t, "parents", db.inLake(st, "t", "who"), "old", "same", "new", "once")
+		wantLines(t, "children", db.inLake(st, "l", "id", "n"), "1|1", "2|1", "2|2", "4|1")
+		wantProven(t, w)
+
+		// Now a whole batch is in the lake already.
+		db.exec("INSERT INTO t VALUES (4, '2022-01-01', 'once')")
+		run(t, w, r)
+		db.wantCount("t", 0)
+		db.wantSoundLake(st, "t", "l")
+		restore(t, w, r, "")
+		db.want("SELECT id, who, n FROM t LEFT JOIN l USING (id)", "1|old|1", "2|same|1", "2|same|2", "3|new|NULL", "4|once|1")
+	}
+}
+
+func TestEraseBlanksNoColumnThatARestoreNeeds(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE DOMAIN code AS text NOT NULL", "CREATE TABLE t (id int PRIMARY KEY, day date, who text NOT NULL, code code, no int UNIQUE, note text)",
+		"CREATE TABLE l (id int PRIMARY KEY, no int REFERENCES t (no))",
+		"INSERT INTO t VALUES (1, '2021-01-01', 'a', 'a', 1, 'a'), (2, '2021-01-01', 'b', 'b', 2, 'b')", "INSERT INTO l VALUES (1, 1), (2, 2)")
 	w, st := db.offloading()
 	r := offloadT()
 	r.Children = true
 	run(t, w, r)
-	db.exec("INSERT INTO t VALUES (1, '2021-06-06', 'new'), (2, '2021-01-01', 'same')", "INSERT INTO l VALUES (1, 9), (2, 1)")
-	run(t, w, r)
-
-	// Neither parent may come back with the children of both.
-	_, err := w.Restore(t.Context(), r, warehouse.Choice{Where: "who = 'new'"})
-	wantError(t, err, "several rows with one key")
-	db.wantCount("l", 0)
-
-	result, err := w.Restore(t.Context(), r, warehouse.Choice{Where: "id <> 1"})
+	guard, err := rule.ParseGuard("id=1")
 	must(t, err)
-	wantNote(t, result.Notes, "public.t had some of the rows already")
-	db.want("SELECT id, who, n FROM t JOIN l USING (id)", "2|same|1", "3|once|1", "4|once|1")
-	wantLines(t, "parents in the lake", db.inLake(st, "t", "who"), "new", "old")
-	wantLines(t, "children in the lake", db.inLake(st, "l", "n"), "1", "9")
-	wantProven(t, w)
+	blank := func(table, column string) error {
+		_, err := retain.Erase(t.Context(), st, db.entity(table), []rule.Guard{guard}, []string{column}, retain.Options{Reason: "the law", Confirmed: true})
+		return err
+	}
+	for _, needed := range [][2]string{{"t", "who"}, {"t", "code"}, {"t", "no"}, {"l", "no"}} {
+		wantError(t, blank(needed[0], needed[1]), "column "+needed[1]+" cannot be blanked")
+	}
+	must(t, blank("t", "note"))
+
+	// A run tells the entity of a change, though no row is due.
+	db.exec("ALTER TABLE t ALTER who DROP NOT NULL")
+	run(t, w, r)
+	must(t, blank("t", "who"))
+	restore(t, w, r, "")
+	db.want("SELECT who, note, l.id FROM t JOIN l USING (no)", "NULL|NULL|1", "b|b|2")
 }

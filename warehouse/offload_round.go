@@ -3,6 +3,7 @@ package warehouse
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -186,12 +187,12 @@ func (r *round) newPeriodFinder() func(time.Time) offload.Period {
 
 // finish commits the spools to the lake, and deletes their rows from the source.
 // IsWhole says that the round has read all of its scope. It returns how many
-// copies of each member were taken out of the lake again.
+// copies of each member were taken out of the lake again because their rows had changed.
 func (r *round) finish(ctx context.Context, isWhole bool) ([]int64, error) {
 	if len(r.chunks) == 0 {
 		return nil, nil
 	}
-	return r.job.transfer(ctx, r.archives, func() error {
+	taken, err := r.job.transfer(ctx, r.archives, func() error {
 		if err := r.commit(ctx); err != nil {
 			return err
 		}
@@ -202,9 +203,20 @@ func (r *round) finish(ctx context.Context, isWhole bool) ([]int64, error) {
 		}
 		return r.deleteChunks(ctx)
 	})
+	if err != nil {
+		return nil, err
+	}
+	for member, a := range r.archives {
+		if repeats := a.repeats.Rows(); repeats > 0 {
+			taken[member] -= repeats
+			r.job.result().note(fmt.Sprintf("the lake had %d of the rows of %s already, with the same key and values, and keeps each of them once",
+				repeats, r.plan.family.members[member].Name))
+		}
+	}
+	return taken, nil
 }
 
-func (r *round) commit(ctx context.Context) error {
+func (r *round) commit(ctx context.Context) (err error) {
 	p := r.plan
 	if r.job.warehouse.DryRun {
 		return nil
@@ -221,6 +233,10 @@ func (r *round) commit(ctx context.Context) error {
 			arrival.Partition = part.inLake()
 		}
 		if err := spool.Commit(ctx, arrival); err != nil {
+			return err
+		}
+		a := r.archives[member]
+		if a.repeats, err = a.FindRepeats(ctx); err != nil {
 			return err
 		}
 	}

@@ -72,8 +72,8 @@ func (db *database) wantSoundLake(st lake.Reader, tables ...string) {
 	for _, table := range tables {
 		verdict, err := audit.Verify(db.t.Context(), st, db.entity(table), audit.Options{})
 		must(db.t, err)
-		if len(verdict.Problems) > 0 {
-			db.t.Fatalf("%s: %+v", table, verdict.Problems)
+		if len(verdict.Problems) > 0 || strings.Contains(strings.Join(verdict.Notes, ""), "checked") {
+			db.t.Fatalf("%s: %+v %q", table, verdict.Problems, verdict.Notes)
 		}
 	}
 }

@@ -124,6 +124,7 @@ func TestTheLakeFollowsTheTablesColumns(t *testing.T) {
 ALTER TABLE t RENAME a TO c; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME day TO dated;
 INSERT INTO t VALUES (5000000000, '2021-01-01', 1.2345, 0.125, 'a2', 'b2', 0.1, '2021-02-02 10:00', 'xyz', 'new')`)
 	r.DateColumn = "dated"
+	db.answerWith(question(t, w, r, "state"), "old")
 	wantNote(t, run(t, w, r).Notes, "no longer has column gone")
 	wantLines(t, "lake", db.inLake(st, "t", "id", "amount", "free", "c", "a", "weight", "seen", "gone", "state"),
 		"1|1.25|1.5|a|b|0.10000000149011612|2020-02-02T00:00:00Z|7|old", "5000000000|1.2345|0.125|a2|b2|0.1|2021-02-02T10:00:00Z|NULL|new")

@@ -194,10 +194,10 @@ func (a *account) proveNames(ctx context.Context, rule string, f *family) (proof
 		} else if found != nil && found.Name == old && !found.IsView && !sameID {
 			continue
 		}
-		way := "run this in the source: " + strings.Join(append(a.source.Account().FollowRename(old, now),
-			a.source.Objects().FollowRename(books.Origin{Table: old}, now)), "; ")
+		way := "run this in the source:" + conn.Offer(append(a.source.Account().FollowRename(old, now),
+			a.source.Objects().FollowRename(books.Origin{Table: old}, now))...)
 		if a.label != "" {
-			way += "; and this in the target: " + a.target.Objects().FollowRename(books.Origin{Database: a.label, Table: old}, now)
+			way += "and this in the target:" + conn.Offer(a.target.Objects().FollowRename(books.Origin{Database: a.label, Table: old}, now))
 		}
 		proof, err := a.acceptIfAsked(ctx, Proof{Table: old, Expected: rows, Problem: fmt.Sprintf(
 			"%s has %d retired rows, but seems to have become %s, which would lack them; if so, %s", old, rows, now, way),

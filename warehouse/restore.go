@@ -55,7 +55,7 @@ func (r *restorer) fromMarks(ctx context.Context) error {
 	if err := j.main.retry(ctx, func() error { return j.account.load(ctx) }); err != nil {
 		return err
 	}
-	return errors.Join(r.ownRowsLeft()...)
+	return errors.Join(append(r.ownRowsLeft(), r.checkMarksKnown(ctx))...)
 }
 
 // fromArchive restores in ModeArchive. It brings back the purged rows, un-marks
@@ -92,7 +92,7 @@ func (r *restorer) fromArchive(ctx context.Context) error {
 	if err := r.removeSpareCopies(ctx, a); err != nil {
 		return err
 	}
-	return r.checkNothingLeft(ctx)
+	return errors.Join(r.checkNothingLeft(ctx), r.checkMarksKnown(ctx))
 }
 
 func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
@@ -192,6 +192,23 @@ func (r *restorer) unmark(ctx context.Context) error {
 	return err
 }
 
+// checkMarksKnown fails if chosen rows keep values in the mark column that may be marks.
+// Format 1 marked every row that it purged, and knew its marks only by its history.
+func (r *restorer) checkMarksKnown(ctx context.Context) error {
+	j, p := r.job, r.job.plan
+	m := markColumns(p)
+	if !m.has(0) || !j.rule.marks() && !slices.ContainsFunc(r.read, r.hasFormat1Rows) {
+		return nil
+	}
+	chosen := conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where), bracketed(j.rule.Where))
+	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(m.unknown(0), chosen)})
+	if err != nil || left == 0 {
+		return err
+	}
+	return fmt.Errorf("%d rows of %s keep values in %s that lakearchive has no record of; if they are your application's, name another mark_column; %s",
+		left, p.family.root().Name, m.columns[0].Name, m.wayToClaim())
+}
+
 // removeSpareCopies deletes the unsealed copies whose rows are live and not
 // marked. Those of rows that the application has deleted stay, and are reported.
 func (r *restorer) removeSpareCopies(ctx context.Context, a *archive) error {
@@ -237,38 +254,9 @@ func (r *restorer) checkContent(ctx context.Context, c *conn.Conn, archives []*a
 			if err := refuseDroppedValues(ctx, c, archive, live); err != nil {
 				return err
 			}
-			if err := r.noteMissingValues(ctx, c, archive, live); err != nil {
-				return err
-			}
 		}
 		return nil
 	})
-}
-
-// noteMissingValues says what becomes of retired rows that are null in a column which live now requires.
-func (r *restorer) noteMissingValues(ctx context.Context, c *conn.Conn, archive *archiveTable, live *conn.Table) error {
-	required := list.Filter(writable(live.Columns), func(column conn.Column) bool { return column.Required && !live.InKey(column) })
-	if len(required) == 0 {
-		return nil
-	}
-	isNull := list.Map(required, func(column conn.Column) string {
-		return c.SQL.Quote(counterpart(archive.Table, live, column).Name) + " IS NULL"
-	})
-	flags := list.Map(isNull, func(condition string) string { return "CASE WHEN " + condition + " THEN 1 ELSE 0 END" })
-	rows, err := c.Query(ctx, "SELECT DISTINCT "+strings.Join(flags, ", ")+" FROM "+c.SQL.Where(archive.Table, conn.And(archive.retired(c.SQL), conn.Or(isNull...))))
-	if err != nil {
-		return err
-	}
-	for i, column := range required {
-		outcome := "can come back only once it has a default"
-		if takesDefault(live, column) {
-			outcome = "come back with its default, " + column.Expression
-		}
-		if slices.ContainsFunc(rows, func(row conn.Row) bool { return row.Bool(i) }) {
-			r.job.result().note(fmt.Sprintf("column %s of %s is NOT NULL, so the retired rows that are null in it %s", column.Name, live.Name, outcome))
-		}
-	}
-	return nil
 }
 
 // refuseDroppedValues fails if an archive has values in a column that live has
@@ -312,8 +300,8 @@ func (r *restorer) refuseFormerChildren(kind books.Kind) error {
 	for archive := range r.ownArchives() {
 		if child := archive.Origin.Table; archive.Kind == kind && indexOf(f.members, child) == outside {
 			return fmt.Errorf("%s holds rows of %s, which no longer goes along with %s, so they would stay behind; "+
-				"name it under children, or to restore without them, run this in the source database: %s",
-				archive.Name, child, f.root().Name, j.books.Account().Disown(f.root().Name, child))
+				"name it under children, or to restore without them, run this in the source database:%s",
+				archive.Name, child, f.root().Name, conn.Offer(j.books.Account().Disown(f.root().Name, child)))
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -25,12 +24,25 @@ type restoreSet struct {
 	along func(link) string
 }
 
+// tables lists the archives of each member as plain tables.
+func (set restoreSet) tables() [][]*conn.Table {
+	return list.Map(set.archives, func(archives []*archiveTable) []*conn.Table {
+		return list.Map(archives, func(a *archiveTable) *conn.Table { return a.Table })
+	})
+}
+
 // restoreRows brings a set back in batches. A dry run reports the rows of the root that it would take.
 func (r *restorer) restoreRows(ctx context.Context, set restoreSet) error {
 	j, live := r.job, r.job.plan.family.members[set.member]
 	k := walk{
 		step: "restore rows of " + set.first.Name.String(), table: set.first.Table, filter: set.filter,
 		inTarget: set.first.object.Kind == books.KindCopy, alone: true,
+	}
+	if !j.warehouse.DryRun {
+		set.family = &family{members: set.family.members, links: slices.Clone(set.family.links)}
+		if err := j.main.retry(ctx, func() error { return j.plan.tieRivalParents(ctx, k.conn(j.main), set.family, set.tables()) }); err != nil {
+			return err
+		}
 	}
 	k.batch = func(w *worker, s stretch) (*batch, error) {
 		if !live.HasKey() {
@@ -54,9 +66,9 @@ func (w *worker) restoreBatch(ctx context.Context, holder *conn.Conn, set restor
 	if err != nil {
 		return nil, err
 	}
+	x.tables = set.tables()
 	stages := make([]conn.RowSet, len(members))
 	for member, live := range members {
-		x.tables[member] = list.Map(set.archives[member], func(a *archiveTable) *conn.Table { return a.Table })
 		if stages[member], err = w.source.Temp(ctx, "back "+strconv.Itoa(member), writable(live.Columns), nil); err != nil {
 			return nil, err
 		}
@@ -73,17 +85,18 @@ func (w *worker) restoreBatch(ctx context.Context, holder *conn.Conn, set restor
 		if b.found, err = x.gather(ctx, first); err != nil {
 			return err
 		}
+		back := newInserter(b)
 		for _, member := range x.filled() {
 			for _, archive := range set.archives[member] {
 				rows := returning{batch: b, holder: holder, member: member, archive: archive, stage: stages[member]}
 				rows.selected = conn.And(x.hasIn(member, archive.Table), archive.retired(holder.SQL))
-				if err := rows.restore(ctx); err != nil {
+				if err := rows.restore(ctx, back); err != nil {
 					return conn.Wrap(err, members[member].Name.String())
 				}
 				deletes = append(deletes, "DELETE FROM "+holder.SQL.Where(archive.Table, conn.And(rows.selected, rows.isTagged())))
 			}
 		}
-		return w.source.Catalog.Confirm(ctx, members...)
+		return back.finish(ctx)
 	})
 	if err != nil || holder == w.source {
 		return b, err
@@ -113,7 +126,7 @@ func (r returning) isTagged() string {
 }
 
 // restore stages the rows, inserts and verifies them, and then lets their copies go.
-func (r returning) restore(ctx context.Context) (err error) {
+func (r returning) restore(ctx context.Context, back *inserter) (err error) {
 	q := r.holder.SQL
 	copies := conn.RowSet{Conn: r.holder, Columns: r.archive.dataColumns(), From: q.Where(r.archive.Table, r.selected)}
 	var sum conn.Sum
@@ -126,10 +139,7 @@ func (r returning) restore(ctx context.Context) (err error) {
 	if err := r.stageCopies(ctx, copies); err != nil {
 		return err
 	}
-	if err := r.insertStaged(ctx); err != nil {
-		return err
-	}
-	if err := r.verifyLive(ctx); err != nil {
+	if _, err := back.restore(ctx, staged{r.stage, r.member, r.archive.Name.String()}); err != nil {
 		return err
 	}
 	release := "DELETE FROM " + copies.From
@@ -162,65 +172,6 @@ func (r returning) stageCopies(ctx context.Context, copies conn.RowSet) error {
 	return fmt.Errorf("the rows that arrived differ from their copies in %s, which stay", r.archive.Name)
 }
 
-// takesDefault reports whether a restored row that is null in a column gets its default there.
-func takesDefault(live *conn.Table, column conn.Column) bool {
-	return column.Required && column.Expression != "" && !live.InKey(column)
-}
-
-// insertStaged makes the staged rows live, unless their keys are. They come back
-// without our mark, and with the default of each required column that was added after they had left.
-func (r returning) insertStaged(ctx context.Context) error {
-	c, q, p := r.stage.Conn, r.stage.Conn.SQL, r.batch.worker.job.plan
-	live := p.family.members[r.member]
-	columns := writable(live.Columns)
-	var statements []string
-	fill := func(column conn.Column, value, where string) {
-		statements = append(statements, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s", r.stage.From, q.Quote(column.Name), value, where))
-	}
-	for _, column := range columns {
-		name := q.Quote(column.Name)
-		if column == p.marks.columns[r.member] {
-			fill(column, "NULL", p.books.Marks().Include(name, column, conn.Always))
-		}
-		// COALESCE would convert the values that are there to the type of the default.
-		if takesDefault(live, column) {
-			fill(column, column.Expression, name+" IS NULL")
-		}
-	}
-	if err := c.Exec(ctx, statements...); err != nil {
-		return err
-	}
-	insert := conn.Insert{
-		Table: q.Name(live.Name), Columns: q.List(conn.Names(columns)), Values: q.List(conn.Names(columns)), Where: conn.Always,
-		Identity: slices.ContainsFunc(columns, func(column conn.Column) bool { return column.Identity }),
-	}
-	if live.HasKey() {
-		insert.Where = "NOT " + isLive(q, live, r.stage.From, conn.Always)
-	}
-	inserted, err := c.Insert(ctx, insert, r.stage.From)
-	r.batch.change(Restored, live.Name, inserted.Rows)
-	return err
-}
-
-// verifyLive fails unless each staged row is now in the live table, value for value.
-func (r returning) verifyLive(ctx context.Context) error {
-	c, p := r.stage.Conn, r.batch.worker.job.plan
-	live := p.family.members[r.member]
-	columns := keyFirst(live, r.stage.Columns, p.marks.columns[r.member])
-	wanted := conn.RowSet{Conn: c, Columns: columns, From: r.stage.From}
-	got := conn.RowSet{Conn: c, Columns: columns, From: c.SQL.Where(live, c.SQL.KeyIn(live, r.stage.From))}
-	if equal, err := conn.Equal(ctx, wanted, got); err != nil || equal {
-		return err
-	}
-	difference, err := conn.Compare(ctx, wanted, got, len(live.Key.Columns))
-	if err != nil {
-		return err
-	}
-	return fmt.Errorf("%d live rows differ from their copies in %s, which stay, such as key (%s) = (%s); "+
-		"if another row has taken that key, give it a new one, or leave the old row out with --where",
-		len(difference.Missing)+len(difference.Different), r.archive.Name, strings.Join(live.Key.Columns, ", "), difference.Example())
-}
-
 // restoreWithoutKey moves rows of a period table into a stage, and from there into a table that has no key.
 func (w *worker) restoreWithoutKey(ctx context.Context, archive *archiveTable, s stretch, where string) (*batch, error) {
 	c, columns := w.source, archive.dataColumns()
@@ -244,12 +195,14 @@ func (w *worker) restoreWithoutKey(ctx context.Context, archive *archiveTable, s
 		}
 		b.found = sums[0].Rows
 		b.enter(books.Restored, archive.object, conn.Sum{}.Minus(sums[0]))
-		if err := (returning{batch: b, stage: stage}).insertStaged(ctx); err != nil {
+		back := newInserter(b)
+		arrived, err := back.restore(ctx, staged{RowSet: stage, origin: archive.Name.String()})
+		if err != nil {
 			return err
 		}
-		if arrived := b.largestChange(); arrived != b.found {
+		if arrived != b.found {
 			return fmt.Errorf("%d rows left %s, but %d arrived, so the batch was rolled back", b.found, archive.Name, arrived)
 		}
-		return c.Catalog.Confirm(ctx, w.job.plan.family.root())
+		return back.finish(ctx)
 	})
 }

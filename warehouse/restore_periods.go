@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -41,7 +40,7 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 		return err
 	}
 	for _, set := range sets {
-		if err := r.refuseOthersRows(ctx, set.first); err != nil {
+		if err := r.refuseOthersInTable(ctx, set.first); err != nil {
 			return err
 		}
 	}
@@ -101,7 +100,7 @@ func (r *restorer) choose(table *archiveTable, all [][]*archiveTable) (restoreSe
 		holds, wanted = b.moments, span{from: p.dating.start(wanted.from), before: p.dating.start(wanted.before)}
 	}
 	set := restoreSet{family: p.family.forRestore(p.family.members), first: table, filter: r.onArchive(p.conn, table, r.choice.Where)}
-	if r.choseOtherwise(table) {
+	if r.choseOtherwise(table.object) {
 		holds = allTime() // its rows may have been dated by another column
 	}
 	if !r.choice.Period.IsZero() && !wanted.covers(holds) {
@@ -112,7 +111,7 @@ func (r *restorer) choose(table *archiveTable, all [][]*archiveTable) (restoreSe
 	}
 	// A period table does not say whose a row is, so the rule's condition tells.
 	if r.isShared(table) {
-		if own, _ := j.account.shares(table.object, p.owner()); own == 0 && !r.hasFormat1Rows(table) {
+		if own, _ := j.account.shares(table.object, p.owner()); own == 0 && !r.hasFormat1Rows(table.object) {
 			return set, false
 		}
 		set.filter = conn.And(set.filter, r.onArchive(p.conn, table, j.rule.Where))
@@ -126,40 +125,6 @@ func (r *restorer) choose(table *archiveTable, all [][]*archiveTable) (restoreSe
 		set.archives[0] = []*archiveTable{table}
 	}
 	return set, true
-}
-
-// choseOtherwise reports whether an archive may hold rows that the rule moved by another date_column or where than it has now.
-func (r *restorer) choseOtherwise(archive *archiveTable) bool {
-	now := r.job.plan.owner()
-	return total(list.Filter(r.job.account.entriesOf(archive.object), func(e books.Entry) bool {
-		return e.Owner.Root == now.Root && now.Includes(e.Owner) && e.Owner.Selection != "" && e.Owner.Selection != now.Selection
-	})).Rows > 0
-}
-
-// hasFormat1Rows reports whether an archive has rows of which it is not known which rule retired them.
-func (r *restorer) hasFormat1Rows(archive *archiveTable) bool {
-	return slices.ContainsFunc(r.job.account.entriesOf(archive.object), func(e books.Entry) bool { return e.Owner.Selection == "" })
-}
-
-// refuseOthersRows fails if the rule's condition, in a table that it shares, is
-// true of more rows than the rule has retired, or has changed since. A user's own condition settles that.
-func (r *restorer) refuseOthersRows(ctx context.Context, table *archiveTable) error {
-	j, owner := r.job, r.job.plan.owner()
-	own, others := j.account.shares(table.object, owner)
-	if others == 0 || r.hasFormat1Rows(table) {
-		return nil
-	}
-	matching, err := j.walker.count(ctx, walk{table: table.Table, filter: r.onArchive(j.plan.conn, table, j.rule.Where)})
-	if err != nil || matching <= own && !r.choseOtherwise(table) {
-		return err
-	}
-	rules := j.account.rulesOf(table.object, func(other books.Owner) bool { return !owner.Includes(other) })
-	unclear := fmt.Sprintf("%s also holds rows of rule %s, and this rule's where does not tell them from its own", table.Name, strings.Join(rules, ", "))
-	if r.choice.Where == "" {
-		return errors.New(unclear + "; give it the where that it had when it moved them, restore that rule first, or choose rows with --where")
-	}
-	j.result().note(unclear + ", so --where may bring back rows of both")
-	return nil
 }
 
 // restoreChildrenOfLiveRows brings back the children in a whole period whose parents

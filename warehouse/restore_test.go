@@ -3,6 +3,7 @@ package warehouse_test
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/lakearchive/lakearchive/warehouse"
 )
@@ -166,4 +167,90 @@ func TestRestoreIsRefusedWhereASubscriberStillHasTheRows(t *testing.T) {
 	wantError(t, err, "publication keeps passes on inserts")
 	w.AllowPublications = true
 	wantEqual(t, "rows", restore(t, w, rule, "").Rows.Restored, 3)
+}
+
+func TestRestoreWithoutAKeyNoticesATriggerThatChangesValues(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeMove, warehouse.ModeOffload} {
+		db.empty()
+		db.exec("CREATE TABLE t (day date, amount int)", "INSERT INTO t VALUES ('2021-01-01', 1), ('2021-01-01', 1), ('2021-01-02', 2), ('2026-01-01', 3)")
+		w, _ := db.offloading()
+		rule := offloadT()
+		rule.Mode, rule.AllowTriggers = mode, true
+		run(t, w, rule)
+		db.exec("INSERT INTO t VALUES ('2021-01-01', 1)")
+		for _, trigger := range [][2]string{
+			{"BEFORE INSERT", "NEW.amount = 2; RETURN NEW"},
+			{"BEFORE INSERT", "NEW.day = '2026-02-02'; RETURN NEW"},
+			{"AFTER INSERT", "UPDATE t SET amount = 9 WHERE amount = 2; RETURN NULL"},
+		} {
+			db.trigger(trigger[0], "t", trigger[1])
+			_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+			wantError(t, err, "trigger", "nothing was restored")
+			db.want("SELECT amount FROM t", "1", "3")
+			db.exec("DROP FUNCTION act CASCADE")
+		}
+		db.trigger("BEFORE INSERT", "t", "RETURN NEW")
+		restore(t, w, rule, "")
+		db.want("SELECT amount FROM t", "1", "1", "1", "2", "3")
+		db.exec("DROP FUNCTION act CASCADE")
+	}
+}
+
+func TestRestoreByConditionTakesNoRowsOfAnotherRule(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeMove, warehouse.ModeOffload} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t SELECT i, '2021-01-01' FROM generate_series(1, 6) AS i")
+		w, _ := db.offloading()
+		wide := offloadT()
+		wide.Mode = mode
+		narrow := wide
+		narrow.Name, narrow.Where = "even", "id % 2 = 0"
+		run(t, w, narrow)
+		run(t, w, wide)
+		choice := warehouse.Choice{Where: "id < 3"}
+		_, err := w.Restore(t.Context(), wide, choice)
+		wantError(t, err, "also holds rows of rule even", "nothing was restored")
+		db.want("SELECT id FROM t")
+
+		db.paste(err, "make them all this rule's")
+		_, err = w.Restore(t.Context(), wide, choice)
+		must(t, err)
+		db.want("SELECT id FROM t", "1", "2")
+		restore(t, w, wide, "")
+		db.wantCount("t", 6)
+	}
+}
+
+func TestRestoreStopsIfItsConditionNowPicksAsManyRowsOfAnotherRule(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01')", "CREATE TABLE picks AS SELECT 1 AS id")
+	rest := offloadT()
+	rest.Mode = warehouse.ModeMove
+	picked := rest
+	picked.Name, picked.Where = "picked", "id IN (TABLE picks)"
+	run(t, db.warehouse(), picked)
+	run(t, db.warehouse(), rest)
+	db.exec("UPDATE picks SET id = 2")
+	_, err := db.warehouse().Restore(t.Context(), picked, warehouse.Choice{Where: "id > 0"})
+	wantError(t, err, "also holds rows of rule t", "nothing was restored")
+}
+
+// Format 1 knew its marks only by the times in its history.
+func TestRestoreLeavesNoMarksOfAPrunedHistoryUnsaid(t *testing.T) {
+	for _, purgeAfter := range []time.Duration{0, thirtyDays} {
+		t.Run(purgeAfter.String(), func(t *testing.T) {
+			db := onlyPostgres(t)
+			fixture, err := os.ReadFile("testdata/format1.sql")
+			must(t, err)
+			db.exec(string(fixture), "DELETE FROM lakearchive.history")
+			rule := warehouse.Rule{Name: "orders", Table: name("orders"), DateColumn: "closed_on", Before: day("2025-01-01"), Purges: true, PurgeAfter: purgeAfter}
+			_, err = db.warehouse().Restore(t.Context(), rule, warehouse.Choice{})
+			wantError(t, err, "archived_at", "history")
+			db.exec("SET TimeZone = 'Asia/Tokyo'; " + statementAfter(err, "history") + "RESET TimeZone")
+			restore(t, db.warehouse(), rule, "")
+			db.want("SELECT id FROM orders WHERE archived_at IS NULL", "1", "2")
+		})
+	}
 }

@@ -21,7 +21,7 @@ func TestSourceAtAnotherAddressMustBeVouchedFor(t *testing.T) {
 		wantError(t, err, "silver.orders_archive belongs to", "archive_table")
 		target.wantCount("silver.orders_archive", 1)
 
-		target.exec(statementAfter(err, "run this in the target: "))
+		target.paste(err, "run this in the target")
 		wantEqual(t, "rows", restore(t, &moved, rule, "").Rows.Restored, 3)
 		wantRefusal(t, w, rule, "belongs to")
 	})
@@ -56,7 +56,7 @@ func TestDryRunOffersNoHandoverToASourceWithoutAnID(t *testing.T) {
 		_, err := rehearsal.Run(t.Context(), rule, warehouse.ByName)
 		wantError(t, err, "silver.orders_archive belongs to", "a real run gives the statement")
 		wantEqual(t, "a statement is offered", strings.Contains(err.Error(), "UPDATE"), false)
-		wantRefusal(t, w, rule, "run this in the target: UPDATE")
+		wantRefusal(t, w, rule, "run this in the target:\n  UPDATE")
 	})
 }
 

@@ -11,6 +11,8 @@ type Source struct {
 	Table string `json:"table"`
 	// Key holds the columns of the table's key, without which a row cannot go back.
 	Key []string `json:"key,omitempty"`
+	// Required holds the columns that may not be null there, or that tie a row to its parent or children.
+	Required []string `json:"required,omitempty"`
 	// InTransfer says that some rows may be in both places. They are known by their
 	// places in their files, so no other command may write until that is settled.
 	InTransfer bool `json:"in_transfer,omitempty"`

@@ -82,13 +82,7 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ra
 		}
 		return nil
 	})
-	var found Ranges
-	for row, isRepeat := range repeats {
-		if isRepeat {
-			found.Add(Range{int64(row), int64(row) + 1})
-		}
-	}
-	return found, err
+	return rangesOf(repeats), err
 }
 
 // sortedRows sorts the numbers of rows by their hashes. Lines that are written to it are the table's.

@@ -159,6 +159,8 @@ type definition struct {
 	TableID string   `json:"table_id,omitempty"`
 	Key     []string `json:"key,omitempty"`
 	Columns []column `json:"columns"`
+	// Required are the columns without whose values a row could not be restored.
+	Required []string `json:"required,omitempty"`
 	// HadNoKey is set if rows may have left while the table had no key, so that two equal rows are not one and the same.
 	HadNoKey bool `json:"had_no_key,omitempty"`
 }

@@ -11,7 +11,7 @@
 // from the table, or inserts them, stores their numbers in the database as an
 // [Outcome]. [Entity.Settle] ends the transfer from those outcomes alone.
 //
-//	offload  spool the rows | lake: commit with the note | read back | database: delete | lake: settle
+//	offload  spool the rows | lake: commit with the note | read back, find repeated keys | database: delete | lake: settle
 //	restore  lake: commit the note | database: insert | lake: settle
 //
 // # Invariants
@@ -19,7 +19,8 @@
 //   - While the note stands, no other command writes to the entity, so the
 //     numbers of the rows hold.
 //   - Settle takes a row out of the lake only if the table still has it, has it
-//     again, or the application has changed or deleted it there.
+//     again, or the application has changed or deleted it there, or if an equal
+//     row with the same key stays in the lake.
 //   - A value is stored in a type only if that gives it back as it came. All
 //     files of an entity have the same columns and types.
 package offload

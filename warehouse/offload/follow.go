@@ -8,15 +8,17 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
+	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
 // OldValue returns, as plain text, what the rows that left a table before it gained
-// a column would hold there. It is not known if that is null, or differs by row.
+// a column would hold there. It is not known if they are to be null.
 type OldValue func(added conn.Column) (value string, known bool, err error)
 
 // Follow matches the entity's columns with those of the table as it is now. It
-// writes nothing, and returns what the user should be told.
-func (e *Entity) Follow(live *conn.Table, oldValue OldValue) (notes []string, err error) {
+// writes nothing, and returns what the user should be told. Linking are the
+// columns that tie the table's rows to their parents and children.
+func (e *Entity) Follow(live *conn.Table, linking []conn.Column, oldValue OldValue) (notes []string, err error) {
 	stored := e.record.definition
 	holdsRows := entity.TotalOf(e.snapshot.Files).Rows > 0
 	if !holdsRows {
@@ -25,6 +27,10 @@ func (e *Entity) Follow(live *conn.Table, oldValue OldValue) (notes []string, er
 	if e.definition, err = stored.following(live); err != nil {
 		return nil, err
 	}
+	e.definition.Required = conn.Names(list.Filter(live.Columns, func(c conn.Column) bool {
+		return (c.Required || c.TypeRejectsNull) && !c.Generated || slices.Contains(linking, c)
+	}))
+	var unknown []error
 	for i, c := range e.definition.Columns {
 		if i < len(stored.Columns) && c.Dropped && !stored.Columns[i].Dropped {
 			notes = append(notes, fmt.Sprintf("%s no longer has column %s; its values stay in the lake, and it is null in the rows to come", live.Name, c.Name))
@@ -33,14 +39,12 @@ func (e *Entity) Follow(live *conn.Table, oldValue OldValue) (notes []string, er
 			continue
 		}
 		value, known, err := oldValue(c.live)
-		if err != nil {
-			return nil, fmt.Errorf("find what column %s of %s holds in old rows: %w", c.Name, live.Name, err)
-		}
+		unknown = append(unknown, err)
 		if known {
 			e.definition.Columns[i].oldValue = append([]byte{}, value...)
 		}
 	}
-	return notes, nil
+	return notes, errors.Join(unknown...)
 }
 
 // TextColumns tells of the columns that are about to be stored as text only because of some of their values.
@@ -56,6 +60,7 @@ func (e *Entity) TextColumns() (notes []string) {
 
 // Conform writes the entity's files anew if their columns are not the table's,
 // since readers take the types of all files from the first. It is one commit.
+// It also tells the entity if other columns are required now.
 func (e *Entity) Conform(ctx context.Context) error {
 	for len(e.snapshot.Files) > 0 && !e.conforms() {
 		err := e.commit(ctx, func(ctx context.Context, r *entity.Run, next *record) error {
@@ -74,7 +79,13 @@ func (e *Entity) Conform(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	if !e.Exists() || slices.Equal(e.record.Required, e.definition.Required) {
+		return nil
+	}
+	return e.commit(ctx, func(_ context.Context, _ *entity.Run, next *record) error {
+		next.Required = e.definition.Required
+		return nil
+	})
 }
 
 func (e *Entity) conforms() bool {

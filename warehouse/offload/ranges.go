@@ -83,3 +83,33 @@ func (r Ranges) within(whole Range) (inside Ranges) {
 	}
 	return inside
 }
+
+// Without returns the rows that are not among some ordered ones.
+func (r Ranges) Without(ordered Ranges) (rest Ranges) {
+	for _, part := range r {
+		first, _ := slices.BinarySearchFunc(ordered, part.From, func(other Range, row int64) int { return cmp.Compare(other.To-1, row) })
+		for _, other := range ordered[first:] {
+			if other.From >= part.To {
+				break
+			}
+			if other.From > part.From {
+				rest.Add(Range{part.From, other.From})
+			}
+			part.From = other.To
+		}
+		if part.From < part.To {
+			rest.Add(part)
+		}
+	}
+	return rest
+}
+
+// rangesOf returns the rows that are set.
+func rangesOf(isSet []bool) (ranges Ranges) {
+	for row, set := range isSet {
+		if set {
+			ranges.Add(Range{int64(row), int64(row) + 1})
+		}
+	}
+	return ranges
+}

@@ -64,7 +64,9 @@ FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'ctid'
       SELECT CASE y.typtype WHEN 'd' THEN y.typbasetype WHEN 'c' THEN field.atttypid ELSE y.typelem END
       FROM inside JOIN pg_type y ON y.oid = inside.type LEFT JOIN pg_attribute field ON field.attrelid = y.typrelid AND field.attnum > 0
       WHERE y.typtype IN ('d', 'c') OR y.typcategory = 'A')
-    SELECT 1 FROM inside WHERE type = 'oid'::regtype)
+    SELECT 1 FROM inside WHERE type = 'oid'::regtype),
+  t.typnotnull OR b.typnotnull OR t.typtype = 'd' AND EXISTS (
+    SELECT 1 FROM pg_constraint k WHERE k.contypid IN (t.oid, b.oid) AND pg_get_constraintdef(k.oid) LIKE '%IS NOT NULL%')
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
@@ -195,7 +197,7 @@ func (*Engine) Column(row conn.Row) conn.Column {
 	return conn.Column{
 		Name: row[0], Type: row[1], Collation: row[2], Portable: row[3], Shape: shapeOf(row[4], int(row.Int(5))),
 		Required: row.Bool(6), Identity: row.Bool(7), Generated: row.Bool(8), Expression: row[9], ID: row[10],
-		PointsElsewhere: row.Bool(11),
+		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12),
 	}
 }
 

@@ -95,6 +95,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		SeekByKey:      []string{"SET LOCAL enable_seqscan = off", "SET LOCAL enable_hashjoin = off", "SET LOCAL enable_mergejoin = off"},
 		PlanFreely:     []string{"SET LOCAL enable_seqscan TO DEFAULT", "SET LOCAL enable_hashjoin TO DEFAULT", "SET LOCAL enable_mergejoin TO DEFAULT"},
 		FireDeferred:   []string{"SET CONSTRAINTS ALL IMMEDIATE"},
+		RowsWritten:    rowsWrittenQuery,
 		BeforeAlter:    beforeAlter,
 		GrantSchema:    "GRANT USAGE ON SCHEMA %s TO %s",
 		ReplicateWhole: "REPLICA IDENTITY FULL",
@@ -107,6 +108,9 @@ func (e *Engine) Dialect() conn.Dialect {
 		MaxTunedRows:   50_000,
 	}
 }
+
+const rowsWrittenQuery = `SELECT schemaname, relname, n_tup_ins, n_tup_upd + n_tup_del FROM pg_stat_xact_user_tables
+WHERE n_tup_ins + n_tup_upd + n_tup_del > 0 AND schemaname !~ '^pg_temp_'`
 
 // beforeAlter first takes a lock that readers and writers pass. Autovacuum gives
 // way only to a statement that has waited a second, which no other of ours does.

@@ -167,7 +167,7 @@ func advice(err error, statement string) string {
 	case statement == "" && strings.Contains(err.Error(), "x509:"):
 		return "to check the server against its own certificate add certificate=FILE to the address, or to encrypt without a check add TrustServerCertificate=true"
 	case strings.HasPrefix(statement, "CREATE SCHEMA"):
-		return "have an owner of the database run: " + statement + ", and grant this user CONTROL on that schema"
+		return "have an owner of the database make the schema with this statement, and grant this user CONTROL on it:" + conn.Offer(statement)
 	}
 	return ""
 }

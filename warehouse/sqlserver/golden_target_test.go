@@ -51,9 +51,19 @@ func TestGoldenHandover(t *testing.T) {
 	record := answer{"FROM [lakearchive].[objects]", "", []string{"copy|silver|" + archive + "|O'Neil at old.example:1433 (0123456789abcdef)|dbo|" + header + "||"}}
 	w, rule := fedWarehouse(new([]string), new([]string), append([]answer{record}, made("copy", "silver", archive, header, "", headerColumns, []string{"Company", "No_"})...)...)
 	_, err := w.Run(t.Context(), rule, warehouse.ByName)
+	wantGolden(t, "handover.sql", offered(t, err))
+}
+
+// offered returns the statements that an error gives the user to paste.
+func offered(t *testing.T, err error) (statements []string) {
+	t.Helper()
 	if err == nil {
-		t.Fatal("the archive of another source was accepted")
+		t.Fatal("the run was not refused")
 	}
-	_, statement, _ := strings.Cut(strings.TrimSuffix(err.Error(), "; nothing was retired"), "run this in the target: ")
-	wantGolden(t, "handover.sql", []string{statement})
+	for line := range strings.Lines(err.Error()) {
+		if strings.HasPrefix(line, "  ") {
+			statements = append(statements, strings.TrimSpace(line))
+		}
+	}
+	return statements
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/warehouse"
+	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 )
 
 // These tests keep to documented rules of SQL Server that Babelfish does not enforce.
@@ -41,6 +42,9 @@ func TestRestoreFillsInDefaultsThatAQueryCannotHold(t *testing.T) {
 	columns := append(slices.Clone(headerColumns),
 		"Guid|uniqueidentifier|16|0|0||0|0|0|0|(newsequentialid())|10|1", "Serial|int|4|10|0||0|0|0|0|(NEXT VALUE FOR [numbers])|11|1")
 	live, key := []answer{{columnsText, header, columns}}, []string{"Company", "No_"}
+	for _, id := range []string{"10", "11"} {
+		live = append(live, answer{"SELECT layout FROM", conn.OwnName("answer", "77 "+id+" true\n"), []string{"lakearchive_null"}})
+	}
 	for mode, archive := range map[warehouse.Mode][]answer{
 		warehouse.ModeMove:    made("period", "dbo", header+"_2023", header, "2023", columns, key),
 		warehouse.ModeArchive: made("copy", "silver", header+"_archive", header, "", columns, key),
@@ -148,7 +152,8 @@ func TestAllowTriggersDoesNotCoverInsteadOf(t *testing.T) {
 func TestWideningAKeyDropsAndRestoresIt(t *testing.T) {
 	wider := append(slices.Clone(headerColumns), "Unit|int|4|10|0||0|0|0|0|((1))|10|1")
 	wider[1] = "No_|bigint|8|19|0||0|1|0|0||2|1"
-	result, err := dryMove(t, unchanged, slices.Concat([]answer{{columnsText, header, wider}, {"SELECT CAST(((1))", "", []string{"1"}}},
+	result, err := dryMove(t, unchanged, slices.Concat([]answer{{columnsText, header, wider}, {"SELECT layout FROM [lakearchive].[layouts] WHERE", "", []string{"1"}},
+		{"SELECT CAST(@p1 AS int)", "", []string{"1"}}, {"_2023] WHERE 1 = 1) THEN", "", []string{"1"}}},
 		made("period", "dbo", header+"_2023", header, "2023", headerColumns, []string{"Company", "No_"}))...)
 	changes := statementsWith(t, "ALTER TABLE [dbo].[O'Neil$Sales [Header]]_2023]", result, err)
 	wantGolden(t, "widen.sql", changes[:len(changes)-1])
@@ -160,4 +165,10 @@ func TestEstimateSaysThatATemporalTableWinsNoSpace(t *testing.T) {
 	if err != nil || !strings.Contains(strings.Join(estimate.Notes, ""), "temporal") {
 		t.Errorf("got %+v, %v", estimate, err)
 	}
+}
+
+func TestGoldenAdviceOnMarks(t *testing.T) {
+	rule := salesRule(warehouse.ModeMark)
+	_, err := dryRun([]answer{{"IS NOT NULL AND NOT (", "", []string{"3"}}}, erp(false)).Run(t.Context(), rule, warehouse.ByName)
+	wantGolden(t, "claim_marks.sql", offered(t, err))
 }

@@ -143,3 +143,10 @@ func (a Account) FollowRename(from, to conn.Name) []string {
 func (a Account) Disown(root, child conn.Name) string {
 	return a.books.rename("account", "root_schema", "root_table", root, child, isNamed("source_schema", "source_table", child))
 }
+
+// HandOver returns the statement by which the user makes all rows of an archive those of one rule.
+func (a Account) HandOver(archive Object, to Owner) string {
+	return a.books.Conn.SQL.Inline(fmt.Sprintf("UPDATE %s SET root_schema = %s, root_table = %s, rule_name = %s, selection = %s WHERE %s",
+		a.books.name("account"), conn.Bind(to.Root.Schema), conn.Bind(to.Root.Object), conn.Bind(to.Rule), conn.Bind(to.Selection),
+		conn.And("kind = "+conn.Bind(string(archive.Kind)), isNamed("archive_schema", "archive_name", archive.Name))))
+}

@@ -2,6 +2,7 @@ package books
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -19,6 +20,19 @@ func (m Marks) Add(tables []conn.Name, owner Owner, at time.Time) []string {
 		return m.books.insert("marks", "source_table, rule_name, selection, marked_at",
 			conn.Bind(name.String()), conn.Bind(owner.Rule), conn.Bind(selectionOf(owner)), q.BindTime(at, q.OwnColumn("", conn.Instant())))
 	})
+}
+
+// Claim returns the statement by which the user records the values of a column as
+// marks of format 1, whose rule is not known. It does not depend on the user's time zone.
+func (m Marks) Claim(t *conn.Table, column conn.Column) string {
+	q := m.books.Conn.SQL
+	value, instant := q.Ref(t, column), q.Ref(t, column)
+	if column.Shape.Kind == conn.KindTimestamp {
+		instant += " AT TIME ZONE 'UTC'"
+	}
+	isNew := conn.And(value+" IS NOT NULL", "NOT "+conn.Exists(m.books.name("marks")+" AS la_marks", "la_marks.marked_at = "+instant))
+	return q.Inline(fmt.Sprintf("INSERT INTO %s (source_table, rule_name, selection, marked_at) SELECT DISTINCT %s, '', '', %s FROM %s",
+		m.books.name("marks"), conn.Bind(t.Name.String()), instant, q.Where(t, isNew)))
 }
 
 // selectionOf covers the rule's table too, which a mark does not name.

@@ -184,8 +184,8 @@ func (t Objects) ErrForeign(o Object, wanted Origin, way string) error {
 	if owner.Table != wanted.Table || owner.Database == "" || wanted.Database == "" {
 		return fmt.Errorf("%s belongs to %s; %s", o.Name, owner, way)
 	}
-	handover := t.books.Conn.SQL.Inline(fmt.Sprintf("run this in the target: UPDATE %s SET source_database = %s WHERE source_database = %s",
-		t.books.name("objects"), conn.Bind(wanted.Database), conn.Bind(owner.Database)))
+	handover := "run this in the target:" + conn.Offer(t.books.Conn.SQL.Inline(fmt.Sprintf("UPDATE %s SET source_database = %s WHERE source_database = %s",
+		t.books.name("objects"), conn.Bind(wanted.Database), conn.Bind(owner.Database))))
 	if strings.HasSuffix(wanted.Database, noID) {
 		handover = "a real run gives the statement that hands its archives over"
 	}

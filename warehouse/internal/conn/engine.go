@@ -149,6 +149,9 @@ type Dialect struct {
 	SeekByKey, PlanFreely []string
 	// FireDeferred runs the triggers that would wait for the commit, if there can be any.
 	FireDeferred []string
+	// RowsWritten, if set, answers schema, table, rows inserted, and rows updated or deleted,
+	// for each lasting table that this connection has lately written to. Triggers' writes count.
+	RowsWritten string
 	// Replan ends a statement whose plan must follow its values.
 	Replan string
 	// Address is a hidden column that finds a locked row faster than its key does,

@@ -140,6 +140,9 @@ func (q Syntax) Inline(text string) string {
 	})
 }
 
+// Offer spells statements for a message, each on a line of its own, so that they can be pasted.
+func Offer(statements ...string) string { return "\n  " + strings.Join(statements, ";\n  ") + ";\n" }
+
 // Literal spells a plain value for a definition.
 func (q Syntax) Literal(plain string, column Column) string {
 	if _, err := strconv.ParseInt(plain, 10, 64); err == nil && column.Shape.Kind == KindInt {

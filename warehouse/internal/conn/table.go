@@ -66,6 +66,8 @@ type Column struct {
 	// PointsElsewhere is set if a value only refers to content that the row does not hold.
 	PointsElsewhere bool
 	Required        bool
+	// TypeRejectsNull is set if the type itself, as a domain can, allows no null.
+	TypeRejectsNull bool
 	Identity        bool
 	// Generated is set if only the database writes the column.
 	Generated bool

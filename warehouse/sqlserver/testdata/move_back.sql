@@ -44,9 +44,6 @@ GO
 INSERT INTO #la_back_2 ([Company], [No_], [Posting Date], [Amount], [$systemId], [Note], [archived_at]) SELECT [Company], [No_], [Posting Date], [Amount], [$systemId], [Note], [archived_at] FROM [dbo].[O'Neil$Sales [Header]]_2023] WHERE EXISTS (SELECT 1 FROM #la_keys_1 AS la_key WHERE la_key.[Company] = [O'Neil$Sales [Header]]_2023].[Company] AND la_key.[No_] = [O'Neil$Sales [Header]]_2023].[No_])
 GO
 -- source []
-UPDATE #la_back_2 SET [Amount] = ((0)) WHERE [Amount] IS NULL
-GO
--- source []
 DECLARE @inserted bigint;
 SET IDENTITY_INSERT [dbo].[O'Neil$Sales [Header]]] ON;
 INSERT INTO [dbo].[O'Neil$Sales [Header]]] ([Company], [No_], [Posting Date], [Amount], [$systemId], [Note], [archived_at])

@@ -243,6 +243,10 @@ SELECT COUNT_BIG(*) FROM [silver].[O'Neil$Sales [Header]]_archive] WHERE [O'Neil
 GO
 SELECT DB_NAME(), CAST(SERVERPROPERTY('EngineEdition') AS int), CASE WHEN SERVERPROPERTY('Babelfish') IS NULL THEN 0 ELSE 1 END
 GO
+SELECT MAX(CASE WHEN [Company] IS NULL THEN 1 ELSE 0 END), MAX(CASE WHEN [Posting Date] IS NULL THEN 1 ELSE 0 END), MAX(CASE WHEN [Amount] IS NULL THEN 1 ELSE 0 END) FROM [dbo].[O'Neil$Sales [Header]]_2023] WHERE 1 = 1
+GO
+SELECT MAX(CASE WHEN [Company] IS NULL THEN 1 ELSE 0 END), MAX(CASE WHEN [Posting Date] IS NULL THEN 1 ELSE 0 END), MAX(CASE WHEN [Amount] IS NULL THEN 1 ELSE 0 END) FROM [silver].[O'Neil$Sales [Header]]_archive] WHERE [O'Neil$Sales [Header]]_archive].[lakearchive_sealed_at] IS NOT NULL
+GO
 SELECT [version] FROM [lakearchive].[format]
 GO
 SELECT attempt, batch, event, archive_schema, archive_name, row_hash FROM [lakearchive].[pending] ORDER BY id
@@ -254,6 +258,8 @@ GO
 SELECT id, token, rule_name, action, mode, source_table, cutoff, scheduled, status, started_at, finished_at, batches, rows_retired, rows_purged, rows_restored, rows_held, message FROM [lakearchive].[history] WHERE status = @p1 ORDER BY id DESC
 GO
 SELECT kind, schema_name, object_name, source_database, source_schema, source_table, detail, (SELECT layout FROM [lakearchive].[layouts] AS la_layout WHERE la_layout.id = la_object.id) FROM [lakearchive].[objects] AS la_object ORDER BY detail, id
+GO
+SELECT layout FROM [lakearchive].[layouts] WHERE id = @p1
 GO
 SELECT name FROM sys.tables WHERE schema_id = (SELECT schema_id FROM sys.schemas WHERE name = @p1) AND LOWER(LEFT(name, LEN(@p2))) = LOWER(@p2) ORDER BY name
 GO

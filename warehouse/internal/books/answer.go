@@ -1,0 +1,51 @@
+package books
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
+)
+
+// nullAnswer is stored in place of a value to say that the rows stay null.
+const nullAnswer = "lakearchive_null"
+
+// Answer is the row of layouts in which a user says what retired rows hold in a column that they have no value for.
+type Answer struct {
+	books Books
+	id    string
+}
+
+// Answer returns that for a column. It lapses when the column is replaced, or becomes required.
+func (b Books) Answer(t *conn.Table, column conn.Column) Answer {
+	return Answer{b, conn.OwnName("answer", fmt.Sprintln(t.ID, column.ID, column.Required))}
+}
+
+// Given is what a user has answered.
+type Given struct {
+	IsGiven, IsNull bool
+	Value           string
+}
+
+// Read returns the answer, if there is one.
+func (a Answer) Read(ctx context.Context) (Given, error) {
+	if a.books.Format < Format {
+		return Given{}, nil
+	}
+	rows, err := a.books.Conn.Query(ctx, "SELECT layout FROM "+a.books.name("layouts")+" WHERE id = "+conn.Bind(a.id))
+	if err != nil || len(rows) == 0 {
+		return Given{}, conn.Wrap(err, "read "+table("layouts").String())
+	}
+	return Given{IsGiven: true, IsNull: rows[0][0] == nullAnswer, Value: rows[0][0]}, nil
+}
+
+// GiveValue returns the statements by which the user answers with a value. They fail until that is filled in.
+func (a Answer) GiveValue() []string { return a.give("<value>") }
+
+// GiveNull returns the statements by which the user answers with null.
+func (a Answer) GiveNull() []string { return a.give(conn.Bind(nullAnswer)) }
+
+func (a Answer) give(value string) []string {
+	q, id := a.books.Conn.SQL, conn.Bind(a.id)
+	return []string{q.Inline("DELETE FROM " + a.books.name("layouts") + " WHERE id = " + id), q.Inline(a.books.insert("layouts", "id, layout", id, value))}
+}

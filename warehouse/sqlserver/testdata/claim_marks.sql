@@ -1,0 +1,2 @@
+INSERT INTO [lakearchive].[marks] (source_table, rule_name, selection, marked_at) SELECT DISTINCT N'dbo.[O''Neil$Sales [Header]]]', '', '', [O'Neil$Sales [Header]]].[archived_at] AT TIME ZONE 'UTC' FROM [dbo].[O'Neil$Sales [Header]]] WHERE [O'Neil$Sales [Header]]].[archived_at] IS NOT NULL AND NOT EXISTS (SELECT 1 FROM [lakearchive].[marks] AS la_marks WHERE la_marks.marked_at = [O'Neil$Sales [Header]]].[archived_at] AT TIME ZONE 'UTC');
+GO
