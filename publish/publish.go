@@ -114,7 +114,7 @@ func (p *Plan) isLevel(ctx context.Context, st lake.Reader, settings table.Setti
 	}
 	// A run under way has a log that changes as it is read.
 	if found.Stopped != nil && s.State.Pending == nil && (level || p.opts.DryRun) {
-		return false, &entity.TableError{Folder: settings.Folder(), Err: found.Stopped}
+		return false, &entity.TableError{Folder: settings.Folder(), New: s.State.Table.IsNew(), Err: found.Stopped}
 	}
 	for _, c := range found.Copies {
 		if c == nil || c.Size != c.LoggedSize || found.Version < 0 {

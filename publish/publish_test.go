@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -143,6 +144,34 @@ func TestReplacedFilesAndLogEntriesGoAfterKeepVersions(t *testing.T) {
 	wantProblems(t, l.st)
 }
 
+func TestACheckpointNamesTheRemovedFilesThatAreStillKept(t *testing.T) {
+	l := newLedger(t)
+	l.publish()
+	l.change(5)
+	l.now = l.now.Add(table.DefaultKeep)
+	l.change(7)
+	laketest.Delete(t, l.st, "_lakearchive/") // the log alone must tell
+	l.publish()
+	l.change(20 - l.wantTable(t, l.st).Version)
+
+	var named []string
+	actions := readback.File(t, l.st, log+"00000000000000000020.checkpoint.parquet").Rows
+	for _, action := range actions {
+		if uri := action["add.path"] + action["remove.path"]; uri != "" {
+			file, err := url.PathUnescape(uri)
+			must(t, err)
+			named = append(named, folder+"/"+file)
+		}
+	}
+	slices.Sort(named)
+	if stored := names(t, l.st, folder+"/lakearchive_side="); !slices.Equal(named, stored) || len(named) == len(l.wantVersion(20).Files) {
+		t.Errorf("the checkpoint names\n%q\nand the folder holds\n%q", named, stored)
+	}
+	if pointer := laketest.Read(t, l.st, log+"_last_checkpoint"); !bytes.Contains(pointer, fmt.Appendf(nil, `"size":%d}`, len(actions))) {
+		t.Errorf("the checkpoint has %d actions, and its pointer is %s", len(actions), pointer)
+	}
+}
+
 func TestAVersionTakesOneCallForEachFileAndAtMostFourMore(t *testing.T) {
 	l := newLedger(t)
 	l.split()
@@ -195,7 +224,8 @@ func TestAFolderThatHoldsSomethingElseIsLeftAlone(t *testing.T) {
 	l := newLedger(t)
 	laketest.Write(t, l.st, folder+"/mine.parquet", []byte("rows"))
 	theirs := readback.Take(t, l.st, "tables/")
-	if _, err := l.publishIn(t.Context(), l.st, true); !errors.Is(err, table.ErrStopped) || !strings.Contains(err.Error(), "mine.parquet") {
+	if _, err := l.publishIn(t.Context(), l.st, true); !errors.Is(err, table.ErrStopped) || !strings.Contains(err.Error(), "mine.parquet") ||
+		!strings.HasPrefix(err.Error(), "the entity cannot be published in "+folder) {
 		t.Fatalf("got %v", err)
 	}
 	readback.WantUnchanged(t, l.st, "tables/", theirs)

@@ -19,10 +19,15 @@ import (
 // followed. The table is whole, at an older version.
 type TableError struct {
 	Folder string
-	Err    error
+	// New says that the entity has no table there yet, as far as its state knows.
+	New bool
+	Err error
 }
 
 func (e *TableError) Error() string {
+	if errors.Is(e.Err, table.ErrStopped) && e.New {
+		return fmt.Sprintf("the entity cannot be published in %s: %v", e.Folder, e.Err)
+	}
 	if errors.Is(e.Err, table.ErrStopped) {
 		return fmt.Sprintf("%s no longer follows the entity, so its readers see old rows: %v", e.Folder, e.Err)
 	}
@@ -197,7 +202,7 @@ func (t *tableStep) publish(ctx context.Context, r *Run) error {
 	if state.Table.Owed.Forget {
 		err = fmt.Errorf("it may still hold rows that were expired or erased: %w", err)
 	}
-	failure := &TableError{Folder: state.Publish.Folder(), Err: err}
+	failure := &TableError{Folder: state.Publish.Folder(), New: state.Table.IsNew(), Err: err}
 	if !errors.Is(err, table.ErrStopped) {
 		state.Table.Stopped = ""
 		return failure

@@ -76,6 +76,7 @@ func (s *syncer) forget(ctx context.Context) error {
 	if err := s.commit(ctx, plan{}); err != nil {
 		return err
 	}
+	s.log.Tombstones = nil
 	if err := s.writeCheckpoint(ctx); err != nil {
 		return err
 	}

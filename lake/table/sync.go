@@ -102,6 +102,7 @@ func (s *syncer) run(ctx context.Context, remembered *Log) error {
 			_, err = s.advance(ctx)
 		}
 	}
+	s.log.Snapshot = s.log.Expired(s.req.Now().Add(-s.req.Settings.KeepFor()))
 	switch {
 	case err != nil || s.log.Version < 0:
 		return err
@@ -263,10 +264,15 @@ func (s *syncer) commit(ctx context.Context, p plan) error {
 // writeCheckpoint writes the checkpoint of the newest version, and points readers at it.
 func (s *syncer) writeCheckpoint(ctx context.Context) error {
 	_, err := s.store.Put(ctx, lake.Target{Name: s.path(deltalog.CheckpointName(s.log.Version))}, s.log.WriteCheckpoint)
-	if err != nil && !errors.Is(err, lake.ErrConflict) { // any checkpoint of a version is as good as another
+	stored := s.log.Snapshot
+	if errors.Is(err, lake.ErrConflict) {
+		// Any checkpoint of a version is as good as another, but the pointer counts its actions.
+		stored, err = s.readCheckpoint(ctx, s.log.Version)
+	}
+	if err != nil {
 		return err
 	}
-	pointer, err := s.log.LastCheckpoint().Encode()
+	pointer, err := stored.LastCheckpoint().Encode()
 	if err != nil {
 		return err
 	}

@@ -75,13 +75,16 @@ func (s Settings) Validate() error {
 }
 
 // State is how far a table has followed its entity. Its size follows the number
-// of files, never the number of versions.
+// of files in the table's folder, never the number of versions.
 type State struct {
 	Owed Owed `json:"owed,omitzero"`
 	// Stopped says why the last [Sync] gave [ErrStopped].
 	Stopped string `json:"stopped,omitempty"`
 	Log     *Log   `json:"log,omitempty"`
 }
+
+// IsNew reports whether no version is known to have been published.
+func (s State) IsNew() bool { return s.Log == nil && !s.Owed.Forget }
 
 // Owed is what the entity's commits have asked of the table since the last
 // [Sync] that succeeded. The commit point stores it, so a crash cannot lose it.

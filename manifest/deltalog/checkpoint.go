@@ -13,14 +13,15 @@ import (
 const maxCheckpointActions = 1_000_000
 
 // WriteCheckpoint writes the whole table as a classic checkpoint.
-//
-// It holds no remove actions. Readers ignore those, and they serve only a VACUUM
-// by another writer. With them a checkpoint would grow with the number of commits.
 func (s Snapshot) WriteCheckpoint(w io.Writer) error {
 	whole := Commit{Protocol: new(PlainProtocol()), Metadata: &s.Metadata}
 	for _, a := range s.Files {
 		a.DataChange = false
 		whole.Adds = append(whole.Adds, a)
+	}
+	// Readers ignore these. They keep another program's VACUUM from the files of older versions.
+	for _, t := range s.Tombstones {
+		whole.Removes = append(whole.Removes, Remove{Path: t.Path, DeletedMillis: t.DeletedMillis})
 	}
 	// Version 1 pages in the plain encoding are what the oldest readers take.
 	return parquet.Write(w, whole.actions(),
@@ -30,7 +31,7 @@ func (s Snapshot) WriteCheckpoint(w io.Writer) error {
 // LastCheckpoint returns the pointer to the checkpoint of s.
 func (s Snapshot) LastCheckpoint() LastCheckpoint {
 	const protocolAndMetadata = 2
-	return LastCheckpoint{Version: s.Version, Actions: len(s.Files) + protocolAndMetadata}
+	return LastCheckpoint{Version: s.Version, Actions: len(s.Files) + len(s.Tombstones) + protocolAndMetadata}
 }
 
 // ParseCheckpoint reads the classic checkpoint of a version.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Protocol says what a client must understand to read or write the table.
@@ -61,7 +62,13 @@ type Remove struct {
 	DataChange           bool               `json:"dataChange" parquet:"dataChange"`
 	ExtendedFileMetadata bool               `json:"extendedFileMetadata" parquet:"extendedFileMetadata"`
 	PartitionValues      map[string]*string `json:"partitionValues" parquet:"partitionValues"`
-	Size                 int64              `json:"size" parquet:"size"`
+	Size                 int64              `json:"size" parquet:"size,optional"`
+}
+
+// Tombstone is what a table remembers of a file that was removed, until that expires.
+type Tombstone struct {
+	Path          string `json:"path"`
+	DeletedMillis int64  `json:"at"`
 }
 
 // Removal returns the action that takes the file out again.
@@ -179,6 +186,8 @@ type Snapshot struct {
 	Metadata Metadata `json:"metadata"`
 	// Files is sorted by path.
 	Files []Add `json:"files"`
+	// Tombstones is in order of removal.
+	Tombstones []Tombstone `json:"tombstones,omitempty"`
 }
 
 // Empty returns a table that has no commit yet.
@@ -200,5 +209,15 @@ func (s Snapshot) Apply(c Commit) Snapshot {
 	if c.Metadata != nil {
 		next.Metadata = *c.Metadata
 	}
+	next.Tombstones = slices.DeleteFunc(slices.Clone(s.Tombstones), func(t Tombstone) bool { return replaced[t.Path] })
+	for _, r := range c.Removes {
+		next.Tombstones = append(next.Tombstones, Tombstone{Path: r.Path, DeletedMillis: r.DeletedMillis})
+	}
 	return next
+}
+
+// Expired returns s without the tombstones of the files that were removed by a time.
+func (s Snapshot) Expired(removedBy time.Time) Snapshot {
+	s.Tombstones = slices.DeleteFunc(slices.Clone(s.Tombstones), func(t Tombstone) bool { return t.DeletedMillis <= removedBy.UnixMilli() })
+	return s
 }
