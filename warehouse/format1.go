@@ -57,6 +57,9 @@ func (a *account) takeOverRoot(ctx context.Context, kind books.Kind, root Name) 
 			proof.Found += total(list.Filter(known, func(e books.Entry) bool { return e.Event == books.Found })).Rows
 			continue
 		}
+		if err := a.unsealMarkedRows(ctx, o); err != nil {
+			return proof, err
+		}
 		sum, stands, err := sumArchive(ctx, s.books.Conn, o, true)
 		if err != nil {
 			return proof, err
@@ -75,6 +78,45 @@ func (a *account) takeOverRoot(ctx context.Context, kind books.Kind, root Name) 
 		return proof, nil
 	}
 	return proof, a.add(ctx, entries)
+}
+
+// unsealMarkedRows undoes a purge of format 1 that died between its two commits. That
+// left no note, only sealed copies whose rows are live and bear the same mark of ours.
+func (a *account) unsealMarkedRows(ctx context.Context, archive books.Object) error {
+	source, target := a.source.Conn, a.sideOf(archive.Kind).books.Conn
+	if archive.Kind != books.KindCopy || source.DryRun() {
+		return nil
+	}
+	live, err := source.Catalog.Lookup(ctx, archive.Origin.Table)
+	if err != nil || live == nil {
+		return err
+	}
+	copies, err := target.Catalog.Lookup(ctx, archive.Name)
+	if err != nil || copies == nil {
+		return err
+	}
+	seal, hasSeal := copies.Column(sealColumn)
+	// No rule is at hand to name the mark column, so each one that could be it is tried.
+	for _, mark := range list.Filter(live.Columns, canTakeMarks) {
+		names := append(slices.Clone(copies.Key.Columns), mark.Name)
+		if !hasSeal || !copies.HasKey() || len(live.Pick(names)) < len(names) || len(copies.Pick(names)) < len(names) {
+			continue
+		}
+		stage, err := target.Temp(ctx, "marked", copies.Pick(names), nil)
+		if err != nil {
+			return err
+		}
+		isMarked := a.source.Marks().Include(source.SQL.Ref(live, mark), mark, conn.Always)
+		if err := (conn.RowSet{Conn: source, Columns: live.Pick(names), From: source.SQL.Where(live, isMarked)}).Ship(ctx, stage, nil); err != nil {
+			return err
+		}
+		q, kept := target.SQL, conn.Names(stage.Columns)
+		isLive := conn.Exists(stage.From+" AS la_live", q.Equal("la_live", kept, q.Alias(copies), kept))
+		if err := target.Exec(ctx, q.Update(copies, seal, "NULL", conn.And(q.Ref(copies, seal)+" IS NOT NULL", isLive))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // foreignArchive ends a problem with the archive that another source has for a table, if there is one.

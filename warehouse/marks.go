@@ -47,7 +47,7 @@ func markColumns(p *plan) *marks {
 		case err != nil:
 			m.faults = append(m.faults, fmt.Errorf("%s has no mark column %s, and we do not alter your tables; %sadd it with:%s", member.Name,
 				p.rule.MarkColumn, m.wayWithout(), conn.Offer(q.AddColumn(member.Name, q.OwnColumn(conn.Unquote(p.rule.MarkColumn), conn.Instant())))))
-		case !mark.IsTimestamp() || mark.Required || mark.Generated || isDate:
+		case !canTakeMarks(mark) || isDate:
 			m.faults = append(m.faults, fmt.Errorf("column %s of %s cannot take marks; mark_column must be a nullable timestamp, and not the date column",
 				mark.Name, member.Name))
 		default:
@@ -55,6 +55,10 @@ func markColumns(p *plan) *marks {
 		}
 	}
 	return m
+}
+
+func canTakeMarks(column conn.Column) bool {
+	return column.IsTimestamp() && !column.Required && !column.Generated
 }
 
 // wayWithout starts advice with the way that needs no marks, if the mode has one.

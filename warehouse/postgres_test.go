@@ -233,7 +233,7 @@ func TestServerSettingsDoNotChangeTheResult(t *testing.T) {
 	target.want("SELECT id, at = '2024-12-31 23:30Z', share FROM silver.events_archive", "1|true|0.30000000000000004")
 }
 
-// The fixture holds what the first release wrote. It must never change.
+// The fixture was written by hand in format 1, to pin each column of its tables. It must never change.
 func TestFormat1OpensWhole(t *testing.T) {
 	db := onlyPostgres(t)
 	fixture, err := os.ReadFile("testdata/format1.sql")
