@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -14,32 +13,38 @@ import (
 // from another tool. Its rows with a key are resolved like any others. This file
 // deals with those for which that is not enough.
 
-// markOutdated sets aside the rows of adopted files that are from before a rebuild
-// of their company, as that rebuild would have. Their timestamps cannot be compared
-// with today's.
+// markOutdated treats the rows of adopted files that are from before a rebuild of
+// their company as that rebuild would have, since their timestamps cannot be compared
+// with today's. It sets them aside, or adds them to e.putBack.
 func markOutdated(ctx context.Context, e *storedEntity, r *Result) error {
-	companies := e.rebuilt
-	adopted := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Unchecked && len(companies) > 0 && f.Tally().Staying() > 0 })
-	var outdated atomic.Int64
-	err := rewrite.Each(ctx, adopted, func(ctx context.Context, f *rewrite.File) error {
+	e.putBack = rowSet{}
+	var outdated int64
+	for source, f := range e.stored {
+		if !f.Unchecked || len(e.rebuilt) == 0 || f.Tally().Staying() == 0 {
+			continue
+		}
 		writtenBy := entity.EpochOf(f.Name) // 0 for another tool's
-		return scanCompanies(ctx, e, f, func(row uint32, c *company, timestamp, _ int64) {
-			known, wasRebuilt := companies[c.key]
-			if !wasRebuilt || known.Dropped && known.Name != c.name || !f.Action(row).Stays() {
-				return
-			}
-			// A split or a compaction may have given the rows a newer file since.
-			if writtenBy < known.RebuiltBy || timestamp > known.Newest {
+		err := scanCompanies(ctx, e, f, func(row uint32, c *company, timestamp, age int64) {
+			known, wasRebuilt := e.rebuilt[c.key]
+			switch {
+			case !wasRebuilt || known.Dropped && known.Name != c.name || !f.Action(row).Stays():
+			case writtenBy >= known.RebuiltBy && timestamp <= known.Newest: // a split or a compaction may have given older rows a newer file
+			case age < e.window.purgeBefore(known.Rebuilt):
+				e.putBack.add(place{uint32(source), row}, f.Rows)
+			default:
 				f.SetAction(row, rewrite.AsRebuilt)
-				outdated.Add(1)
+				outdated++
 			}
 		})
-	})
-	if n := outdated.Load(); n > 0 {
-		r.note("%d rows of a file that was put back or added are from before the last rebuild, so they were set aside; "+
-			"restore --removed brings back those that are not stored", n)
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	if outdated > 0 {
+		r.note("%d rows of a file that was put back or added are from before the last rebuild, so they were set aside; "+
+			"restore --removed brings back those that are not stored", outdated)
+	}
+	return nil
 }
 
 // markKeylessDoubles sets aside the rows without a key that an adopted file

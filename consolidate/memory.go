@@ -3,7 +3,6 @@ package consolidate
 import (
 	"cmp"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"time"
@@ -44,7 +43,9 @@ type deltaRecord struct {
 	Size    int64        `json:"size"`
 	Rows    int64        `json:"rows"`
 	// Seen is when a run first saw this version, by that run's clock.
-	Seen      time.Time                 `json:"seen"`
+	Seen time.Time `json:"seen"`
+	// Written is the time that it had when a run first saw it at this size.
+	Written   time.Time                 `json:"written,omitzero"`
 	Companies map[string]companyInDelta `json:"companies,omitempty"`
 }
 
@@ -137,7 +138,7 @@ func recall(s *entity.Snapshot) (memory, error) {
 		m.Companies = map[string]companyRecord{}
 	}
 	for name, version := range m.Applied {
-		m.Deltas[name] = deltaRecord{Version: version, Rows: math.MaxInt64}
+		m.Deltas[name] = deltaRecord{Version: version, Rows: readByFormat1}
 	}
 	m.Applied = nil
 	// A delta that is still there may hold the last copy of rows that were lost.
@@ -201,7 +202,7 @@ func (m memory) predatesRebuild(d *delta, company string) bool {
 // their kind by their timestamps.
 func (m memory) learn(in *incoming) {
 	for _, d := range in.deltas {
-		record := deltaRecord{Version: d.Version, Size: d.Size, Rows: d.rows, Companies: map[string]companyInDelta{}}
+		record := deltaRecord{Version: d.Version, Size: d.Size, Rows: d.rows, Written: d.Modified, Companies: map[string]companyInDelta{}}
 		if d.before.Version == d.Version {
 			record.Seen = d.before.Seen
 		}

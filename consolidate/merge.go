@@ -99,7 +99,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 
 	// Steps 3 and 4: find the stored versions of each key, and pick its winner.
 	files := newSources(e.stored, in.files)
-	if err := locate(ctx, e, files, in.versions, nil); err != nil {
+	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
 	decided, err := resolve(ctx, e, files, in, reset)
@@ -130,6 +130,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := in.produceNeeded(ctx); err != nil {
 		return merged{}, err
 	}
+	if err := markLeftovers(ctx, e, files, in, m, decided, &out.Result); err != nil {
+		return merged{}, err
+	}
 	if err := fillLacking(ctx, j, files, decided); err != nil {
 		return merged{}, err
 	}
@@ -155,7 +158,8 @@ func (m memory) toRead(deltas []lake.Entry, opts Options) []lake.Entry {
 	}
 	return slices.DeleteFunc(slices.Clone(deltas), func(e lake.Entry) bool {
 		record, _ := m.of(e)
-		return e.Modified.Before(opts.Since) && record.Version == e.Version && !record.has(older)
+		wasRead := record.Version == e.Version || record.Version != lake.Absent && record.Size == e.Size
+		return e.Modified.Before(opts.Since) && wasRead && !record.has(older)
 	})
 }
 

@@ -75,7 +75,7 @@ func (p *Plan) isIdle(ctx context.Context, st lake.Reader) (bool, error) {
 	unseen := func(e lake.Entry) bool { return p.memory.Deltas[path.Base(e.Name)].Seen.IsZero() }
 	if opts.Rebuild || s.Unfinished() || p.changesWindow() || opts.KeepsSynapse(s) != s.State.Synapse.Keep || mustCheckFiles(s) ||
 		p.memory.Window.isOn() && !s.State.Synapse.Claimed ||
-		len(p.memory.unread(p.Deltas)) > 0 || slices.ContainsFunc(p.Deltas, unseen) || len(p.memory.settled(p.Deltas, opts, opts.Time())) > 0 {
+		len(p.memory.unread(p.Deltas)) > 0 || slices.ContainsFunc(p.Deltas, unseen) || len(p.memory.settled(p.memory.asFirstSeen(p.Deltas), opts, opts.Time())) > 0 {
 		return false, nil
 	}
 	if !s.Split && !s.State.Consolidated() {
@@ -207,6 +207,12 @@ func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Option
 	m, err := recallWithWindow(ctx, t.st, t.snapshot, opts)
 	if err != nil {
 		return Result{}, err
+	}
+	deltas = m.asFirstSeen(deltas)
+	if opts.Rebuild {
+		if deltas, err = asDelivered(ctx, t.st, t.snapshot.Name, deltas, opts.Since); err != nil {
+			return Result{}, err
+		}
 	}
 	var result Result
 	hasRows := func(e lake.Entry) bool { return e.Size > 0 }

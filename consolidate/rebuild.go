@@ -70,7 +70,8 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		return nil, err
 	}
 	evidence := resetEvidence{memory: m, stored: stored.totals(), survey: stored, opts: opts, listed: listed, keyChanged: len(e.unmatched) > 0 || hints.soleCompany != nil}
-	evidence.sentAgain = func(key string) (int64, error) { return countSentAgain(ctx, e, in, stored, key) }
+	evidence.sentAgain = func(key string) (sentAgain, error) { return countSentAgain(ctx, e, in, stored, key, r.keepBefore) }
+	evidence.hasCompanies = e.Table.Company != ""
 	chosen, err := evidence.choose(in)
 	if err != nil {
 		return nil, err
@@ -254,7 +255,42 @@ func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, 
 		return err
 	}
 	result.KeptOld = whole.kept - r.twinRows
+	if err := setAsideOnce(ctx, e, files); err != nil {
+		return err
+	}
 	return e.keepValues(ctx, files.all, result)
+}
+
+// setAsideOnce drops the rows of deltas from before the reset that only repeat another
+// row which is set aside.
+func setAsideOnce(ctx context.Context, e *storedEntity, files sources) error {
+	holders := rewrite.Where(files.all, func(f *rewrite.File) bool {
+		return f.Tally()[rewrite.AsRebuilt] > 0 && !slices.Contains(e.unmatched, f)
+	})
+	if !slices.ContainsFunc(holders, func(f *rewrite.File) bool { return f.Incoming }) {
+		return nil
+	}
+	all := spill.NewSorter[version](e.Space)
+	defer all.Free()
+	err := rewrite.Each(ctx, holders, func(ctx context.Context, f *rewrite.File) error {
+		read := versionReader{origin: fromLake, wanted: func(row uint32, _ uint64) bool { return f.Action(row) == rewrite.AsRebuilt }}
+		if f.Incoming {
+			read.origin = fromDelta
+		}
+		return read.add(ctx, e, files, f, all)
+	})
+	if err != nil {
+		return err
+	}
+	return eachKey(ctx, all, func(h history) error {
+		// Of the rows with one timestamp, those of deltas come first.
+		for i, next := range h[1:] {
+			if v := h[i].Value; v.origin == fromDelta && v.timestamp == next.Value.timestamp {
+				files.set(v.at, rewrite.Drop)
+			}
+		}
+		return nil
+	})
 }
 
 func (r *rebuild) checkSize(c rebuiltCompany) error {

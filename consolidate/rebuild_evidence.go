@@ -26,8 +26,9 @@ type resetEvidence struct {
 	listed []lake.Entry
 	// keyChanged says that stored rows cannot be matched with the deltas' at all.
 	keyChanged bool
-	// sentAgain counts the stored rows of a company that the deltas hold in a newer version.
-	sentAgain func(company string) (int64, error)
+	// hasCompanies says that the entity has the column $Company.
+	hasCompanies bool
+	sentAgain    func(company string) (sentAgain, error)
 }
 
 // deltaOfCompany is a delta that holds rows of one company.
@@ -51,6 +52,7 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 			ev.memory.Companies[key] = known
 		}
 	}
+	earlier := maps.Clone(ev.memory.Companies)
 	ev.memory.learn(in)
 
 	candidates := map[string]string{}
@@ -63,7 +65,10 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 		return ev.chooseWithoutRows()
 	}
 	chosen := map[string]rebuiltCompany{}
-	var wereReset, doubtful, tooFew []string
+	var (
+		partial []string
+		undated error
+	)
 	for _, key := range slices.Sorted(maps.Keys(candidates)) {
 		before, after := ev.deltasOf(key, merged)
 		showsReset := slices.ContainsFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
@@ -84,25 +89,61 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 			return nil, err
 		}
 		chosen[key] = rebuiltCompany{name: candidates[key]}
-		// An export of a whole company begins with its oldest rows.
-		stored, sent := ev.stored[key], spanOf(after)
-		switch {
-		case showsReset && sent.Low <= stored.oldest+(stored.newest-stored.oldest)/2:
-			wereReset = append(wereReset, candidates[key])
-		case sent.Rows < stored.rows:
-			tooFew = append(tooFew, candidates[key])
-		case stored.rows > 0 && !showsReset:
-			doubtful = append(doubtful, candidates[key])
+		if ev.goesBackToStart(key, after) {
+			undated = cmp.Or(undated, checkStaysBehind(after, earlier[key].Newest))
+			continue
 		}
+		again, err := ev.sentAgain(key)
+		if err != nil {
+			return nil, err
+		}
+		if again.rows == 0 || again.lacking > 0 {
+			partial = append(partial, candidates[key])
+		}
+		undated = cmp.Or(undated, checkIsOneExport(ev.stored[key], after, again))
 	}
-	if len(wereReset) > 0 {
-		tooFew = append(tooFew, doubtful...)
-	}
-	if len(chosen) > 1 && len(tooFew) > 0 {
+	if len(chosen) > 1 && len(partial) > 0 {
 		return nil, fmt.Errorf("the deltas hold several companies, but show no reset of %q, which a rebuild would leave with just its new rows; "+
-			"rebuild one company at a time, with --company", tooFew[0])
+			"rebuild one company at a time, with --company", partial[0])
+	}
+	// Where the timestamps do not show which deltas follow a reset, the user must say it.
+	if undated != nil && ev.opts.Since.IsZero() {
+		return nil, undated
 	}
 	return chosen, nil
+}
+
+// goesBackToStart reports whether the timestamps show an export of the whole company,
+// which begins with its oldest rows, or whether no stored row could show one.
+func (ev resetEvidence) goesBackToStart(company string, after []deltaOfCompany) bool {
+	stored := ev.stored[company]
+	showsReset := slices.ContainsFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
+	return stored.rows == 0 || ev.keyChanged || showsReset && spanOf(after).Low <= stored.oldest+(stored.newest-stored.oldest)/2
+}
+
+// checkIsOneExport is for deltas whose timestamps only go forward, as after an upgrade.
+// They pass for a reset only as one file that holds every stored row again.
+func checkIsOneExport(stored storedShare, after []deltaOfCompany, again sentAgain) error {
+	if len(after) == 1 && again.rows > 0 && again.lacking == 0 {
+		return nil
+	}
+	return fmt.Errorf("no delta shows a reset%s by going back to its oldest timestamps, so some or all may be ordinary changes; "+
+		"they were written from %s to %s, and hold %d of its %d stored rows again; "+
+		"if the table was reset, say when with --since TIME, and otherwise run consolidate without --rebuild",
+		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified), again.rows, stored.rows)
+}
+
+// checkStaysBehind refuses a delta that continues the lake's history although the reset
+// before it fell short of newest, where that history ends. The source has lost those
+// rows, so only the file's time says that the delta is not from before.
+func checkStaysBehind(after []deltaOfCompany, newest int64) error {
+	next := slices.IndexFunc(after, func(d deltaOfCompany) bool { return d.High >= newest })
+	if next <= 0 || after[next].merged || after[next].Low <= newest {
+		return nil
+	}
+	return fmt.Errorf("the deltas may be a mix of before and after a reset: the source went back in time, but %s goes on where the lake's rows end; "+
+		"if it is from before the reset and was copied or touched since, move it out of the folder; if it follows the reset, add --since %s",
+		after[next].Name, exactTime(after[0].Modified))
 }
 
 // checkIsNoReset refuses to pass deltas off as ordinary changes if they send most of
@@ -113,7 +154,7 @@ func (ev resetEvidence) checkIsNoReset(company string, after []deltaOfCompany) e
 		return nil
 	}
 	again, err := ev.sentAgain(company)
-	if err != nil || 2*again <= stored.rows {
+	if err != nil || 2*again.newer <= stored.rows {
 		return err
 	}
 	first := after[slices.IndexFunc(after, func(d deltaOfCompany) bool { return !d.merged })]
@@ -158,7 +199,17 @@ func (ev resetEvidence) chooseWithoutRows() (map[string]rebuiltCompany, error) {
 		if ev.repeatsAny() {
 			return nil, nil
 		}
-		return nil, fmt.Errorf("the deltas%s hold no row to rebuild from; %s", ev.fromWhen(), rebuildAdvice)
+		err := fmt.Errorf("the deltas%s hold no row to rebuild from; %s", ev.fromWhen(), rebuildAdvice)
+		// Rows of a reset that runs have merged and deleted show that the table is not empty.
+		known := ev.memory.Companies[""]
+		wasSent := known.Gone.Written.After(known.Rebuilt) && !ev.opts.Since.After(known.Gone.Written)
+		switch {
+		case ev.hasCompanies || ev.stored[""].rows == 0 || wasSent:
+			return nil, err
+		case !ev.opts.AllowShrink:
+			return nil, fmt.Errorf("%w; if the table is empty now, add --allow-shrink", err)
+		}
+		return map[string]rebuiltCompany{"": {}}, nil
 	}
 	key := rule.CompanyKey(ev.opts.Company)
 	known, spellings := ev.memory.Companies[key], ev.survey.spellings(key)

@@ -313,7 +313,8 @@ func TestFirstRebuildOfAnotherCompanyIsNotSkipped(t *testing.T) {
 	b.consolidate(rebuilding())
 	b.export("b.csv", south(entry(3, newDay)))
 	b.wantRefusal(rebuilding(), `"South"`, "--company")
-	b.consolidate(Options{Rebuild: true, Company: "South"})
+	b.wantRefusal(Options{Rebuild: true, Company: "South"}, "--since")
+	b.consolidate(Options{Rebuild: true, Company: "South", Since: laketest.List(t, b, waiting)[0].Modified})
 	b.want(entry(1, newDay), south(entry(3, newDay)))
 }
 

@@ -30,6 +30,8 @@ type twin struct {
 	at        place
 	// kept marks a stored row of one of the companies in question.
 	kept bool
+	// age is read only if there is a delete window.
+	age int64
 }
 
 // markTwins sets aside the old rows that have a twin.
@@ -43,7 +45,7 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 	}
 	files := newSources(e.stored, r.in.files)
 	if anyRenamed && e.Table.Company != "" {
-		if err := r.markRenamed(ctx, e, files, survey); err != nil {
+		if err := r.markRenamed(ctx, e, files, survey, func(_, _ twin) bool { return true }); err != nil {
 			return err
 		}
 	}
@@ -87,9 +89,18 @@ func primaryKeyOf(t *rewrite.Table) (names []string) {
 	return names
 }
 
-// countSentAgain counts the stored rows of a company whose primary key, or else
-// systemId, an incoming row has with a higher timestamp.
-func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string) (again int64, err error) {
+// sentAgain says how many stored rows of a company the deltas hold, by primary key or
+// else by systemId.
+type sentAgain struct {
+	// newer counts those of rows that have a higher timestamp there.
+	rows, newer int64
+	// lacking counts the others, but for those that are older than the delete window.
+	lacking int64
+}
+
+func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
+	stored := survey.totals()[key]
+	again := sentAgain{lacking: stored.rows - stored.old}
 	spellings := map[uint64]bool{}
 	for _, name := range survey.spellings(key) {
 		spellings[newCompany([]byte(name)).tag] = true
@@ -100,13 +111,28 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	}
 	rows, err := sortTwins(ctx, e, newSources(e.stored, in.files), spellings, columns)
 	if err != nil {
-		return 0, err
+		return again, err
 	}
 	defer rows.Free()
 	err = eachGroup(ctx, rows, func(group []twin) {
-		stored := slices.IndexFunc(group, func(t twin) bool { return t.kept })
-		if stored >= 0 && slices.ContainsFunc(group, func(t twin) bool { return !t.kept && t.timestamp > group[stored].timestamp }) {
-			again++
+		var sent, newest int64
+		for _, t := range group {
+			if !t.kept {
+				sent, newest = sent+1, max(newest, t.timestamp)
+			}
+		}
+		for _, t := range group {
+			if !t.kept || sent == 0 {
+				continue
+			}
+			sent--
+			again.rows++
+			if newest > t.timestamp {
+				again.newer++
+			}
+			if t.age >= keepBefore {
+				again.lacking--
+			}
 		}
 	})
 	return again, err
@@ -114,8 +140,9 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 
 // markRenamed sets aside the old rows whose systemId the company has under its new
 // name. That is the newest of the companies that share rows with it, timestamps
-// included. A copy of a company has the same ids, but other timestamps.
-func (r *rebuild) markRenamed(ctx context.Context, e *storedEntity, files sources, survey companySurvey) error {
+// included. A copy of a company has the same ids, but other timestamps. Only the
+// pairs of rows that counts accepts are looked at.
+func (r *rebuild) markRenamed(ctx context.Context, e *storedEntity, files sources, survey companySurvey, counts func(old, other twin) bool) error {
 	rows, err := sortTwins(ctx, e, files, r.tags, nil)
 	if err != nil {
 		return err
@@ -125,7 +152,7 @@ func (r *rebuild) markRenamed(ctx context.Context, e *storedEntity, files source
 		return eachGroup(ctx, rows, func(group []twin) {
 			for _, old := range group {
 				for _, other := range group {
-					if old.kept && !r.sent[old.company] && !other.kept && other.company != old.company {
+					if old.kept && !r.sent[old.company] && !other.kept && other.company != old.company && counts(old, other) {
 						fn(old, other)
 					}
 				}
@@ -173,6 +200,10 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 	const timestampAt, idAt, companyAt, columnsAt = 0, 1, 2, 3
 	t := e.Table
 	names := append([]string{t.Timestamp, t.ID, cmp.Or(t.Company, t.ID)}, columns...)
+	agesAt := len(names)
+	if e.window.isOn() {
+		names = append(names, e.ages.names()...)
+	}
 	rows := spill.NewSorter[twin](e.Space)
 	staying := rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 })
 	return rows, rewrite.Each(ctx, staying, func(ctx context.Context, f *rewrite.File) error {
@@ -188,6 +219,9 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 					company = batch[companyAt].Bytes(i)
 				}
 				row := twin{company: keyindex.CompanyOf(company).Tag(), timestamp: batch[timestampAt].Int(i), at: place{files.numbers[f], first + uint32(i)}}
+				if e.window.isOn() {
+					row.age = e.ages.in(batch[agesAt:], i)
+				}
 				wanted := companies == nil || companies[row.company]
 				row.kept = wanted && !f.Incoming
 				id, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf(nil))
@@ -197,7 +231,7 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 				shared := xxh3.Uint128{Hi: id.Hi, Lo: id.Lo}
 				if withinCompany {
 					text = binary.LittleEndian.AppendUint64(text[:0], row.company)
-					for _, v := range batch[columnsAt:] {
+					for _, v := range batch[columnsAt:agesAt] {
 						text = append(binary.LittleEndian.AppendUint32(text, uint32(len(v.Bytes(i)))), v.Bytes(i)...)
 					}
 					shared = xxh3.Hash128(text)

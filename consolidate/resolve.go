@@ -75,6 +75,8 @@ type resolver struct {
 	run int64
 	// recognised holds the rows that have a destroyed key or alias.
 	recognised destroyedRows
+	// rereadsPurges is the answer of mayRereadPurges.
+	rereadsPurges bool
 }
 
 func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
@@ -96,11 +98,16 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 	if err := r.findDestroyed(ctx, e); err != nil {
 		return nil, err
 	}
-	for _, f := range e.stored {
-		r.leaving[f.Side][entity.Rebuilt] += f.Tally()[rewrite.AsRebuilt]
+	var err error
+	if r.rereadsPurges, err = mayRereadPurges(ctx, e, in); err != nil {
+		return nil, err
+	}
+	for side, rows := range rebuiltRows(e.stored) {
+		r.leaving[side][entity.Rebuilt] += rows
 	}
 	return r.decisions, eachKey(ctx, in.versions, func(h history) error {
 		h = r.withoutDestroyed(h)
+		outrankPutBack(h, e.putBack)
 		if reset != nil && reset.takes(h) {
 			return reset.resolveKey(r, h)
 		}
@@ -113,25 +120,6 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 		_, err := r.resolveKey(h)
 		return err
 	})
-}
-
-// outrankOldHistory ranks a stored row below the deltas if it has outlived a rebuild
-// of its company, by its age or by a restore. Only such a row can have a timestamp
-// above every one that the source has sent since, and it means nothing now.
-func (r *resolver) outrankOldHistory(h history, rebuilt map[string]companyRecord) {
-	if len(rebuilt) == 0 || len(h) == 0 || h[0].Value.origin != fromLake {
-		return
-	}
-	stored := &h[0].Value
-	sent := slices.IndexFunc(h, func(item spill.Item[version]) bool { return item.Value.cameInDelta() && item.Value.isNew })
-	if sent < 0 {
-		return
-	}
-	known, wasRebuilt := rebuilt[r.in.companies.list[h[sent].Value.company].key]
-	if wasRebuilt && stored.timestamp > known.Newest {
-		stored.timestamp = keyindex.Void + 1
-		slices.SortFunc(h, func(a, b spill.Item[version]) int { return byRank(&a.Value, &b.Value) })
-	}
 }
 
 // compareWithStored counts, for each delta, the new rows and deletions that are
@@ -311,6 +299,7 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 		switch {
 		case v.age == keyindex.SparesAll:
 			return len(h), nil
+		case r.wasKeptByFormat1(h[i:]):
 		case !v.spares(age) && v.origin == fromTombstone:
 			return i, nil
 		case !v.spares(age) && age == unknownAge && v.age != keyindex.SparesNone:

@@ -81,6 +81,7 @@ func (m *memory) retire(deltas []lake.Entry, opts Options, now time.Time) []lake
 		if record.Version != e.Version || record.Seen.IsZero() {
 			record.Version, record.Size, record.Seen = e.Version, e.Size, now
 		}
+		record.Written = e.Modified
 		records[path.Base(e.Name)] = record
 	}
 	m.Deltas = records

@@ -26,7 +26,10 @@ type storedEntity struct {
 	rule *rule.Rule
 	// rebuilt holds, as they were before this run, the companies whose stored rows
 	// may be of two histories of the source.
-	rebuilt    map[string]companyRecord
+	rebuilt map[string]companyRecord
+	// putBack holds the rows of adopted files that are from before such a rebuild, and
+	// may stay because they are older than the delete window.
+	putBack    rowSet
 	window     Window
 	ages       ageReader
 	tombstones *keyindex.Tombstones

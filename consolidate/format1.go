@@ -1,0 +1,38 @@
+package consolidate
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/spill"
+)
+
+// Lake format 1 left a tombstone for each deletion that it applied, but no record of
+// a purge. So if one of its deltas is read again, as after a copy of the lake, a
+// deletion whose row is still stored was a purge, whatever the window is now.
+
+// readByFormat1 is the [deltaRecord.Rows] of a delta that lake format 1 has merged.
+const readByFormat1 = math.MaxInt64
+
+// mayRereadPurges reports whether the run reads such a delta with no window to tell
+// its purges by, in an entity whose history shows that format 1 kept some.
+func mayRereadPurges(ctx context.Context, e *storedEntity, in *incoming) (bool, error) {
+	if e.window.isOn() || !slices.ContainsFunc(in.deltas, func(d *delta) bool { return d.before.Rows == readByFormat1 }) {
+		return false, nil
+	}
+	records, err := e.Snapshot.History(ctx, e.Store, 0)
+	if _, damaged := errors.AsType[*entity.DamagedHistoryError](err); damaged {
+		return true, nil
+	}
+	return slices.ContainsFunc(records, func(r entity.Record) bool { return r.Account == nil && r.Counts["purged"] > 0 }), err
+}
+
+// wasKeptByFormat1 reports whether h begins with a deletion that was such a purge.
+func (r *resolver) wasKeptByFormat1(h history) bool {
+	deletion := &h[0].Value
+	return r.rereadsPurges && deletion.origin == fromDeletion && r.in.byNumber[deletion.delta].before.Rows == readByFormat1 &&
+		slices.ContainsFunc(h, func(item spill.Item[version]) bool { return item.Value.origin == fromLake })
+}

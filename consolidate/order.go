@@ -1,0 +1,103 @@
+package consolidate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lakearchive/lakearchive/consolidate/deltacsv"
+	"github.com/lakearchive/lakearchive/internal/work"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+)
+
+// Which deltas follow a reset is decided by when they were written. Copying a lake
+// changes the files' times, so two better sources overrule those.
+
+// asFirstSeen gives each delta that has not grown since a run saw it the time that it
+// had then, and returns them in that order.
+func (m memory) asFirstSeen(deltas []lake.Entry) []lake.Entry {
+	deltas = slices.Clone(deltas)
+	for i, e := range deltas {
+		if record, _ := m.of(e); record.Size == e.Size && !record.Written.IsZero() {
+			deltas[i].Modified = record.Written
+		}
+	}
+	slices.SortStableFunc(deltas, byTime)
+	return deltas
+}
+
+func byTime(a, b lake.Entry) int { return a.Modified.Compare(b.Modified) }
+
+// asDelivered gives the deltas the $DeliveredDateTime of their first rows, and returns
+// them in that order, if that shows their own times to be wrong: it orders them
+// otherwise, or since divides them only by it.
+func asDelivered(ctx context.Context, st lake.Reader, name string, deltas []lake.Entry, since time.Time) ([]lake.Entry, error) {
+	if len(deltas) < 2 {
+		return deltas, nil
+	}
+	t, err := rewrite.ReadTable(ctx, st, name)
+	if err != nil || t.DeliveredAt == "" {
+		return deltas, err
+	}
+	dated := slices.Clone(deltas)
+	err = work.Tasks(ctx, len(dated), work.Holding(4*firstRowBytes), func(ctx context.Context, i int) error {
+		delivered, err := firstDelivery(ctx, st, t, dated[i])
+		dated[i].Modified = cmp.Or(delivered, dated[i].Modified)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	isDivided := func(list []lake.Entry) bool {
+		return list[0].Modified.Before(since) && !list[len(list)-1].Modified.Before(since)
+	}
+	if slices.IsSortedFunc(dated, byTime) && (!isDivided(dated) || isDivided(deltas)) {
+		return deltas, nil
+	}
+	slices.SortStableFunc(dated, byTime)
+	return dated, nil
+}
+
+// firstRowBytes is more than the reader's first batch, which is then never cut short.
+const firstRowBytes = 2 << 20
+
+// firstDelivery returns the zero time if the delta's first row has none.
+func firstDelivery(ctx context.Context, st lake.Reader, t *rewrite.Table, e lake.Entry) (delivered time.Time, err error) {
+	errEnough := errors.New("the first row has been read")
+	place, _ := t.Index(t.DeliveredAt)
+	typ := t.Columns[place].Type
+	reader := deltacsv.Reader[int, time.Time]{
+		Store: st, Workers: 1,
+		Bind: func(_ lake.Entry, names []string) ([]deltacsv.Field, int, error) {
+			fields, field := slices.Repeat([]deltacsv.Field{{Type: rewrite.Text()}}, len(names)), slices.Index(t.Match(names), place)
+			if field < 0 || typ.Kind != columnar.KindTimestamp {
+				return nil, 0, errEnough
+			}
+			fields[field].Type = typ
+			return fields, field, nil
+		},
+		Prepare: func(b *deltacsv.Batch, field int) (time.Time, error) {
+			defer b.Release()
+			v, err := b.Vector(field)
+			if err != nil || b.Rows == 0 || v.IsNull(0) {
+				return time.Time{}, err
+			}
+			return typ.Time(v.Bytes(0)), nil
+		},
+		Emit: func(first time.Time) error {
+			delivered = first
+			return errEnough
+		},
+	}
+	e.Size = min(e.Size, firstRowBytes)
+	_, err = reader.Read(ctx, []lake.Entry{e})
+	// The merge reports a fault in the delta.
+	if _, isBad := errors.AsType[*deltacsv.Error](err); isBad || errors.Is(err, errEnough) {
+		err = nil
+	}
+	return delivered, err
+}
