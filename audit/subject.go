@@ -41,7 +41,9 @@ func newSubject(ctx context.Context, st lake.Reader, snapshot *entity.Snapshot, 
 // steadily calls read on a fresh listing until no file changes under it.
 func steadily[T any](ctx context.Context, st lake.Reader, name string, opts Options, read func(*subject) (*T, error)) (*T, error) {
 	return entity.Steadily(ctx, st, name, entity.LoadChecked, func(snapshot *entity.Snapshot) (*T, error) {
-		s, err := newSubject(ctx, st, snapshot, opts)
+		kept := entity.KeepSmallFiles(st, snapshot)
+		defer kept.Release() // the results of all entities are held together
+		s, err := newSubject(ctx, kept, snapshot, opts)
 		if err != nil {
 			return nil, err
 		}

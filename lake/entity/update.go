@@ -72,7 +72,7 @@ type Run struct {
 	// stateWritten.
 	routine      bool
 	stateWritten time.Time
-	reader       *runReader // nil unless the store is remote
+	reader       *runReader
 
 	takeOverOnce sync.Once
 	takeOverErr  error
@@ -278,9 +278,7 @@ func (r *updater) list(ctx context.Context, earlier *Snapshot) (err error) {
 	}
 	s.State.Attempts = nil // only this run is left
 	r.Snapshot = s
-	if lake.IsRemote(r.st) {
-		r.reader = newRunReader(r.st, s, r.home)
-	}
+	r.reader = newRunReader(r.st, s, r.home)
 	r.table.noteTiers(entries)
 	r.change = change{split: s.Split, memory: s.State.Memory, actions: map[string]action{}}
 	r.change.memory.Settings = maps.Clone(s.State.Settings)

@@ -22,8 +22,11 @@ func PlainProtocol() Protocol { return Protocol{MinReaderVersion: 1, MinWriterVe
 
 // Metadata describes the table. A commit that changes any of it repeats all of it.
 type Metadata struct {
-	ID     string `json:"id" parquet:"id"`
-	Format Format `json:"format" parquet:"format"`
+	ID string `json:"id" parquet:"id"`
+	// Name and Description stay empty, but delta-rs 0.18 opens no checkpoint that lacks their columns.
+	Name        string `json:"name,omitempty" parquet:"name,optional"`
+	Description string `json:"description,omitempty" parquet:"description,optional"`
+	Format      Format `json:"format" parquet:"format"`
 	// Schema is what [EncodeSchema] returns. It includes the partition columns.
 	Schema           string            `json:"schemaString" parquet:"schemaString"`
 	PartitionColumns []string          `json:"partitionColumns" parquet:"partitionColumns,list"`
