@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
 
@@ -158,7 +159,18 @@ func (r reader) load(ctx context.Context, files listing) (Log, error) {
 
 func (r reader) readCheckpoint(ctx context.Context, version int64) (deltalog.Snapshot, error) {
 	name := r.path(deltalog.CheckpointName(version))
-	data, _, err := lake.ReadFile(ctx, r.st, name, maxLogFileBytes)
+	data, entry, err := lake.ReadFile(ctx, r.st, name, maxLogFileBytes)
+	if err != nil {
+		return deltalog.Snapshot{}, err
+	}
+	// Our own reader refuses the sizes that a damaged file claims.
+	file, err := columnar.Open(ctx, r.st, entry)
+	if err == nil {
+		err = file.Check(ctx)
+	}
+	if errors.Is(err, columnar.ErrCorrupt) || errors.Is(err, columnar.ErrEncrypted) {
+		return deltalog.Snapshot{}, r.unusable("%s is damaged: %v", name, err)
+	}
 	if err != nil {
 		return deltalog.Snapshot{}, err
 	}

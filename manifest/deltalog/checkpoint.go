@@ -2,15 +2,13 @@ package deltalog
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
 )
-
-// maxCheckpointActions is twice the files that an entity's state can hold.
-const maxCheckpointActions = 1_000_000
 
 // WriteCheckpoint writes the whole table as a classic checkpoint.
 func (s Snapshot) WriteCheckpoint(w io.Writer) error {
@@ -34,7 +32,8 @@ func (s Snapshot) LastCheckpoint() LastCheckpoint {
 	return LastCheckpoint{Version: s.Version, Actions: len(s.Files) + len(s.Tombstones) + protocolAndMetadata}
 }
 
-// ParseCheckpoint reads the classic checkpoint of a version.
+// ParseCheckpoint reads the classic checkpoint of a version. parquet-go allocates
+// whatever sizes a footer or a page claims, so the caller checks those first.
 func ParseCheckpoint(version int64, data []byte) (s Snapshot, err error) {
 	// parquet-go panics on a file whose columns do not fit the struct.
 	defer func() {
@@ -42,16 +41,21 @@ func ParseCheckpoint(version int64, data []byte) (s Snapshot, err error) {
 			err = fmt.Errorf("it is not a checkpoint: %v", cause)
 		}
 	}()
-	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return Snapshot{}, err
 	}
-	if file.NumRows() > maxCheckpointActions {
-		return Snapshot{}, fmt.Errorf("its %d actions are over the limit of %d", file.NumRows(), maxCheckpointActions)
+	if file.NumRows() > maxActions {
+		return Snapshot{}, fmt.Errorf("its %d actions are over the limit of %d", file.NumRows(), maxActions)
 	}
-	actions, err := parquet.Read[action](bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return Snapshot{}, err
+	// A column that is missing would read as empty, and the table as one without files.
+	if _, found := file.Schema().Lookup("add", "path"); !found {
+		return Snapshot{}, errors.New("it has no column add.path")
+	}
+	reader, actions := parquet.NewGenericReader[action](file), make([]action, file.NumRows())
+	defer reader.Close()
+	if n, err := reader.Read(actions); n < len(actions) || err != nil && !errors.Is(err, io.EOF) {
+		return Snapshot{}, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	var whole Commit
 	for _, a := range actions {

@@ -11,6 +11,11 @@ import (
 	"time"
 )
 
+// maxActions, in a commit or a checkpoint, is twice the files that an entity's state can hold.
+const maxActions = 1_000_000
+
+var errTooManyActions = fmt.Errorf("it is over the limit of %d actions", maxActions)
+
 // Protocol says what a client must understand to read or write the table.
 type Protocol struct {
 	MinReaderVersion int32 `json:"minReaderVersion" parquet:"minReaderVersion"`
@@ -166,6 +171,9 @@ func (c Commit) Write(w io.Writer) error {
 
 // ParseCommit reads a commit of any writer. It skips the actions that it does not know.
 func ParseCommit(data []byte) (Commit, error) {
+	if bytes.Count(data, []byte("\n")) > maxActions {
+		return Commit{}, errTooManyActions
+	}
 	var c Commit
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for n := 1; ; n++ {
@@ -177,6 +185,8 @@ func ParseCommit(data []byte) (Commit, error) {
 			return c, nil
 		case err != nil:
 			return Commit{}, fmt.Errorf("action %d: %w", n, err)
+		case n > maxActions: // on fewer lines than there are actions
+			return Commit{}, errTooManyActions
 		}
 		c.take(a)
 	}

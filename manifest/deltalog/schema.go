@@ -98,10 +98,18 @@ func (t typeJSON) MarshalJSON() ([]byte, error) {
 }
 
 func (t *typeJSON) UnmarshalJSON(data []byte) error {
+	var err error
 	if data[0] == '"' {
-		return json.Unmarshal(data, &t.Kind)
+		err = json.Unmarshal(data, &t.Kind)
+	} else {
+		err = json.Unmarshal(data, &t.nestedJSON)
 	}
-	return json.Unmarshal(data, &t.nestedJSON)
+	isMap := t.Kind == Map
+	fits := (t.Kind == Struct || len(t.Fields) == 0) && (t.Kind == Array) == (t.Element != nil) && isMap == (t.Key != nil) && isMap == (t.Value != nil)
+	if err == nil && !fits {
+		return fmt.Errorf("the type %q does not have the parts of its kind", t.Kind)
+	}
+	return err
 }
 
 func (f Field) typeJSON() typeJSON {
@@ -147,6 +155,9 @@ func ParseSchema(schema string) ([]Field, error) {
 	var root typeJSON
 	if err := json.Unmarshal([]byte(schema), &root); err != nil {
 		return nil, fmt.Errorf("read the table's schema: %w", err)
+	}
+	if root.Kind != Struct {
+		return nil, fmt.Errorf("the table's schema is of the type %q, and no struct", root.Kind)
 	}
 	return root.field("").Parts, nil
 }
