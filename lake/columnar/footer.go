@@ -74,8 +74,8 @@ func (r *footerReader) read(ctx context.Context, f *File) ([]byte, error) {
 		return nil, corrupt(errors.New("it does not end in a footer, so it is truncated or of another format"))
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer))
-	if length > min(maxFooterBytes, size-int64(len(magic))-trailerBytes) {
-		return nil, corrupt(fmt.Errorf("its footer claims %d bytes", length))
+	if limit := min(maxFooterBytes, size-int64(len(magic))-trailerBytes); length > limit {
+		return nil, corrupt(fmt.Errorf("its footer claims %d bytes, and the limit for this file is %d", length, limit))
 	}
 	if f.whole != nil {
 		return tail[int64(len(tail))-length:], nil
