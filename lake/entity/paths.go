@@ -40,6 +40,8 @@ func CleanPath(typed string) (string, error) {
 		return "", lake.Invalidf("the path is an address or starts with a drive; give a folder inside the lake, such as raw/erp/sales")
 	case !fs.ValidPath(folder) || strings.ContainsRune(folder, 0):
 		return "", lake.Invalidf("the path %q leaves the lake; give a folder counted from the lake's root, such as raw/erp/sales", typed)
+	case folder != strings.TrimSpace(folder):
+		return "", lake.Invalidf("the path %q names a folder that starts or ends with a space; rename the folder", typed)
 	case folder == "." || strings.EqualFold(folder, dataRoot):
 		return "", lake.Invalidf("the path %q holds the lake's entities; give the folder of one dataset, "+
 			"and name a folder above it as the lake", typed)

@@ -72,7 +72,7 @@ func readStateFile(ctx context.Context, st lake.Reader, l Layout, name string) (
 		return foundState{}, fmt.Errorf("%s has format %d, and this lakearchive knows only formats up to %d; "+
 			"nothing was changed; upgrade lakearchive", name, state.Format, stateFormat)
 	case err != nil:
-	case state.Format == stateFormat && !checksumHolds(data):
+	case (state.Format == stateFormat || state.Commit > 0) && !checksumHolds(data): // format 1 counts no commits
 		err = errors.New("it does not match its checksum")
 	default:
 		err = state.validate(l)

@@ -84,7 +84,9 @@ func (p Path) Keys() []string {
 }
 
 // HasNull reports whether any of the values is null.
-func (p Path) HasNull() bool { return strings.Contains(string(p)+"/", "="+NullValue+"/") }
+func (p Path) HasNull() bool {
+	return strings.Contains(string(p), NullValue) && slices.ContainsFunc(p.Fields(), func(f Field) bool { return f.Null })
+}
 
 func fieldOf(folder string) Field {
 	key, value, _ := strings.Cut(folder, "=")

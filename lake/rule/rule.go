@@ -52,13 +52,11 @@ func (r Rule) Validate() error {
 
 // Zone returns the rule's time zone.
 func (r Rule) Zone() (*time.Location, error) {
-	var zone calendar.Zone
-	if r.TimeZone != "" {
-		if err := zone.UnmarshalText([]byte(r.TimeZone)); err != nil {
-			return nil, lake.Invalid(err)
-		}
+	zone, err := calendar.LoadZone(r.TimeZone)
+	if err != nil {
+		return nil, lake.Invalid(err)
 	}
-	return zone.Location(), nil
+	return zone, nil
 }
 
 // CompanyKey is the same for all spellings of a company that a rule treats as one.

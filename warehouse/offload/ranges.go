@@ -44,7 +44,7 @@ func (r Ranges) String() string {
 func ParseRanges(text string) (ranges Ranges, err error) {
 	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		var first, count int64
-		if _, err := fmt.Sscanf(part, "%d+%d", &first, &count); err != nil || first < 0 || count <= 0 {
+		if _, err := fmt.Sscanf(part, "%d+%d", &first, &count); err != nil || first < 0 || count <= 0 || first+count < 0 {
 			return nil, fmt.Errorf("%q is not a range of rows", part)
 		}
 		ranges.Add(Range{first, first + count})
