@@ -28,13 +28,14 @@ func (r resends) add(incoming, stored *version, compared columnSet) error {
 // stored ones, as after a reset. Such rows are digested as they are parsed, and not
 // written to a scratch file unless they are needed. A wrong guess costs only time.
 func repeatsUpTo(e *storedEntity, m memory, deltaBytes int64, opts Options) int64 {
-	// Values that are converted or blanked after parsing would not match their digests.
+	// Values that are converted or blanked after parsing would not match their digests,
+	// and the search for destroyed rows reads every incoming file.
 	changes := func(f *rewrite.File) bool {
 		fit := e.FitOf(f)
 		return fit.Retyped || fit.Incomplete && f.Side == entity.Live
 	}
 	stored := rewrite.Where(e.stored, hasRows)
-	if opts.Rebuild || len(stored) == 0 || len(e.Snapshot.State.Blanked) > 0 || slices.ContainsFunc(stored, changes) {
+	if opts.Rebuild || len(stored) == 0 || len(e.destroyed.Files()) > 0 || slices.ContainsFunc(stored, changes) {
 		return math.MinInt64
 	}
 	if len(m.Companies) == 0 && deltaBytes > 2*rewrite.SizeOf(stored) {
