@@ -2,7 +2,6 @@ package consolidate
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -33,33 +32,34 @@ type link struct {
 type links struct {
 	space *spill.Space
 
-	mu       sync.Mutex
-	segments map[place]*spill.List[link] // by source and first row
-	sets     map[uint32]map[columnSet]bool
+	mu      sync.Mutex
+	sources []linkedSource // by number
 }
 
-func newLinks(space *spill.Space) *links {
-	return &links{space: space, segments: map[place]*spill.List[link]{}, sets: map[uint32]map[columnSet]bool{}}
+// linkedSource holds the links that start from one file.
+type linkedSource struct {
+	segments []*spill.List[link]
+	sets     []columnSet
 }
+
+func newLinks(space *spill.Space) *links { return &links{space: space} }
 
 // add may be called concurrently, but not during a visit of the same links.
 func (ls *links) add(from place, l link) error {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	start := place{from.source, from.row - from.row%segmentRows}
-	segment := ls.segments[start]
-	if segment == nil {
-		segment = spill.NewList[link](ls.space)
-		ls.segments[start] = segment
+	for len(ls.sources) <= int(from.source) {
+		ls.sources = append(ls.sources, linkedSource{})
 	}
-	if !ls.sets[from.source][l.set] {
-		if ls.sets[from.source] == nil {
-			ls.sets[from.source] = map[columnSet]bool{}
-		}
-		ls.sets[from.source][l.set] = true
+	s, segment := &ls.sources[from.source], int(from.row/segmentRows)
+	for len(s.segments) <= segment {
+		s.segments = append(s.segments, spill.NewList[link](ls.space))
+	}
+	if !slices.Contains(s.sets, l.set) {
+		s.sets = append(s.sets, l.set)
 	}
 	l.row = from.row
-	return segment.Append(l)
+	return s.segments[segment].Append(l)
 }
 
 // linkedRows is a batch of a scan, and the links that start from it.
@@ -74,10 +74,15 @@ type linkedRows struct {
 // visit scans the linked columns of each source, and uses the links up. start is
 // called once for each scan, and returns what to do with its batches.
 func (ls *links) visit(ctx context.Context, j *rewrite.Job, files sources, sets *columnSets, start func() func(*linkedRows) error) error {
-	linked := slices.Sorted(maps.Keys(ls.sets))
+	var linked []uint32
+	for number, s := range ls.sources {
+		if len(s.sets) > 0 {
+			linked = append(linked, uint32(number))
+		}
+	}
 	held := func(i int) int64 { return min(4*files.all[linked[i]].Size, visitBytes) }
 	err := work.Tasks(ctx, len(linked), held, func(ctx context.Context, i int) error {
-		for set := range ls.sets[linked[i]] {
+		for _, set := range ls.sources[linked[i]].sets {
 			rows := linkedRows{source: linked[i], columns: sets.names[set]}
 			if err := ls.scan(ctx, j, files.all[linked[i]], rows, set, start()); err != nil {
 				return err
@@ -85,8 +90,10 @@ func (ls *links) visit(ctx context.Context, j *rewrite.Job, files sources, sets 
 		}
 		return nil
 	})
-	for segment := range maps.Values(ls.segments) {
-		segment.Free()
+	for _, s := range ls.sources {
+		for _, segment := range s.segments {
+			segment.Free()
+		}
 	}
 	return err
 }
@@ -102,7 +109,7 @@ func (ls *links) scan(ctx context.Context, j *rewrite.Job, f *rewrite.File, rows
 		for row := first; row < first+uint32(batch[0].Len()); row++ {
 			if row/segmentRows != segment {
 				segment = row / segmentRows
-				if loaded, err = ls.load(place{rows.source, segment * segmentRows}, set, loaded, atRow); err != nil {
+				if loaded, err = ls.sources[rows.source].load(segment, set, loaded, atRow); err != nil {
 					return err
 				}
 			}
@@ -118,19 +125,18 @@ func (ls *links) scan(ctx context.Context, j *rewrite.Job, f *rewrite.File, rows
 }
 
 // load reads a segment, and points atRow at its links of one set.
-func (ls *links) load(start place, set columnSet, buffer []link, atRow []uint32) ([]link, error) {
+func (s *linkedSource) load(segment uint32, set columnSet, buffer []link, atRow []uint32) ([]link, error) {
 	clear(atRow)
-	segment := ls.segments[start]
-	if segment == nil {
+	if int(segment) >= len(s.segments) {
 		return buffer, nil
 	}
-	loaded, err := segment.Load(buffer)
+	loaded, err := s.segments[segment].Load(buffer)
 	if err != nil {
 		return nil, err
 	}
 	for i, l := range loaded {
 		if l.set == set {
-			atRow[l.row-start.row] = uint32(i + 1)
+			atRow[l.row%segmentRows] = uint32(i + 1)
 		}
 	}
 	return loaded, nil

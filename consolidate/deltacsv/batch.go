@@ -44,9 +44,9 @@ type Batch struct {
 
 // Vector views the array of a field as the Parquet writer takes it.
 func (b *Batch) Vector(field int) (columnar.Vector, error) {
-	v, err := columnar.FromArrow(b.Arrays[field].Dictionary())
-	v.Codes = b.columns[field].codes // the array's indexes, with columnar.Null under its nulls
-	return v, err
+	values, err := columnar.ArrowValues(b.Arrays[field].Dictionary())
+	// The codes are the array's indexes, with columnar.Null under its nulls.
+	return columnar.Vector{Codes: b.columns[field].codes, Values: values}, err
 }
 
 // Bytes returns about how much memory the batch holds.

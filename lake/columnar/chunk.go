@@ -155,7 +155,7 @@ func (w *chunkWriter) encode(b *slotRun, e format.Encoding) (err error) {
 		w.appendBooleans(b.codes)
 	case e == format.Plain:
 		w.bounds.add(b.values)
-		w.raw = append(w.raw, b.values.data...)
+		w.raw = appendBytes(w.raw, b.values.data)
 	default:
 		w.bounds.add(b.values)
 		w.encoded, err = encodeValues(w.encoded, &w.bare, e, w.leaf.Type, b.values)
@@ -213,7 +213,7 @@ func (w *chunkWriter) seal(ctx context.Context) error {
 		}
 		w.meta.DataOffset = int64(len(page)) // from the chunk's start, until the sink places it
 	}
-	w.sink.pending = append(w.sink.pending, w.held...)
+	w.sink.pending = appendBytes(w.sink.pending, w.held)
 	return w.sink.drain(ctx)
 }
 
@@ -234,7 +234,7 @@ func (w *chunkWriter) appendCompressed(dst *[]byte, h *pageHeader, body []byte) 
 		return nil, err
 	}
 	start := len(*dst)
-	*dst = append(append(*dst, header...), body...)
+	*dst = appendBytes(appendBytes(*dst, header), body)
 	w.meta.Bytes += int64(len(header) + len(body))
 	w.meta.UncompressedBytes += int64(len(header)) + int64(h.UncompressedBytes)
 	return (*dst)[start:], nil

@@ -85,7 +85,7 @@ func (c *compressor) snappy(dst, src []byte) []byte {
 	for block := range slices.Chunk(src, 1<<16-1) {
 		c.block = s2.EncodeSnappy(resize(c.block, s2.MaxEncodedLen(len(block))), block)
 		_, header := binary.Uvarint(c.block)
-		dst = append(dst, c.block[header:]...)
+		dst = appendBytes(dst, c.block[header:])
 	}
 	return dst
 }

@@ -2,7 +2,6 @@ package columnar
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 )
@@ -64,10 +63,10 @@ func (v *Values) reset(width int) {
 
 func (v *Values) add(value []byte) {
 	if v.width > 0 {
-		v.data = append(v.data, value...)
+		v.data = appendBytes(v.data, value)
 		return
 	}
-	v.data = append(binary.LittleEndian.AppendUint32(v.data, uint32(len(value))), value...)
+	v.data = appendBytes(binary.LittleEndian.AppendUint32(v.data, uint32(len(value))), value)
 	v.offsets = append(v.offsets, uint32(len(v.data)))
 }
 
@@ -98,7 +97,7 @@ func (v *Values) addRange(src *Values, from, to int) {
 			ends[i] = end + shift
 		}
 	}
-	v.data = append(v.data, src.span(from, to)...)
+	v.data = appendBytes(v.data, src.span(from, to))
 }
 
 // addSelected adds the selected values of src.
@@ -172,11 +171,23 @@ func gatherText[P uint16 | uint32](v *Values, src *Values, picks []P, base P) {
 
 // resize returns s with length n and undefined content.
 func resize[T byte | uint16 | uint32](s []T, n int) []T {
-	return slices.Grow(s[:0], n)[:n]
+	s, _ = extend(s[:0], n)
+	return s
 }
 
 // extend lengthens s by n items of undefined content.
-func extend[T byte | uint32](s []T, n int) (all, added []T) {
-	all = slices.Grow(s, n)[:len(s)+n]
+func extend[T byte | uint16 | uint32](s []T, n int) (all, added []T) {
+	if len(s)+n > cap(s) {
+		// append would grow in small steps, and touch all the memory of each.
+		s = append(make([]T, 0, max(len(s)+n, 2*cap(s))), s...)
+	}
+	all = s[:len(s)+n]
 	return all, all[len(s):]
+}
+
+// appendBytes is append, with the growth of extend.
+func appendBytes(s, more []byte) []byte {
+	s, added := extend(s, len(more))
+	copy(added, more)
+	return s
 }

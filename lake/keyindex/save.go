@@ -78,7 +78,8 @@ func (x *Index) saveFresh(ctx context.Context, st lake.Store) error {
 }
 
 // absorb moves into the new part the part that was in the catalog, those parts that
-// have piled up, and those whose entries are mostly left over from files that are gone.
+// have piled up, and those in which many entries are left over from files that are
+// gone. Their keys are mostly still stored, so each update would read them in vain.
 func (x *Index) absorb(ctx context.Context) error {
 	due := Crowded(x.parts, func(p *part) int64 { return p.table.entries }, smallEntries, x.freshKeys.Len())
 	for _, p := range x.parts {
@@ -86,7 +87,7 @@ func (x *Index) absorb(ctx context.Context) error {
 		for _, file := range p.files {
 			used += file.Entries
 		}
-		if (p.isInCatalog() || p.table.entries > 2*used+smallEntries) && !slices.Contains(due, p) {
+		if (p.isInCatalog() || p.table.entries > used+used/4+smallEntries) && !slices.Contains(due, p) {
 			due = append(due, p)
 		}
 	}
