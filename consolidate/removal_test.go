@@ -242,3 +242,16 @@ func TestLostRowsComeBackFromADeltaThatIsStillThere(t *testing.T) {
 	b.consolidate(Options{})
 	b.want(entry(1, oldDay), entry(2, newDay))
 }
+
+func TestOldVersionOfADeletedRowIsNotRestoredFromAFileThatWasPutBack(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, newDay)
+	b := newBooks(t, entries(), rows)
+	b.export("a.csv", newer(rows[0]), b.Deletion(newer(rows[0])), b.Deletion(rows[1]))
+	deleting := b.consolidate(Options{}).Outcome.Record.Run
+	b.must(b.WriteData(t.Context(), b, "backup.parquet", rows[:2]))
+	b.restore(b.consolidate(Options{}).Outcome.Record.Run)
+	b.want(rows[1:]...)
+	b.restore(deleting)
+	b.want(newer(rows[0]), rows[1], rows[2])
+}

@@ -211,7 +211,13 @@ func (r *resolver) resolveKey(h history) (*version, error) {
 		}
 		r.files.set(last.at, action)
 	}
-	return winner, r.settle(winner, stored, outcome{storedAlive: storedAlive, byTombstone: byTombstone, storedIsLast: stored == last || byTombstone, mayRepeat: !winnerFill.fromDeltas})
+	o := outcome{storedAlive: storedAlive, byTombstone: byTombstone, storedIsLast: stored == last, mayRepeat: !winnerFill.fromDeltas}
+	if byTombstone && stored != nil {
+		// A tombstone that spares none followed the last version, and has its timestamp plus one.
+		tombstone := &h[barrier].Value
+		o.storedIsLast = tombstone.age != keyindex.SparesNone || stored.timestamp+1 >= tombstone.timestamp
+	}
+	return winner, r.settle(winner, stored, o)
 }
 
 // outcome describes how the stored row of a key fared.
@@ -238,6 +244,8 @@ func (r *resolver) settle(winner, stored *version, o outcome) error {
 	switch {
 	case !o.storedAlive && o.storedIsLast:
 		action = rewrite.AsDeleted
+	case !o.storedAlive && o.byTombstone:
+		action = rewrite.AsUpdated // a restore must not bring it back in place of the last version
 	case side == entity.Archive:
 		action = rewrite.AsUpdated // the lake may hold the only record of what a closed year said
 	}
