@@ -61,6 +61,7 @@ func TestRebuildWithoutAResetIsRefused(t *testing.T) {
 	for shape, sent := range map[string][]row{
 		"new rows":                   series(7, 20, newDay),
 		"new rows and the last sent": series(6, 20, newDay),
+		"new rows after a restore":   each(series(7, 12, newDay), func(r row) row { return with(r, fixtures.Timestamp, r["EntryNo-1"]) }),
 		"most rows changed":          each(stored[:5], newer),
 	} {
 		t.Run(shape, func(t *testing.T) {

@@ -89,18 +89,22 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 			return nil, err
 		}
 		chosen[key] = rebuiltCompany{name: candidates[key]}
-		if ev.goesBackToStart(key, after) {
-			undated = cmp.Or(undated, checkStaysBehind(after, earlier[key].Newest))
-			continue
+		stored := ev.stored[key]
+		if stored.rows == 0 || ev.keyChanged {
+			continue // no stored row could show a reset
 		}
 		again, err := ev.sentAgain(key)
 		if err != nil {
 			return nil, err
 		}
+		if ev.provesReset(stored, after, again) {
+			undated = cmp.Or(undated, checkStaysBehind(after, earlier[key].Newest))
+			continue
+		}
 		if again.rows == 0 || again.lacking > 0 {
 			partial = append(partial, candidates[key])
 		}
-		undated = cmp.Or(undated, checkIsOneExport(ev.stored[key], after, again))
+		undated = cmp.Or(undated, checkIsOneExport(stored, after, again))
 	}
 	if len(chosen) > 1 && len(partial) > 0 {
 		return nil, fmt.Errorf("the deltas hold several companies, but show no reset of %q, which a rebuild would leave with just its new rows; "+
@@ -113,21 +117,23 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 	return chosen, nil
 }
 
-// goesBackToStart reports whether the timestamps show an export of the whole company,
-// which begins with its oldest rows, or whether no stored row could show one.
-func (ev resetEvidence) goesBackToStart(company string, after []deltaOfCompany) bool {
-	stored := ev.stored[company]
+// provesReset reports whether the deltas look like an export of the whole company,
+// which begins with its oldest rows and holds most of them. After a restore, ordinary
+// changes have low timestamps too. An export that is small is judged later, by its size.
+func (ev resetEvidence) provesReset(stored storedShare, after []deltaOfCompany, again sentAgain) bool {
+	sent, replaced := spanOf(after), stored.rows-stored.old
 	showsReset := slices.ContainsFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
-	return stored.rows == 0 || ev.keyChanged || showsReset && spanOf(after).Low <= stored.oldest+(stored.newest-stored.oldest)/2
+	goesBack := showsReset && sent.Low <= stored.oldest+(stored.newest-stored.oldest)/2
+	return goesBack && (2*again.lacking <= replaced || 2*sent.Rows < replaced)
 }
 
-// checkIsOneExport is for deltas whose timestamps only go forward, as after an upgrade.
-// They pass for a reset only as one file that holds every stored row again.
+// checkIsOneExport is for deltas that prove no reset, as when an upgrade has raised all
+// timestamps. They pass for a reset only as one file that holds every stored row again.
 func checkIsOneExport(stored storedShare, after []deltaOfCompany, again sentAgain) error {
 	if len(after) == 1 && again.rows > 0 && again.lacking == 0 {
 		return nil
 	}
-	return fmt.Errorf("no delta shows a reset%s by going back to its oldest timestamps, so some or all may be ordinary changes; "+
+	return fmt.Errorf("no delta shows a reset%s by sending its rows again from the oldest on, so some or all may be ordinary changes; "+
 		"they were written from %s to %s, and hold %d of its %d stored rows again; "+
 		"if the table was reset, say when with --since TIME, and otherwise run consolidate without --rebuild",
 		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified), again.rows, stored.rows)
