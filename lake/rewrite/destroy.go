@@ -173,17 +173,18 @@ func (b Blanks) writer(ctx context.Context, f *File, opened *columnar.File) (*co
 		w := columnar.NewWriter(dst, schema)
 		for _, g := range groupsOf(f, opened) {
 			w.LoadBytes = columnBytes([]RowGroup{g})
-			err := w.WriteGroup(ctx, AllRows([]RowGroup{g}), func(column int) ([]columnar.Vector, error) {
-				v, err := opened.ReadColumn(ctx, g.Index, column)
-				if isBlank := b[columns[column].Name]; isBlank != nil {
-					v.Codes = slices.Clone(v.Codes)
+			err := w.EditGroup(ctx, opened, g.Index, func(column int) func(*columnar.Vector) {
+				isBlank := b[columns[column].Name]
+				if isBlank == nil {
+					return nil
+				}
+				return func(v *columnar.Vector) {
 					for row := range v.Codes {
 						if isBlank(g.First + uint32(row)) {
 							v.Codes[row] = columnar.Null
 						}
 					}
 				}
-				return []columnar.Vector{v}, err
 			})
 			if err != nil {
 				return columnar.Summary{}, err

@@ -59,7 +59,6 @@ func (l *Log) Seal() error {
 
 // ReadAt implements io.ReaderAt.
 func (l *Log) ReadAt(dst []byte, offset int64) (int, error) {
-	var partial []byte
 	for done := 0; done < len(dst); {
 		at := offset + int64(done)
 		if at >= l.size {
@@ -78,11 +77,12 @@ func (l *Log) ReadAt(dst []byte, offset int64) (int, error) {
 			}
 			done += length
 		default:
-			partial = sized(partial, length)
-			if err := l.space.get(l.pages[index], partial); err != nil {
+			whole := l.space.buffers.Get().(*[pageBytes]byte)
+			if err := l.space.get(l.pages[index], whole[:length]); err != nil {
 				return done, err
 			}
-			done += copy(dst[done:], partial[skip:])
+			done += copy(dst[done:], whole[skip:length])
+			l.space.buffers.Put(whole)
 		}
 	}
 	return len(dst), nil

@@ -20,6 +20,8 @@ type Space struct {
 	freeBytes atomic.Int64 // what is left of the memory budget
 	fileBytes atomic.Int64
 
+	buffers sync.Pool // of *[pageBytes]byte, for pages of which only a part is wanted
+
 	create   sync.Once
 	file     *os.File
 	fileErr  error
@@ -28,7 +30,7 @@ type Space struct {
 
 // NewSpace returns a Space that keeps up to memoryBytes in memory.
 func NewSpace(memoryBytes int64) *Space {
-	s := &Space{}
+	s := &Space{buffers: sync.Pool{New: func() any { return new([pageBytes]byte) }}}
 	s.freeBytes.Store(memoryBytes)
 	return s
 }
