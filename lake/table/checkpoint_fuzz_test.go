@@ -61,5 +61,7 @@ func FuzzCheckpoint(f *testing.F) {
 	sound := soundCheckpoint(f)
 	f.Add(uint16(0), []byte{})
 	f.Add(uint16(len(sound)-8), []byte{0xff, 0xff, 0xff, 0x7f})
-	f.Fuzz(func(t *testing.T, at uint16, patch []byte) { checkDamagedCheckpoint(t, sound, int(at)%len(sound), patch) })
+	f.Fuzz(func(t *testing.T, at uint16, patch []byte) {
+		checkDamagedCheckpoint(t, sound, int(at)%len(sound), patch)
+	})
 }
