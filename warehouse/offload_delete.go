@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -44,37 +45,82 @@ func (m *moment) confirm(ctx context.Context, c *conn.Conn) error {
 	return err
 }
 
-// chunkCursor hands out the stretches of a round's chunks.
-type chunkCursor struct{ left []chunk }
+// groupCursor hands out a stretch for each group of chunks, which is that of its first.
+type groupCursor struct{ left [][]chunk }
 
-func (k *chunkCursor) next(context.Context, *conn.Conn, int, bool) (stretch, bool, error) {
+func (k *groupCursor) next(context.Context, *conn.Conn, int, bool) (stretch, bool, error) {
 	if len(k.left) == 0 {
 		return stretch{}, false, nil
 	}
-	s := stretch{where: k.left[0].where}
+	s := stretch{where: k.left[0][0].where}
 	k.left = k.left[1:]
 	return s, true, nil
 }
 
-// deleteChunks deletes each row that still equals its copy, in a batch for each chunk.
+// deleteChunks deletes each row that still equals its copy.
 func (r *round) deleteChunks(ctx context.Context) error {
-	root, chunks := r.plan.family.root(), map[string]chunk{}
-	for _, c := range r.chunks {
-		chunks[c.where] = c
+	root, groups, byStart := r.plan.family.root(), r.groupChunks(), map[string][]chunk{}
+	for _, group := range groups {
+		byStart[group[0].where] = group
 	}
 	return r.job.walker.walk(ctx, walk{
-		step: "delete offloaded rows of " + root.Name.String(), table: root, cursor: &chunkCursor{r.chunks},
-		batch: func(w *worker, s stretch) (*batch, error) { return r.deleteChunk(ctx, w, chunks[s.where]) },
+		step: "delete offloaded rows of " + root.Name.String(), table: root, cursor: &groupCursor{groups},
+		batch: func(w *worker, s stretch) (*batch, error) { return r.deleteGroup(ctx, w, byStart[s.where]) },
 	}, max(1, r.rootRows()))
+}
+
+// serverKnowsUnchanged reports whether rows can be deleted without being read again.
+func (r *round) serverKnowsUnchanged() bool {
+	p := r.plan
+	// A condition that reads anything but the row could come to take other rows.
+	choosesByRow := p.rule.Where == "" && p.dating.dimension == nil
+	return r.moment.unchanged != "" && choosesByRow && p.family.isAlone() && !p.family.hasTrigger(func(g conn.Trigger) bool { return g.OnDelete })
+}
+
+// groupChunks puts together the chunks that one batch is to delete. A chunk is small
+// enough to be compared row by row. Where that is not needed, and the user has not
+// set the pace, as many share a commit as are likely to fit the time of a batch.
+func (r *round) groupChunks() (groups [][]chunk) {
+	mayShare := r.serverKnowsUnchanged() && r.plan.rule.BatchSize == 0 && r.plan.rule.Pause == 0
+	var took time.Duration
+	for _, c := range r.chunks {
+		took += c.took
+		if last := len(groups) - 1; mayShare && last >= 0 && took*time.Duration(r.weight()) <= rowsTime {
+			groups[last] = append(groups[last], c)
+		} else {
+			groups, took = append(groups, []chunk{c}), c.took
+		}
+	}
+	return groups
+}
+
+// deleteGroup deletes some chunks together or, if a row has changed, one by one.
+func (r *round) deleteGroup(ctx context.Context, w *worker, group []chunk) (*batch, error) {
+	if len(group) > 1 {
+		b, err := r.deleteUnchanged(ctx, w, group...)
+		if !errors.Is(err, errNotAsCopied) && !errors.Is(err, books.ErrRecorded) {
+			return b, err
+		}
+		if err := w.source.Exec(ctx, w.source.Dialect.Rollback); err != nil {
+			return nil, err
+		}
+	}
+	all := &batch{}
+	for _, c := range group {
+		b, err := r.deleteChunk(ctx, w, c)
+		if err != nil {
+			return nil, err
+		}
+		all.found += b.found
+	}
+	return all, nil
 }
 
 // deleteChunk tries the ways that suit the table, the quickest first. If none does, the rows stay.
 func (r *round) deleteChunk(ctx context.Context, w *worker, c chunk) (*batch, error) {
 	p, unchanged := r.plan, r.moment.unchanged
 	var ways []func() (*batch, error)
-	// A condition that reads anything but the row could come to take other rows.
-	choosesByRow := p.rule.Where == "" && p.dating.dimension == nil
-	if unchanged != "" && choosesByRow && p.family.isAlone() && !p.family.hasTrigger(func(g conn.Trigger) bool { return g.OnDelete }) {
+	if r.serverKnowsUnchanged() {
 		ways = append(ways, func() (*batch, error) { return r.deleteUnchanged(ctx, w, c) })
 	}
 	if p.family.root().HasKey() {
@@ -99,10 +145,9 @@ func (r *round) deleteChunk(ctx context.Context, w *worker, c chunk) (*batch, er
 	return &batch{}, nil
 }
 
-// inBatch runs a batch that deletes rows of a chunk. Work returns the copies of those of each member.
-func (r *round) inBatch(ctx context.Context, w *worker, id int64, work func(*batch) ([]offload.Ranges, error)) (*batch, error) {
+// inBatch runs a batch that deletes rows of some chunks. Work returns, for each chunk, the copies of those of each member.
+func (r *round) inBatch(ctx context.Context, w *worker, chunks []chunk, work func(*batch) ([][]offload.Ranges, error)) (*batch, error) {
 	return w.inBatch(ctx, func(b *batch) error {
-		b.id = id
 		deleted, err := work(b)
 		if err != nil {
 			return err
@@ -110,9 +155,12 @@ func (r *round) inBatch(ctx context.Context, w *worker, id int64, work func(*bat
 		if err := w.source.Catalog.Confirm(ctx, r.plan.family.members...); err != nil {
 			return err
 		}
-		for member, rows := range deleted {
-			if err := r.archives[member].record(ctx, b, books.Retired, rows); err != nil {
-				return err
+		for i, c := range chunks {
+			b.id = c.id // each chunk is on record by itself, so that it is never deleted twice
+			for member, rows := range deleted[i] {
+				if err := r.archives[member].record(ctx, b, books.Retired, rows); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -121,19 +169,23 @@ func (r *round) inBatch(ctx context.Context, w *worker, id int64, work func(*bat
 
 // deleteUnchanged deletes the rows that nobody has written since before they were
 // read. Each of those was copied, so if they are as many as the copies, they are the same rows.
-func (r *round) deleteUnchanged(ctx context.Context, w *worker, c chunk) (*batch, error) {
+func (r *round) deleteUnchanged(ctx context.Context, w *worker, chunks ...chunk) (*batch, error) {
 	root, source := r.plan.family.root(), w.source
-	return r.inBatch(ctx, w, c.id, func(b *batch) ([]offload.Ranges, error) {
-		deleted, err := source.ChangeOwn(ctx, "DELETE FROM "+source.SQL.Where(root, conn.And(c.where, r.moment.unchanged)))
+	return r.inBatch(ctx, w, chunks, func(b *batch) (copies [][]offload.Ranges, err error) {
+		deleted, err := source.ChangeOwn(ctx, list.Map(chunks, func(c chunk) string {
+			return "DELETE FROM " + source.SQL.Where(root, conn.And(c.where, r.moment.unchanged))
+		})...)
 		if err != nil {
 			return nil, err
 		}
-		if deleted[0] != c.copies[0].Rows {
-			return nil, errNotAsCopied
+		for i, c := range chunks {
+			if deleted[i] != c.copies[0].Rows {
+				return nil, errNotAsCopied
+			}
+			b.found, copies = b.found+deleted[i], append(copies, []offload.Ranges{c.copies[0].All()})
 		}
-		b.found = deleted[0]
 		b.change(Offloaded, root.Name, b.found)
-		return []offload.Ranges{c.copies[0].All()}, r.moment.confirm(ctx, source)
+		return copies, r.moment.confirm(ctx, source)
 	})
 }
 
@@ -151,7 +203,7 @@ func (r *round) deleteEqual(ctx context.Context, w *worker, c chunk) (*batch, er
 			return nil, err
 		}
 	}
-	return r.inBatch(ctx, w, c.id, func(b *batch) ([]offload.Ranges, error) {
+	return r.inBatch(ctx, w, []chunk{c}, func(b *batch) ([][]offload.Ranges, error) {
 		if err := p.lockRemovable(ctx, b, x, c.where); err != nil {
 			return nil, err
 		}
@@ -162,7 +214,7 @@ func (r *round) deleteEqual(ctx context.Context, w *worker, c chunk) (*batch, er
 				return nil, err
 			}
 			if len(dropped) == 0 {
-				return paired, x.remove(ctx, b, Offloaded)
+				return [][]offload.Ranges{paired}, x.remove(ctx, b, Offloaded)
 			}
 			if _, err := x.withholdRelated(ctx, dropped); err != nil {
 				return nil, err
@@ -220,7 +272,7 @@ func (r *round) deleteWithoutKey(ctx context.Context, w *worker, c chunk, where 
 	names := source.SQL.List(conn.Names(root.Columns))
 	move.Where, move.Into = where, []conn.Insert{{Table: stage.From, Columns: names, Values: names, Where: conn.Always}}
 	stage.Columns = a.Columns()
-	return r.inBatch(ctx, w, c.id, func(b *batch) ([]offload.Ranges, error) {
+	return r.inBatch(ctx, w, []chunk{c}, func(b *batch) ([][]offload.Ranges, error) {
 		if err := source.Exec(ctx, "TRUNCATE TABLE "+stage.From); err != nil {
 			return nil, err
 		}
@@ -240,6 +292,6 @@ func (r *round) deleteWithoutKey(ctx context.Context, w *worker, c chunk, where 
 			return nil, errNotAsCopied
 		}
 		b.change(Offloaded, root.Name, b.found)
-		return []offload.Ranges{paired}, nil
+		return [][]offload.Ranges{{paired}}, nil
 	})
 }

@@ -211,3 +211,32 @@ func (s *storm) weather(create, action string) bool {
 	wantProven(t, w)
 	return struck
 }
+
+// Without a batch_size, rows that were read apart are deleted in one batch.
+func TestChunksThatShareABatchAreDeletedOnce(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, write := range []string{"", "UPDATE t SET note = 'new' WHERE id = 2500"} {
+		db.empty()
+		db.exec("CREATE TABLE t AS SELECT i AS id, date '2020-01-01' AS day, 'old' AS note FROM generate_series(1, 3000) AS i")
+		w, st := db.offloading()
+		var want []string
+		w = withLake(w, onceInLake(st, func() {
+			db.exec(write)
+			want = db.rows("SELECT id, note FROM t")
+		}))
+		proxy, deleting, lost := pgtest.NewProxy(t, db.url), false, false
+		w.Source, w.Workers = db.at(proxy.URL), 1
+		proxy.Judge(func(request []byte) pgtest.Verdict {
+			deleting = deleting || mentions(request, `DELETE FROM "public"."t"`)
+			if !deleting || lost || !mentions(request, "COMMIT") || mentions(request, "BEGIN") {
+				return pgtest.Pass
+			}
+			lost = true
+			return pgtest.DropReply
+		})
+		wantEqual(t, "offloaded", run(t, w, offloadT()).Rows.Retired, 3000)
+		wantLines(t, "lake", db.inLake(st, "t", "id", "note"), want...)
+		db.wantCount("t", 0)
+		wantProven(t, w)
+	}
+}

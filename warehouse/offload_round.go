@@ -33,6 +33,8 @@ type chunk struct {
 	where string
 	// copies has one for each member.
 	copies []*offload.Copy
+	// took is how long the rows took to read.
+	took time.Duration
 }
 
 func (o *offloader) newRound(s scope) *round {
@@ -73,6 +75,7 @@ func (r *round) read(ctx context.Context, w *worker, s stretch) (*batch, error) 
 		c.where = conn.And(s.where, r.scope.filter) // the planner must see it, to leave the other partitions alone
 	}
 	copiers := list.Map(r.spools, func(spool *offload.Spool) *offload.Copier { return spool.NewCopier(ctx) })
+	stop := w.stopwatch()
 	held, err := r.export(ctx, w.source, c.where, copiers)
 	if err != nil {
 		return nil, err
@@ -87,6 +90,7 @@ func (r *round) read(ctx context.Context, w *worker, s stretch) (*batch, error) 
 		read.change(Offloaded, r.plan.family.members[member].Name, copied.Rows)
 	}
 	read.found = c.copies[0].Rows
+	c.took, _ = stop()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.held = append(r.held, held...)

@@ -18,6 +18,7 @@ type arrowBatch struct {
 
 // batchBuilder makes an arrowBatch row by row.
 type batchBuilder struct {
+	period  Period
 	columns []columnBuilder
 	// hashes holds eight bytes for each row.
 	hashes []byte
@@ -29,8 +30,8 @@ type columnBuilder struct {
 	add func(physical []byte)
 }
 
-func newBatchBuilder(d definition) *batchBuilder {
-	b := &batchBuilder{columns: make([]columnBuilder, len(d.Columns))}
+func newBatchBuilder(d definition, period Period) *batchBuilder {
+	b := &batchBuilder{period: period, columns: make([]columnBuilder, len(d.Columns))}
 	for i, c := range d.Columns {
 		b.columns[i] = newColumnBuilder(c.storage)
 	}

@@ -55,7 +55,7 @@ type Copier struct {
 	copy     *Copy
 	lines    splitter
 	builders map[string]*batchBuilder
-	periods  map[string]Period
+	last     *batchBuilder
 	bytes    int64
 	physical []byte
 	// shortest holds the shortest scale that each decimal column has had.
@@ -71,7 +71,7 @@ type Copier struct {
 func (s *Spool) NewCopier(ctx context.Context) *Copier {
 	c := &Copier{
 		ctx: ctx, spool: s, copy: &Copy{hashes: s.space.NewLog(), hasher: s.hasher}, lines: splitter{width: len(s.definition.Columns)},
-		builders: map[string]*batchBuilder{}, periods: map[string]Period{},
+		builders: map[string]*batchBuilder{},
 	}
 	for _, column := range s.definition.Columns {
 		c.shortest = append(c.shortest, column.ShortestScale)
@@ -93,11 +93,7 @@ func (c *Copier) add(values [][]byte) error {
 			return err
 		}
 	}
-	b := c.builders[c.Period.Name]
-	if b == nil {
-		b = newBatchBuilder(c.spool.definition)
-		c.builders[c.Period.Name], c.periods[c.Period.Name] = b, c.Period
-	}
+	b := c.builder()
 	size := valueOverhead * len(values)
 	for i, plain := range values {
 		column, fits := &c.spool.definition.Columns[i], false
@@ -126,6 +122,19 @@ func (c *Copier) add(values [][]byte) error {
 		return nil
 	}
 	return c.handOver()
+}
+
+// builder returns that of the present period, which is mostly that of the last row.
+func (c *Copier) builder() *batchBuilder {
+	if c.last != nil && c.last.period.Name == c.Period.Name {
+		return c.last
+	}
+	c.last = c.builders[c.Period.Name]
+	if c.last == nil {
+		c.last = newBatchBuilder(c.spool.definition, c.Period)
+		c.builders[c.Period.Name] = c.last
+	}
+	return c.last
 }
 
 // date sets Period by a row's date.
@@ -173,7 +182,7 @@ func momentOf(plain []byte, hasOffset bool) (time.Time, bool) {
 func (c *Copier) handOver() error {
 	for _, name := range slices.Sorted(maps.Keys(c.builders)) {
 		b := c.builders[name]
-		where, err := c.spool.add(c.ctx, c.periods[name], b.finish(), b.hashes, c.shortest)
+		where, err := c.spool.add(c.ctx, b.period, b.finish(), b.hashes, c.shortest)
 		if err != nil {
 			return err
 		}
@@ -183,7 +192,7 @@ func (c *Copier) handOver() error {
 		c.copy.pieces, c.copy.Rows = append(c.copy.pieces, where), c.copy.Rows+int64(len(b.hashes)/hashBytes)
 	}
 	clear(c.builders)
-	c.bytes = 0
+	c.bytes, c.last = 0, nil
 	return nil
 }
 
