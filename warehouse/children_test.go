@@ -25,7 +25,7 @@ func TestRestoreLeavesNoFormerChildBehind(t *testing.T) {
 				wantError(t, err, "public.lines", "nothing was restored")
 				return err
 			}
-			refused()
+			wantError(t, refused(), "name it under children")
 			db.exec(link)
 			restore(t, w, rule, "")
 			db.want(allLines, lines...)

@@ -123,13 +123,14 @@ func (f keyedFile) mayShareKeys(other keyedFile) bool {
 // isLess compares two physical values. It is false for a type whose order it does not know.
 func isLess(t columnar.Type, a, b []byte) bool {
 	order := binary.LittleEndian
-	switch {
-	case t.Physical == columnar.Int32:
+	switch t.Physical {
+	case columnar.Int32:
 		return int32(order.Uint32(a)) < int32(order.Uint32(b))
-	case t.Physical == columnar.Int64:
+	case columnar.Int64:
 		return int64(order.Uint64(a)) < int64(order.Uint64(b))
+	default:
+		return t.IsText() && bytes.Compare(a, b) < 0
 	}
-	return t.IsText() && bytes.Compare(a, b) < 0
 }
 
 func (e *Entity) eachFile(ctx context.Context, files []keyedFile, fn func(context.Context, keyedFile) error) error {
@@ -233,6 +234,6 @@ func (e *Entity) errKeyTaken(ctx context.Context, files []keyedFile, number int6
 		return nil
 	})
 	return cmp.Or(err, fmt.Errorf("entity %s of the lake holds another row of %s with the key (%s) = (%s), and only you know whether the new row replaces it; "+
-		"if so, erase the old one from the lake, and if not, give the new one another key or leave it out with where",
+		"if so, erase the old one and its children from the lake, and if not, give the new one another key or leave it out with where",
 		e.Name, e.Table, strings.Join(names, ", "), strings.Join(key, ", ")))
 }
