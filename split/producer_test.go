@@ -11,9 +11,11 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
 )
 
@@ -277,6 +279,21 @@ func TestAddingDoesNotDoubleAFileThatIsTheSame(t *testing.T) {
 	mustSplit(t, s, split.Options{Rewritten: intake.Add})
 	s.rows = append(s.rows, doubtful...)
 	s.wantBefore(t, midDecember)
+}
+
+func TestAddingDoesNotUndoAnExpiry(t *testing.T) {
+	// The first day takes one of the file's two rows, and the second both.
+	for _, kept := range []int{1, 0} {
+		s := splitSales(t)
+		april := s.month("2023-04")
+		slices.SortFunc(april, func(a, b row) int { return strings.Compare(a["sold"], b["sold"]) })
+		before := []calendar.Day{"2023-05-01", calendar.Day(april[1]["sold"])}[kept]
+		_, err := retain.Expire(t.Context(), s, name, before, retain.Options{Reason: "too old", Confirmed: true})
+		must(t, err)
+		s.produce(t, "data_0.parquet", s.month("2023-04")...)
+		_, err = split.Run(t.Context(), s, name, split.Options{Rewritten: intake.Add})
+		wantText(t, fmt.Sprint(err), "data_0.parquet was taken in before", "a new name")
+	}
 }
 
 func TestAPartitionThatIsEscapedDifferentlyIsTheSame(t *testing.T) {

@@ -57,7 +57,7 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name), dropped: map[string]bool{}}
 	groups := groupsOf(s, p.isNew)
 	out := s.State.Account.Out
-	mayRevive := choice != Add && out[entity.Expired].Total()+out[entity.Erased].Total() > 0 && slices.ContainsFunc(s.Files, p.isNew)
+	mayRevive := out[entity.Expired].Total()+out[entity.Erased].Total() > 0 && slices.ContainsFunc(s.Files, p.isNew)
 	if len(groups) == 0 && !mayRevive {
 		return p, nil
 	}
@@ -65,7 +65,7 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	if p.register, err = readRegister(ctx, st, s.Layout); err != nil {
 		return nil, err
 	}
-	if mayRevive {
+	if mayRevive && choice != Add {
 		if err := p.checkNoneRevived(groups); err != nil {
 			return nil, err
 		}
@@ -102,7 +102,44 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
 	}
+	if mayRevive && choice == Add {
+		if err := p.checkNoneAddedAgain(ctx, st, groups); err != nil {
+			return nil, err
+		}
+	}
 	return p, nil
+}
+
+// checkNoneAddedAgain refuses a file that was taken in before, and is no plain repeat
+// because some of its rows are gone. The choice to add may stand in the config, and
+// must not undo an expiry or an erasure.
+func (p *Plan) checkNoneAddedAgain(ctx context.Context, st lake.Reader, groups []*group) error {
+	repeatsRows := map[string]bool{}
+	for _, g := range groups {
+		for _, f := range g.new {
+			repeatsRows[f.Name] = f.shared > 0
+		}
+	}
+	for _, f := range p.snapshot.Files {
+		if !p.isNew(f) || p.Leaves(f) {
+			continue
+		}
+		earlier, named := p.register.earlier(f, []partition.Path{f.Partition})
+		if !named || earlier.Rows == 0 {
+			continue
+		}
+		opened, err := f.Open(ctx, st)
+		if err != nil {
+			return err
+		}
+		f = f.Identified(opened)
+		if f.Rows == earlier.Rows && (f.Fingerprint == earlier.Fingerprint || repeatsRows[f.Name]) {
+			return lake.Mark(fmt.Errorf("%s was taken in before and has been written again, and rows of %s have been expired or erased, "+
+				"so adding it may bring those back and double the others; take it away, or give it a new name if all its rows are wanted",
+				f.Name, p.snapshot.Name), ErrRepeats)
+		}
+	}
+	return nil
 }
 
 // checkNoneRevived refuses a new file in a partition that had rows and has none
@@ -126,7 +163,7 @@ func (p *Plan) checkNoneRevived(groups []*group) error {
 		if len(p.register.in(f.Partition)) > 0 || takenFrom[hashOf(string(plainSpelling(f.Partition)))] {
 			return lake.Mark(fmt.Errorf("%s was written to a partition whose rows were taken in and are all gone, and rows of %s have been "+
 				"expired or erased, so it may bring those back; have the producer leave such partitions out and take its new files there away, "+
-				"or run split with --rewritten %s if their rows are wanted", f.Name, p.snapshot.Name, Add), ErrRepeats)
+				"or, if their rows are wanted, give them new names and run split with --rewritten %s", f.Name, p.snapshot.Name, Add), ErrRepeats)
 		}
 	}
 	return nil
