@@ -30,7 +30,7 @@ import (
 //  4. One that added 15, corrected 10 and deleted 11. It died after publishing
 //     one of its three files.
 const (
-	frozenFolder  = "testdata/format1"
+	format1Folder = "testdata/format1"
 	frozenEntity  = "GLEntry-17"
 	frozenRemoval = "20260106T020000-000002-0f09"
 	frozenPending = "20260108T020000-000004-d4ee"
@@ -41,18 +41,23 @@ func frozenNow() time.Time { return time.Date(2026, 1, 9, 0, 0, 0, 0, time.UTC) 
 // frozenLake is a copy of the lake, and the rows that its last commit leads to.
 type frozenLake struct {
 	Live, Archive, Removed []readback.Row
+	// Only format 2 has these: the rows of its dataset, the runs that set Removed
+	// aside, and the run that died.
+	Sales    []readback.Row
+	Removals []string
+	Pending  string
 
-	t   *testing.T
-	dir string
-	st  lake.Store
+	t           *testing.T
+	frozen, dir string
+	st          lake.Store
 }
 
-func copyFrozenLake(t *testing.T) *frozenLake {
+func copyFrozenLake(t *testing.T, frozen string) *frozenLake {
 	t.Helper()
-	l := &frozenLake{t: t, dir: t.TempDir()}
+	l := &frozenLake{t: t, frozen: frozen, dir: t.TempDir()}
 	l.st = local.New(l.dir)
-	l.check(os.CopyFS(l.dir, os.DirFS(frozenFolder+"/lake")))
-	l.check(json.Unmarshal(laketest.Read(t, local.New(frozenFolder), "rows.json"), l))
+	l.check(os.CopyFS(l.dir, os.DirFS(l.frozen+"/lake")))
+	l.check(json.Unmarshal(laketest.Read(t, local.New(l.frozen), "rows.json"), l))
 	l.dateDeltas()
 	return l
 }
@@ -72,15 +77,20 @@ func (l *frozenLake) dateDeltas() {
 }
 
 func (l *frozenLake) export(name string) {
-	laketest.Write(l.t, l.st, "deltas/"+frozenEntity+"/"+name, laketest.Read(l.t, local.New(frozenFolder), name))
+	laketest.Write(l.t, l.st, "deltas/"+frozenEntity+"/"+name, laketest.Read(l.t, local.New(l.frozen), name))
 	l.dateDeltas()
 }
 
 // run runs a command that must succeed, and checks fields of the entity's result.
 func (l *frozenLake) run(want map[string]string, args ...string) {
 	l.t.Helper()
+	l.runOn(frozenEntity, want, args...)
+}
+
+func (l *frozenLake) runOn(name string, want map[string]string, args ...string) {
+	l.t.Helper()
 	var stdout, stderr bytes.Buffer
-	line := slices.Concat([]string{"lakearchive"}, args, []string{"--lake", l.dir, "--entity", frozenEntity, "--json"})
+	line := slices.Concat([]string{"lakearchive"}, args, []string{"--lake", l.dir, "--entity", name, "--json"})
 	if code := (process{stdout: &stdout, stderr: &stderr, now: frozenNow}).main(line); code != exitDone {
 		l.t.Fatalf("%v exited with %d:\n%s%s", args, code, &stdout, &stderr)
 	}
@@ -92,7 +102,7 @@ func (l *frozenLake) run(want map[string]string, args ...string) {
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
-	l := copyFrozenLake(t)
+	l := copyFrozenLake(t, format1Folder)
 	l.run(map[string]string{
 		"live.rows": "9", "archive.rows": "3", "unfinished_commit": frozenPending,
 		"rule|@ugly": `{"date_column":"PostingDate-4","before":"2025-01-01","company_before":{"DK":"2024-07-01"},"where":["Open-36 = false"]}`,
@@ -122,7 +132,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 }
 
 func TestFormat1RemembersItsDeltas(t *testing.T) {
-	l := copyFrozenLake(t)
+	l := copyFrozenLake(t, format1Folder)
 	s, err := entity.Load(t.Context(), l.st, frozenEntity)
 	l.check(err)
 	// A copy has other versions, so this is the one that the state recorded.
@@ -133,7 +143,7 @@ func TestFormat1RemembersItsDeltas(t *testing.T) {
 }
 
 func TestFormat1KeyIndexIsBuiltAgainOnce(t *testing.T) {
-	l := copyFrozenLake(t)
+	l := copyFrozenLake(t, format1Folder)
 	archiveReads := func() []laketest.Call {
 		l.export("late.csv")
 		counted := laketest.Count(l.st)
@@ -151,7 +161,7 @@ func TestFormat1KeyIndexIsBuiltAgainOnce(t *testing.T) {
 }
 
 func TestFormat1MigratesInsideACommit(t *testing.T) {
-	l := copyFrozenLake(t)
+	l := copyFrozenLake(t, format1Folder)
 	update := func(ctx context.Context, st lake.Store, failure error) error {
 		s, err := entity.Load(ctx, st, frozenEntity)
 		if err == nil {
