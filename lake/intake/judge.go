@@ -210,6 +210,9 @@ func (j judge) conflictError(unsettled, all []*group) error {
 		caution = fmt.Sprintf("; either choice also holds for the new files in %d other partitions, which need none, "+
 			"so if it is not true of those, first run split with the doubtful files moved out of the dataset, and then put them back", settled)
 	}
+	if j.hasDestroyed() {
+		caution += "; either choice brings back any expired or erased rows that the new files hold, so repeat those commands afterwards"
+	}
 	where := path.Join(l.Root(), string(unsettled[0].partition))
 	if partitions > 1 {
 		where = fmt.Sprintf("the %d partitions that they change", partitions)

@@ -56,8 +56,7 @@ type Plan struct {
 func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice Choice) (*Plan, error) {
 	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name), dropped: map[string]bool{}}
 	groups := groupsOf(s, p.isNew)
-	out := s.State.Account.Out
-	mayRevive := out[entity.Expired].Total()+out[entity.Erased].Total() > 0 && slices.ContainsFunc(s.Files, p.isNew)
+	mayRevive := p.hasDestroyed() && slices.ContainsFunc(s.Files, p.isNew)
 	if len(groups) == 0 && !mayRevive {
 		return p, nil
 	}
@@ -102,16 +101,57 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
 	}
-	if mayRevive && choice == Add {
-		if err := p.checkNoneAddedAgain(ctx, st, groups); err != nil {
-			return nil, err
-		}
+	switch {
+	case mayRevive && choice == Add:
+		err = p.checkNoneAddedAgain(ctx, st, groups)
+	case mayRevive && choice != Replace:
+		err = p.checkNoCopyReturns(groups)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return p, nil
 }
 
+// NewFiles returns the files that a dataset's producer has written, and no run has
+// judged yet. An entity of the exporter has none.
+func NewFiles(s *entity.Snapshot, manifests cdm.Manifests) []entity.File {
+	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name)}
+	return slices.DeleteFunc(slices.Clone(s.Files), func(f entity.File) bool { return p.exported || !p.isNew(f) })
+}
+
+// hasDestroyed reports whether rows, or some of their values, have been expired or erased.
+func (p *Plan) hasDestroyed() bool {
+	out := p.snapshot.State.Account.Out
+	return out[entity.Expired].Total()+out[entity.Erased].Total()+out[entity.Blanked].Total() > 0
+}
+
+// checkNoCopyReturns refuses a copy, under any name, of a file that was taken in and
+// none of whose rows are left. Its partition's other rows do not give it away.
+func (p *Plan) checkNoCopyReturns(groups []*group) error {
+	for _, g := range groups {
+		wasTaken := map[string]bool{}
+		for _, spelling := range g.spellings {
+			for _, taken := range p.register.in(spelling) {
+				wasTaken[taken.Fingerprint] = true
+			}
+		}
+		for _, gone := range p.snapshot.Replaced { // its rows were there until the producer came
+			delete(wasTaken, gone.Fingerprint)
+		}
+		for _, f := range g.new {
+			if f.Rows > 0 && f.shared == 0 && !f.leaves && wasTaken[f.Fingerprint] {
+				return lake.Mark(fmt.Errorf("%s is the same as a file that was taken in and whose rows are gone, and rows of %s have been "+
+					"expired or erased, so it may bring those back; take it away or, if its rows are wanted, run split with --rewritten %s",
+					f.Name, p.snapshot.Name, Add), ErrRepeats)
+			}
+		}
+	}
+	return nil
+}
+
 // checkNoneAddedAgain refuses a file that was taken in before, and is no plain repeat
-// because some of its rows are gone. The choice to add may stand in the config, and
+// because some of its rows or values are gone. The choice to add may stand in the config, and
 // must not undo an expiry or an erasure.
 func (p *Plan) checkNoneAddedAgain(ctx context.Context, st lake.Reader, groups []*group) error {
 	repeatsRows := map[string]bool{}
@@ -143,8 +183,7 @@ func (p *Plan) checkNoneAddedAgain(ctx context.Context, st lake.Reader, groups [
 }
 
 // checkNoneRevived refuses a new file in a partition that had rows and has none
-// any more, since expire or erase may have destroyed them. Where rows are left,
-// comparing them shows a file that was written again.
+// any more, since expire or erase may have destroyed them.
 func (p *Plan) checkNoneRevived(groups []*group) error {
 	hasRows := map[partition.Path]bool{}
 	for _, g := range groups {
