@@ -56,7 +56,7 @@ lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --colum
 // destroys nothing. Nor have --where and --before one: theirs are meant for split.
 func destroyingFlags(own ...cli.Flag) []cli.Flag {
 	return writingFlags(append(own,
-		listFlag("entity", "the entity `E`"),
+		listFlag("entity", "the entity `E`"), pathFlag(),
 		textFlag("reason", "why, as the account is to keep it: a `TEXT` such as a case number"),
 		&cli.BoolFlag{Name: "yes", Usage: "destroy the rows, rather than show what would go", DisableDefaultText: true})...)
 }

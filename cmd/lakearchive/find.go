@@ -23,7 +23,7 @@ func findCommand() command {
 and why. It changes nothing, and finding no row is success.`,
 		example: `lakearchive find --entity GLEntry --where "EntryNo = 1017"
 lakearchive find --entity GLEntry --where "SourceNo = C00010" --where "PostingDate < 2020-01-01" --json`,
-		flags: lakeFlags(listFlag("entity", "the entity `E` to search"), whereFlag(),
+		flags: lakeFlags(listFlag("entity", "the entity `E` to search"), pathFlag(), whereFlag(),
 			textFlag("limit", fmt.Sprintf("show at most `N` rows (default: %d)", usualLimit))),
 		run: runFind,
 	}
