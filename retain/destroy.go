@@ -69,7 +69,7 @@ type plan struct {
 	likeness scan.Likeness
 	// damaged holds the files of damaged/ that go.
 	damaged []lake.Entry
-	// leftovers holds the files that keep a value that is erased outside their rows.
+	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
 	dating    *rule.Rule
 	notes     []string

@@ -14,6 +14,8 @@
 //  6. Take quoted values out of the errors in history.
 //  7. Commit, with the entry in the account. The commit deletes the old files, and
 //     the Delta table's older versions.
+//  8. After an erasure in a dataset, delete its producer's summaries and checksums
+//     of files that are gone.
 //
 // # Invariants
 //

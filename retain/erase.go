@@ -24,7 +24,8 @@ import (
 // the files in damaged/. Its errors are those of [entity.Update].
 func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard, columns []string, opts Options) (*Result, error) {
 	opts.Command = "erase"
-	return destroy(ctx, st, name, opts, func(ctx context.Context, p *plan) error {
+	var isDataset bool
+	result, err := destroy(ctx, st, name, opts, func(ctx context.Context, p *plan) error {
 		s, err := p.newSearch(ctx, guards)
 		if err != nil {
 			return err
@@ -47,11 +48,27 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if p.damaged, err = lake.ListAll(ctx, st, p.snapshot.Layout.Damaged()+"/"); err != nil {
 			return err
 		}
-		if err := p.markMatches(ctx, s); err != nil || p.columns == nil {
+		if err := p.markMatches(ctx, s); err != nil {
 			return err
 		}
-		return p.keepToValues(ctx)
+		if p.columns != nil {
+			if err := p.keepToValues(ctx); err != nil {
+				return err
+			}
+		}
+		isDataset = p.Definition == nil
+		if !isDataset {
+			return nil
+		}
+		return p.planForDataset(ctx, opts)
 	})
+	if err != nil || !isDataset {
+		return result, err
+	}
+	if err := clearBesideData(ctx, st, name, opts, result); err != nil {
+		return result, fmt.Errorf("clear what lies beside the data, after erasing the rows: %w; run the command again", err)
+	}
+	return result, nil
 }
 
 // likeness describes the rows that the guards would match in a renamed or copied

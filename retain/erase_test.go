@@ -19,6 +19,7 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/local"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
@@ -171,9 +172,11 @@ func TestAFileThatIsPutBackLosesItsErasedValuesAgain(t *testing.T) {
 	}
 }
 
-func TestEraseClearsADictionaryThatNoRowUses(t *testing.T) {
-	// PyArrow writes the whole dictionary of a categorical column. To get such a
-	// file, the second row is pointed at the first entry.
+// withUnusedSecret returns a file of two rows named "kept" whose dictionary holds the
+// secret too, as PyArrow writes a categorical column. To get it, the second row is
+// pointed at the first entry.
+func withUnusedSecret(t *testing.T) []byte {
+	t.Helper()
 	var data bytes.Buffer
 	column := schema.NewByteArrayNode("name", parquet.Repetitions.Required, -1)
 	w := file.NewParquetWriter(&data, schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{column}, -1)))
@@ -182,17 +185,54 @@ func TestEraseClearsADictionaryThatNoRowUses(t *testing.T) {
 	_, err = chunk.(*file.ByteArrayColumnChunkWriter).WriteBatch([]parquet.ByteArray{[]byte("kept"), []byte(secret)}, nil, nil)
 	must(t, errors.Join(err, w.Close()))
 	const bitWidth, oneGroup = 1, 3
-	patched := bytes.Replace(data.Bytes(), []byte{bitWidth, oneGroup, 0b10}, []byte{bitWidth, oneGroup, 0}, 1)
-	st := laketest.NewMemory(laketest.Copying)
-	laketest.Write(t, st, "data/"+name+"/a.parquet", patched)
-	if len(readback.Holding(t, st, secret)) == 0 {
-		t.Fatal("the file lacks the unused value, so this test proves nothing")
-	}
+	return bytes.Replace(data.Bytes(), []byte{bitWidth, oneGroup, 0b10}, []byte{bitWidth, oneGroup, 0}, 1)
+}
 
-	_, err = retain.Erase(t.Context(), st, name, guards(t, "name = "+secret), nil, confirmed())
+func TestEraseClearsADictionaryThatNoRowUses(t *testing.T) {
+	for _, guard := range []string{"name = " + secret, "who = Quixote"} {
+		for _, columns := range [][]string{nil, {"name"}} {
+			st := laketest.NewMemory(laketest.Copying)
+			laketest.Write(t, st, "data/"+name+"/who=Panza/a.parquet", withUnusedSecret(t))
+			if len(readback.Holding(t, st, secret)) == 0 {
+				t.Fatal("the file lacks the unused value, so this test proves nothing")
+			}
+
+			_, err := retain.Erase(t.Context(), st, name, guards(t, guard), columns, confirmed())
+			must(t, err)
+			wantNowhere(t, st, secret)
+			kept := row{"name": "kept", "who": "Panza"}
+			readback.WantRows(t, "rows", readback.Partitioned(t, st, "data/"+name), []row{kept, kept})
+		}
+	}
+}
+
+func TestEraseClearsWhatAProducerLeftBesideTheData(t *testing.T) {
+	st := local.New(t.TempDir())
+	const root = "data/" + name
+	for n, who := range []string{"Quixote", "Panza"} {
+		must(t, table().WriteData(t.Context(), st, "who="+who+"/year=2020/a.parquet", []row{entry(n + 1)}))
+		laketest.Write(t, st, root+"/who="+who+"/year=2020/.a.parquet.crc", []byte("crc"))
+	}
+	laketest.Write(t, st, root+"/_metadata", []byte("who=Quixote"))
+	laketest.Write(t, st, root+"/_temporary/0/b.parquet", []byte("half written"))
+	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: "year", Before: "2025-01-01"}})
 	must(t, err)
-	wantNowhere(t, st, secret)
-	readback.WantRows(t, "rows", readback.Entity(t, st, name), []row{{"name": "kept"}, {"name": "kept"}})
+
+	before := readback.Take(t, st, root+"/")
+	_, err = retain.Erase(t.Context(), st, name, guards(t, "who = Quixote"), nil, retain.Options{Reason: "case 14"})
+	must(t, err)
+	readback.WantUnchanged(t, st, root+"/", before)
+
+	result, err := retain.Erase(t.Context(), st, name, guards(t, "who = Quixote"), nil, confirmed())
+	must(t, err)
+	files, folders, err := st.Children(t.Context(), root)
+	must(t, err)
+	if len(files) > 0 || strings.Contains(strings.Join(folders, " "), "Quixote") {
+		t.Errorf("%s still holds %v and %v", root, files, folders)
+	}
+	if !strings.Contains(result.OutOfReach[0], "(1), such as "+root+"/_temporary/0/b.parquet") {
+		t.Errorf("the file that was not searched is missing from %q", result.OutOfReach)
+	}
 }
 
 func TestEraseAndExpireTakePartitionsWithTheirFolders(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
 )
@@ -294,6 +295,55 @@ func TestAddingDoesNotUndoAnExpiry(t *testing.T) {
 		_, err = split.Run(t.Context(), s, name, split.Options{Rewritten: intake.Add})
 		wantText(t, fmt.Sprint(err), "data_0.parquet was taken in before", "a new name")
 	}
+}
+
+func (s *sales) erase(t *testing.T, id string, columns ...string) error {
+	t.Helper()
+	guards := []rule.Guard{{Column: "id", Op: rule.Equal, Value: id}}
+	_, err := retain.Erase(t.Context(), s, name, guards, columns, retain.Options{Reason: "request", Confirmed: true})
+	return err
+}
+
+func TestAnErasureDoesNotTakeInAFileThatWasWrittenAgain(t *testing.T) {
+	s := splitSales(t)
+	april := s.month("2023-04")
+	s.produce(t, "data_0.parquet", april...)
+	wantText(t, fmt.Sprint(s.erase(t, april[0]["id"])), "data_0.parquet would have to be rewritten", "lakearchive split")
+
+	// The new file does not hold this row, so it may wait.
+	january := s.month("2025-01")
+	must(t, s.erase(t, january[0]["id"]))
+	mustSplit(t, s, split.Options{})
+	must(t, s.erase(t, april[0]["id"]))
+	s.replaceRows([]row{january[0], april[0]}, nil)
+	s.wantBefore(t, midDecember)
+}
+
+func TestAddDoesNotBringBackBlankedValues(t *testing.T) {
+	s := splitSales(t)
+	april := s.month("2023-04")
+	must(t, s.erase(t, april[0]["id"], "amount"))
+	s.produce(t, "data_0.parquet", april...)
+	s.wantStopped(t, "brings back any expired or erased rows")
+	_, err := split.Run(t.Context(), s, name, split.Options{Rewritten: intake.Add})
+	wantText(t, fmt.Sprint(err), "data_0.parquet was taken in before")
+}
+
+func TestACopyOfAnExpiredFileIsNotTakenIn(t *testing.T) {
+	s := splitSales(t)
+	april := s.month("2023-04")
+	early, late := withID(april[0], "9001"), withID(april[0], "9002")
+	early["sold"], late["sold"] = "2023-04-01", "2023-04-30"
+	s.produce(t, "early.parquet", early)
+	s.produce(t, "late.parquet", late)
+	mustSplit(t, s, split.Options{})
+	_, err := retain.Expire(t.Context(), s, name, "2023-04-30", retain.Options{Reason: "too old", Confirmed: true})
+	must(t, err)
+
+	s.produce(t, "again.parquet", early)
+	_, err = split.Run(t.Context(), s, name, split.Options{})
+	wantText(t, fmt.Sprint(err), "again.parquet is the same as a file that was taken in", "--rewritten add")
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
 }
 
 func TestAPartitionThatIsEscapedDifferentlyIsTheSame(t *testing.T) {

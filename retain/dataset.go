@@ -1,0 +1,193 @@
+package retain
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/lakearchive/lakearchive/internal/work"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+)
+
+// planForDataset completes an erasure in files that another program has written,
+// and may still be writing.
+func (p *plan) planForDataset(ctx context.Context, opts Options) error {
+	if err := p.markUnusedValues(ctx); err != nil {
+		return err
+	}
+	return p.checkNoneIsNew(ctx, opts)
+}
+
+// checkNoneIsNew refuses to rewrite a file that no split has taken in yet. It would
+// pass for a stored file afterwards, even if it repeats or replaces stored rows.
+func (p *plan) checkNoneIsNew(ctx context.Context, opts Options) error {
+	if p.snapshot.State.Rule == nil {
+		return nil
+	}
+	manifests, err := opts.ReadManifests(ctx, p.Store)
+	if err != nil {
+		return err
+	}
+	isNew := map[string]bool{}
+	for _, f := range intake.NewFiles(p.snapshot, manifests) {
+		isNew[f.Name] = true
+	}
+	for _, f := range p.touched(p.stored) {
+		if isNew[f.Name] {
+			return fmt.Errorf("%s would have to be rewritten, but is new and may repeat or replace stored rows; nothing was changed; "+
+				"take it in with lakearchive split --entity %s, then erase again", f.Name, p.snapshot.Name)
+		}
+	}
+	return nil
+}
+
+// markUnusedValues adds the files whose dictionaries hold text that no row uses.
+// PyArrow writes all values of a categorical column into every file, so a person's
+// name may lie in a file that has none of their rows.
+func (p *plan) markUnusedValues(ctx context.Context) error {
+	var (
+		mu    sync.Mutex
+		found int
+	)
+	err := eachOpened(ctx, slices.Concat(p.stored, p.removed), func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
+		// Without some of its rows, a file gets new dictionaries anyway.
+		if f.Tally()[rewrite.Drop] > 0 || p.columns != nil && !opened.Schema.Flat() {
+			return nil
+		}
+		for column, c := range opened.Schema.Stored().Columns {
+			if c.Nested || !c.Type.IsText() || p.columns != nil && !slices.Contains(p.columns, c.Name) {
+				continue
+			}
+			unused, err := hasUnusedValue(ctx, opened, column)
+			if err != nil {
+				return err
+			}
+			if unused {
+				mu.Lock()
+				defer mu.Unlock()
+				p.leftovers[f] = true
+				found++
+				return nil
+			}
+		}
+		return nil
+	})
+	if found > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("the erasure also rewrites files whose dictionaries hold values that no row uses (%d)", found))
+	}
+	return err
+}
+
+func hasUnusedValue(ctx context.Context, f *columnar.File, column int) (bool, error) {
+	for group := range f.Groups {
+		var used []bool
+		err := f.Scan(ctx, group, []int{column}, func(batch []columnar.Vector) error {
+			v := &batch[0]
+			if !v.Dictionary {
+				return nil
+			}
+			if used == nil {
+				used = make([]bool, v.Values.Len())
+			}
+			for _, code := range v.Codes {
+				if code != columnar.Null {
+					used[code] = true
+				}
+			}
+			return nil
+		})
+		if err != nil || slices.Contains(used, false) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// clearBesideData follows an erasure. It deletes what a producer has left to describe
+// files that are gone, and names in the result the other files that were not searched.
+// A summary quotes the least and greatest values of those files, and a checksum keeps
+// their partition's folder, whose name may be an erased value.
+func clearBesideData(ctx context.Context, st lake.Store, name string, opts Options, result *Result) error {
+	s, err := entity.Load(ctx, st, name)
+	if err != nil {
+		return err
+	}
+	root := s.Layout.Root()
+	entries, err := lake.ListAll(ctx, st, root+"/")
+	if err != nil {
+		return err
+	}
+	exists, isData, rewritten := map[string]bool{}, map[string]bool{}, s.Split
+	for _, f := range s.Files {
+		isData[f.Name] = true
+		rewritten = rewritten || entity.IsNamedByARun(f.Name)
+	}
+	isOldSummary := func(name string) bool { return rewritten && path.Base(name) == summaryName }
+	for _, e := range entries {
+		exists[e.Name] = !isOldSummary(e.Name)
+	}
+	var (
+		outdated   []lake.Entry
+		unsearched []string
+	)
+	for _, e := range entries {
+		checked, isChecksum := checkedBy(e.Name)
+		switch {
+		case isOldSummary(e.Name) || isChecksum && !exists[checked]:
+			outdated = append(outdated, e)
+		case !isData[e.Name] && !e.IsClutter() && path.Dir(e.Name) != s.Layout.Staging():
+			unsearched = append(unsearched, e.Name)
+		}
+	}
+	if len(unsearched) > 0 {
+		place := fmt.Sprintf("the files in %s that are not data (%d), such as %s", root, len(unsearched), unsearched[0])
+		result.OutOfReach = slices.Insert(result.OutOfReach, 0, place)
+	}
+	if !opts.Confirmed {
+		return nil
+	}
+	return deleteWithPartitions(ctx, st, root, outdated)
+}
+
+// deleteWithPartitions deletes files, and the partition folders below root that this empties.
+func deleteWithPartitions(ctx context.Context, st lake.Store, root string, files []lake.Entry) error {
+	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		return st.Delete(ctx, files[i].Name, files[i].Version)
+	})
+	if err != nil {
+		return err
+	}
+	folders := map[string]bool{}
+	for _, e := range files {
+		for folder := path.Dir(e.Name); folder != root && partition.IsFolder(path.Base(folder)); folder = path.Dir(folder) {
+			folders[folder] = true
+		}
+	}
+	// A folder sorts before those inside it.
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(folders))) {
+		if err := st.Prune(ctx, folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// summaryName is the file in which Dask, PyArrow and Spark can gather all footers.
+const summaryName = "_metadata"
+
+// checkedBy returns the file of which name is Hadoop's checksum, if it is one.
+func checkedBy(name string) (string, bool) {
+	folder, base := path.Split(name)
+	base, hidden := strings.CutPrefix(base, ".")
+	base, isChecksum := strings.CutSuffix(base, ".crc")
+	return folder + base, hidden && isChecksum
+}
