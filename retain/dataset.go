@@ -64,7 +64,7 @@ func (p *plan) markUnusedValues(ctx context.Context) error {
 			return nil
 		}
 		for column, c := range opened.Schema.Stored().Columns {
-			if c.Nested || !c.Type.IsText() || p.columns != nil && !slices.Contains(p.columns, c.Name) {
+			if c.Nested || !c.Type.IsText() || p.columns != nil && !slices.Contains(p.blankedIn(opened.Schema), c.Name) {
 				continue
 			}
 			unused, err := hasUnusedValue(ctx, opened, column)

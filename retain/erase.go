@@ -147,8 +147,10 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 		needed[key] = "it is the key of a partition folder"
 	}
 	for _, column := range columns {
-		if why, ok := needed[column]; ok {
-			return lake.Invalidf("column %s cannot be blanked, because %s; leave it out, or erase the whole rows", column, why)
+		for neededColumn, why := range needed {
+			if strings.EqualFold(column, neededColumn) {
+				return lake.Invalidf("column %s cannot be blanked, because %s; leave it out, or erase the whole rows", column, why)
+			}
 		}
 	}
 	slices.Sort(columns)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -202,6 +203,24 @@ func TestEraseClearsADictionaryThatNoRowUses(t *testing.T) {
 			wantNowhere(t, st, secret)
 			kept := row{"name": "kept", "who": "Panza"}
 			readback.WantRows(t, "rows", readback.Partitioned(t, st, "data/"+name), []row{kept, kept})
+		}
+	}
+}
+
+func TestEraseFollowsAColumnWhoseCaseChanged(t *testing.T) {
+	for _, columns := range [][]string{nil, {"person"}} {
+		st := laketest.NewMemory(laketest.Copying)
+		for i, names := range [][2]string{{"customer", "person"}, {"Customer", "PERSON"}} {
+			d := fixtures.Dataset{Root: "data/" + name, Writer: fixtures.Writers()[0]}
+			d.Writer.File = fmt.Sprintf("%d.parquet", i)
+			d.Columns = []fixtures.Column{{Name: names[0], Type: fixtures.Text}, {Name: names[1], Type: fixtures.Text}}
+			must(t, d.Write(t.Context(), st, []row{{names[0]: wanted, names[1]: secret}, {names[0]: "C1", names[1]: "Panza"}}))
+		}
+		result, err := retain.Erase(t.Context(), st, name, guards(t, "customer = "+wanted), columns, confirmed())
+		must(t, err)
+		wantNowhere(t, st, secret)
+		if result.Rows.Total() != 2 {
+			t.Errorf("erased %d rows, want one in each file", result.Rows.Total())
 		}
 	}
 }

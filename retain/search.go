@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -84,13 +85,22 @@ func (h *holdings) resolve(ctx context.Context, typed []string) ([]string, error
 }
 
 // namesIn returns the names under which a schema stores a column's values. Rows
-// in removed/ keep the captions that they were set aside with.
+// in removed/ keep the captions that they were set aside with. A dataset's
+// producer may have changed a name's case, which Spark and DuckDB ignore.
 func (h *holdings) namesIn(schema *columnar.Schema, column string) []string {
 	var names []string
 	for _, c := range schema.Columns {
 		if c.Name == column {
 			names = slices.Insert(names, 0, c.Name)
 		} else if h.Definition != nil && rewrite.HoldsValuesOf(c.Name, column) {
+			names = append(names, c.Name)
+		}
+	}
+	if len(names) > 0 {
+		return names
+	}
+	for _, c := range schema.Columns {
+		if strings.EqualFold(c.Name, column) {
 			names = append(names, c.Name)
 		}
 	}
