@@ -21,7 +21,11 @@ func (s *subject) newFileProblems(ctx context.Context, manifests cdm.Manifests) 
 	if manifests.Data.Has(s.Name) || s.State.Pending != nil {
 		return nil, nil, nil
 	}
-	plan, err := intake.NewPlan(ctx, s.source.Store, s.Snapshot, manifests, "")
+	var choice intake.Choice
+	if s.opts.OnlyAdds {
+		choice = intake.Add
+	}
+	plan, err := intake.NewPlan(ctx, s.source.Store, s.Snapshot, manifests, choice)
 	switch {
 	case errors.Is(err, intake.ErrRepeats):
 		problems = append(problems, Problem{Kind: DoubledFile, Detail: err.Error()})

@@ -20,6 +20,8 @@ type Options struct {
 	YearStart time.Time
 	// DateColumn dates the rows of an entity that has no rule.
 	DateColumn string
+	// OnlyAdds says that a producer's new files hold new rows, even if they resemble stored ones.
+	OnlyAdds bool
 }
 
 // A subject is an entity as one audit reads it.

@@ -42,6 +42,8 @@ type Options struct {
 	// YearStart is the first day of the fiscal year, in any year. No file of the
 	// archive holds two years, so that an expiry deletes whole files.
 	YearStart time.Time
+	// Rewritten says what a producer's new files mean, as for a split.
+	Rewritten intake.Choice
 
 	// These let tests reach the paths of large entities with little data.
 	fileBytes, spillBytes int64
@@ -145,7 +147,7 @@ func (p *Plan) judgeNewFiles(ctx context.Context, st lake.Reader, s *entity.Snap
 	if err != nil {
 		return nil, err
 	}
-	return intake.NewPlan(ctx, st, s, manifests, "")
+	return intake.NewPlan(ctx, st, s, manifests, p.opts.Rewritten)
 }
 
 // Run plans a compaction and applies it.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/compact"
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
@@ -317,6 +319,43 @@ func TestAnErasureDoesNotTakeInAFileThatWasWrittenAgain(t *testing.T) {
 	must(t, s.erase(t, april[0]["id"]))
 	s.replaceRows([]row{january[0], april[0]}, nil)
 	s.wantBefore(t, midDecember)
+}
+
+func TestCompactAndRestoreReplacePartitionsIfThatIsTheChoice(t *testing.T) {
+	for label, command := range map[string]func(*sales) error{
+		"compact": func(s *sales) error {
+			_, err := compact.Run(t.Context(), s, name, compact.Options{Rewritten: intake.Replace})
+			return err
+		},
+		"restore": func(s *sales) error {
+			_, err := split.Restore(t.Context(), s, name, split.Options{Rewritten: intake.Replace})
+			return err
+		},
+	} {
+		s := splitSales(t)
+		old := s.month("2023-04")
+		fresh := []row{withID(old[0], "9001")}
+		s.produce(t, "other.parquet", fresh...)
+		must(t, command(s))
+		opts := by("sold", midDecember)
+		opts.Rewritten = intake.Replace
+		mustSplit(t, s, opts)
+		s.replaceRows(old, fresh)
+		s.wantBefore(t, midDecember)
+		readback.WantRows(t, "set aside by "+label, s.removed(t), old)
+	}
+}
+
+func TestVerifyAcceptsRepeatedRowsFromAProducerThatOnlyAdds(t *testing.T) {
+	s := splitSales(t)
+	s.produce(t, "more.parquet", s.month("2023-04")[0])
+	for _, onlyAdds := range []bool{false, true} {
+		v, err := audit.Verify(t.Context(), s, name, audit.Options{OnlyAdds: onlyAdds})
+		must(t, err)
+		if sound := len(v.Problems) == 0; sound != onlyAdds {
+			t.Errorf("with OnlyAdds %t, verify found %+v", onlyAdds, v.Problems)
+		}
+	}
 }
 
 func TestAddDoesNotBringBackBlankedValues(t *testing.T) {
