@@ -1,8 +1,10 @@
 package retain
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -168,12 +170,32 @@ func (h *holdings) looseTest(g rule.Guard) func(value []byte) bool {
 	return nil
 }
 
+// databaseTextTest compares the text of an offloaded table as a database does, where
+// nobody sees the spaces that pad a char(n), or types a UUID in one case only. It is
+// nil for a guard that does not ask for or against one value.
+func databaseTextTest(g rule.Guard) func(value []byte) bool {
+	if g.Value == "" || g.Op != rule.Equal && g.Op != rule.NotEqual {
+		return nil
+	}
+	want, equal := bytes.TrimRight([]byte(g.Value), " "), bytes.Equal
+	if uuidText.Match(want) {
+		equal = bytes.EqualFold
+	}
+	return func(value []byte) bool { return equal(bytes.TrimRight(value, " "), want) == (g.Op == rule.Equal) }
+}
+
+var uuidText = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
 // matcher returns nil for a file of removed/ whose old type cannot hold a value
 // that is sought.
 func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, error) {
 	conditions := slices.Clone(s.conditions)
 	for i := range conditions {
 		conditions[i].Column = s.nameIn(f.Schema, conditions[i].Column)
+		place, found := f.Schema.Index(conditions[i].Column)
+		if found && s.snapshot.State.Source.Table != "" && f.Schema.Columns[place].Type.IsText() && !f.Schema.Columns[place].Constant {
+			conditions[i].Test = databaseTextTest(conditions[i].Guard)
+		}
 	}
 	m, err := rule.NewMatcher(conditions, f.Schema, s.zone)
 	seeksValues := !slices.ContainsFunc(conditions, func(c rule.Condition) bool { return c.Op != rule.Equal })
