@@ -244,5 +244,22 @@ func (r *round) commit(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	return r.refuseOtherChildren(ctx)
+}
+
+// refuseOtherChildren fails if a row that the lake had already comes with other children than it has there.
+func (r *round) refuseOtherChildren(ctx context.Context) error {
+	for _, l := range r.plan.family.links {
+		parents, children := r.archives[l.parent], r.archives[l.child]
+		if parents == children || r.spools[l.child].IsEmpty() {
+			continue
+		}
+		err := offload.RefuseOtherChildren(ctx,
+			offload.LinkEnd{Entity: parents.Entity, Columns: l.Referenced, Repeats: parents.repeats},
+			offload.LinkEnd{Entity: children.Entity, Columns: l.Columns, Repeats: children.repeats})
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }

@@ -67,14 +67,12 @@ func (e *Entity) FindRepeats(ctx context.Context) (Ranges, error) {
 func (e *Entity) filesThatMayShareKeys(ctx context.Context) ([]keyedFile, error) {
 	var files []keyedFile
 	var rows int64
-	for _, f := range e.record.Transfer.among(e.snapshot.Files) {
+	for _, f := range e.arrivedFiles() {
 		files, rows = append(files, keyedFile{File: f, first: rows}), rows+f.Rows
 	}
 	arrived := len(files)
-	for _, f := range e.filesWithRows() {
-		if !slices.ContainsFunc(files[:arrived], func(own keyedFile) bool { return own.Name == f.Name }) {
-			files = append(files, keyedFile{File: f, first: earlierRow})
-		}
+	for _, f := range e.earlierFiles() {
+		files = append(files, keyedFile{File: f, first: earlierRow})
 	}
 	if len(e.definition.Key) == 0 || len(files) == arrived {
 		return nil, nil
@@ -88,6 +86,17 @@ func (e *Entity) filesThatMayShareKeys(ctx context.Context) ([]keyedFile, error)
 		return nil, nil
 	}
 	return slices.Concat(files[:arrived], earlier), nil
+}
+
+// arrivedFiles returns those of the open transfer, in order.
+func (e *Entity) arrivedFiles() []entity.File { return e.record.Transfer.among(e.snapshot.Files) }
+
+// earlierFiles returns those that had rows before the open transfer.
+func (e *Entity) earlierFiles() []entity.File {
+	arrived := e.arrivedFiles()
+	return list.Filter(e.filesWithRows(), func(f entity.File) bool {
+		return !slices.ContainsFunc(arrived, func(own entity.File) bool { return own.Name == f.Name })
+	})
 }
 
 func (e *Entity) openKeyed(ctx context.Context, f *keyedFile) (err error) {
