@@ -33,7 +33,10 @@ func (m missingValues) remembered(ctx context.Context) (map[string]string, error
 // inNewColumn returns, as plain text, what the retired rows would hold in a new
 // column had they stayed. It reports false if they are to be null.
 func (m missingValues) inNewColumn(ctx context.Context, column conn.Column) (value string, hasValue bool, err error) {
-	if column.Generated || column.Identity {
+	switch {
+	case column.Generated && column.Expression != "":
+		return "", false, m.refuseFormula(ctx, column)
+	case column.Generated || column.Identity:
 		return "", false, nil
 	}
 	remembered, err := m.remembered(ctx)
@@ -44,6 +47,17 @@ func (m missingValues) inNewColumn(ctx context.Context, column conn.Column) (val
 		return "", false, err
 	}
 	return m.ask(ctx, column, "is new, and the server does not say which value the rows got when it was added")
+}
+
+// refuseFormula fails until the user has agreed that a new computed column is null in
+// the rows that are kept outside the source. Its sums would be too low without a sign.
+func (m missingValues) refuseFormula(ctx context.Context, column conn.Column) error {
+	answer := m.source.Answer(m.live, column)
+	if given, err := answer.Read(ctx); err != nil || given.IsNull {
+		return err
+	}
+	return fmt.Errorf("column %s of %s is new, and its formula cannot be computed for the rows that have left the source until they are restored; "+
+		"to have them stay null until then, run this in the source:%s", column.Name, m.live.Name, conn.Offer(answer.GiveNull()...))
 }
 
 // cameAsNull reports whether a column has no default and is null in a live row, or is null in all of them.
@@ -97,7 +111,7 @@ func (m missingValues) question(column conn.Column, why string) error {
 func (m missingValues) fillRequired(ctx context.Context, stage conn.RowSet) (statements []string, err error) {
 	const why = "is NOT NULL, and some of the rows to restore are null in it"
 	q := stage.Conn.SQL
-	stage.Columns = list.Filter(writable(m.live.Columns), func(column conn.Column) bool { return column.Required && !m.live.InKey(column) })
+	stage.Columns = list.Filter(writable(m.live.Columns), func(column conn.Column) bool { return column.Required })
 	lacking, err := m.columnsToFill(ctx, stage)
 	faults := []error{err}
 	for _, column := range lacking {

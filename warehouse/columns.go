@@ -116,10 +116,18 @@ func (a aligner) refuseReplaced(archive *archiveTable, renames map[string]string
 		if _, renamed := renames[kept.Name]; !known || renamed || now.Name == "" || now.ID == id {
 			continue
 		}
-		return fmt.Errorf("column %s of %s is not the one whose values %s holds; if they belong in it, run:%sand if they do not, run:%s",
-			kept.Name, a.live.Name, archive.Name, conn.Offer(a.builder.books.Objects().MatchByName(a.live.ID)), conn.Offer(a.setAsideStatement(archive, kept.Name)))
+		return fmt.Errorf("column %s of %s is not the one whose values %s holds; if they belong in it, run%s:%sand if they do not, run%[4]s:%[6]s",
+			kept.Name, a.live.Name, archive.Name, a.inDatabase(), conn.Offer(a.builder.books.Objects().MatchByName(a.live.ID)), conn.Offer(a.setAsideStatement(archive, kept.Name)))
 	}
 	return nil
+}
+
+// inDatabase tells the user where to run a statement on an archive, if that is not the source.
+func (a aligner) inDatabase() string {
+	if a.builder.label == "" {
+		return ""
+	}
+	return " this in the target"
 }
 
 func (a aligner) setAsideStatement(archive *archiveTable, column string) string {
@@ -141,8 +149,8 @@ func (a aligner) refuseUnclear(archive *archiveTable) error {
 	if len(gained) == 0 || len(lost) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s has gained %s and lost %s; if a column was renamed, rename it in %s too, and for one that was dropped run:%s",
-		a.live.Name, strings.Join(conn.Names(gained), ", "), strings.Join(conn.Names(lost), ", "), archive.Name,
+	return fmt.Errorf("%s has gained %s and lost %s; if a column was renamed, rename it in %s too, and for one that was dropped run%s:%s",
+		a.live.Name, strings.Join(conn.Names(gained), ", "), strings.Join(conn.Names(lost), ", "), archive.Name, a.inDatabase(),
 		conn.Offer(list.Map(lost, func(kept conn.Column) string { return a.setAsideStatement(archive, kept.Name) })...))
 }
 
@@ -182,7 +190,8 @@ func (a aligner) update(ctx context.Context, archive *archiveTable) error {
 func (a aligner) refuseUnfit(archive *archiveTable) error {
 	switch {
 	case a.live.HasKey() && !slices.EqualFunc(archive.Key.Columns, a.live.Key.Columns, strings.EqualFold):
-		return fmt.Errorf("the primary key of %s is (%s), but the key of %s is (%s); make them alike", archive.Name,
+		return fmt.Errorf("the primary key of %s is (%s), but the key of %s is (%s); make them alike, "+
+			"and if you add a column for that, accept its values with sql verify --accept-loss REASON", archive.Name,
 			strings.Join(archive.Key.Columns, ", "), a.live.Name, strings.Join(a.live.Key.Columns, ", "))
 	case len(archive.Obstacles) > 0:
 		return fmt.Errorf("%s cannot serve as an archive: %s", archive.Name, archive.Obstacles[0])

@@ -196,10 +196,25 @@ func (j *job) openFamilyInLake(ctx context.Context, command string) ([]*lakeArch
 func (j *job) follow(ctx context.Context, a *lakeArchive, live *conn.Table, linking []conn.Column) error {
 	missing := missingValues{source: j.books, live: live}
 	return j.main.retry(ctx, func() error {
-		notes, err := a.Follow(live, linking, func(added conn.Column) (string, bool, error) { return missing.inNewColumn(ctx, added) })
+		notes, err := a.Follow(live, linking, offload.Questions{
+			OldValue:       func(added conn.Column) (string, bool, error) { return missing.inNewColumn(ctx, added) },
+			KeepsOldValues: func(added conn.Column) (bool, error) { return j.keepsOldValues(ctx, a, live, added) },
+		})
 		j.result().note(notes...)
 		return err
 	})
+}
+
+// keepsOldValues returns the user's answer to whether an entity's values of a dropped column
+// belong in the new one of that name. Without an answer it fails with the question.
+func (j *job) keepsOldValues(ctx context.Context, a *lakeArchive, live *conn.Table, added conn.Column) (bool, error) {
+	answer := j.books.KeepsOldValues(live, added)
+	given, err := answer.Read(ctx)
+	if err != nil || given.IsGiven {
+		return given.IsYes(), err
+	}
+	return false, fmt.Errorf("column %s of %s is not the one whose values entity %s holds; if they belong in it, run this in the source:%sand if they do not, run:%s",
+		added.Name, live.Name, a.Name, conn.Offer(answer.GiveYes()...), conn.Offer(answer.GiveNo()...))
 }
 
 // conform gives the files of each entity the columns of its table.

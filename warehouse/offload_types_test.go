@@ -139,6 +139,7 @@ INSERT INTO t VALUES (5000000000, '2021-01-01', 1.2345, 0.125, 'a2', 'b2', 0.1, 
 	}
 	fails("has values in column gone")
 	db.exec("ALTER TABLE t ADD gone int, ALTER seen TYPE timestamptz")
+	db.paste(question(t, w, r, "gone"), "belong in it")
 	fails("only you know what the old values mean")
 	db.exec("ALTER TABLE t ALTER seen TYPE timestamp, ALTER amount TYPE numeric(12,1)")
 	fails("too narrow")

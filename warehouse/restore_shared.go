@@ -54,7 +54,7 @@ func (r *restorer) refuseOthersInTable(ctx context.Context, table *archiveTable)
 // refuseOthersInLake fails unless the rule's condition leaves out as many rows of its entity as other rules have offloaded.
 func (l *lakeRestorer) refuseOthersInLake(ctx context.Context) error {
 	j, a := l.job, l.archives[0]
-	_, others := j.account.shares(a.object, j.plan.owner())
+	own, others := j.account.shares(a.object, j.plan.owner())
 	if others == 0 {
 		return nil
 	}
@@ -73,10 +73,17 @@ func (l *lakeRestorer) refuseOthersInLake(ctx context.Context) error {
 		}
 		leftOut -= matching
 	}
-	if leftOut >= others && !l.choseOtherwise(a.object) {
-		return nil
+	// Expiries and erasures do not say whose rows they took, so the counts tell only if they took none of one side.
+	countsTell := leftOut >= others || a.Rows()-leftOut == own
+	switch {
+	case l.choseOtherwise(a.object) || !countsTell && a.Rows() == own+others:
+		return l.errShared(a.object, "entity "+a.Name)
+	case !countsTell:
+		return fmt.Errorf("entity %s also holds rows of other rules, and since some rows were expired or erased, the account cannot tell whose the rest are; "+
+			"to make them all this rule's and then choose among them with --where, run this in the source:%s",
+			a.Name, conn.Offer(j.books.Account().HandOver(a.object, j.plan.owner())))
 	}
-	return l.errShared(a.object, "entity "+a.Name)
+	return nil
 }
 
 func (r *restorer) errShared(archive books.Object, called string) error {

@@ -1,6 +1,7 @@
 package offload
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -193,7 +194,7 @@ func CheckColumn(table conn.Name, c conn.Column) error {
 
 // following returns the definition that holds d's rows and those of the table as
 // it is now. Columns keep their places, and new ones come last.
-func (d definition) following(live *conn.Table) (definition, error) {
+func (d definition) following(live *conn.Table, ask Questions) (definition, error) {
 	next := definition{TableID: live.ID, Key: live.Key.Columns, Columns: slices.Clone(d.Columns), HadNoKey: d.HadNoKey || !live.HasKey()}
 	unmatched := slices.Clone(live.Columns)
 	match := func(isSame func(column, conn.Column) bool) {
@@ -209,8 +210,14 @@ func (d definition) following(live *conn.Table) (definition, error) {
 		next.Columns[i].live, next.Columns[i].storedName = conn.Column{}, kept.Name
 	}
 	match(func(kept column, c conn.Column) bool { return d.TableID == live.ID && kept.ID == c.ID })
-	match(func(kept column, c conn.Column) bool { return kept.Name == c.Name })
-	match(func(kept column, c conn.Column) bool { return strings.EqualFold(kept.Name, c.Name) })
+	unrelated, err := d.unrelatedNamesakes(live, next.Columns, unmatched, ask)
+	if err != nil {
+		return d, err
+	}
+	match(func(kept column, c conn.Column) bool { return !unrelated[c.Name] && kept.Name == c.Name })
+	match(func(kept column, c conn.Column) bool {
+		return !unrelated[c.Name] && strings.EqualFold(kept.Name, c.Name)
+	})
 	for _, c := range unmatched {
 		next.Columns = append(next.Columns, column{storage: storageOf(c.Shape), ShortestScale: columnar.MaxDecimalDigits, live: c})
 	}
@@ -220,6 +227,23 @@ func (d definition) following(live *conn.Table) (definition, error) {
 		}
 	}
 	return next, nil
+}
+
+// unrelatedNamesakes returns the names of the added columns that are called like a
+// dropped one, and are not to get its values. A table that was replaced or loaded
+// from a dump has new ids throughout, so there the names decide.
+func (d definition) unrelatedNamesakes(live *conn.Table, kept []column, added []conn.Column, ask Questions) (map[string]bool, error) {
+	unrelated := map[string]bool{}
+	var unanswered []error
+	for _, c := range added {
+		isNamesake := slices.ContainsFunc(kept, func(old column) bool { return old.live.Name == "" && strings.EqualFold(old.Name, c.Name) })
+		if !isNamesake || d.TableID != live.ID {
+			continue
+		}
+		keeps, err := ask.KeepsOldValues(c)
+		unrelated[c.Name], unanswered = !keeps, append(unanswered, err)
+	}
+	return unrelated, errors.Join(unanswered...)
 }
 
 // follow takes over the name and type of the column's live self.

@@ -11,20 +11,25 @@ import (
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
-// OldValue returns, as plain text, what the rows that left a table before it gained
-// a column would hold there. It is not known if they are to be null.
-type OldValue func(added conn.Column) (value string, known bool, err error)
+// Questions answers what the catalogue cannot tell about a table's new columns.
+type Questions struct {
+	// OldValue returns, as plain text, what the rows that left the table before it gained
+	// a column would hold there. It is not known if they are to be null.
+	OldValue func(added conn.Column) (value string, known bool, err error)
+	// KeepsOldValues reports whether the stored values of a dropped column belong in the new one that has its name.
+	KeepsOldValues func(added conn.Column) (bool, error)
+}
 
 // Follow matches the entity's columns with those of the table as it is now. It
 // writes nothing, and returns what the user should be told. Linking are the
 // columns that tie the table's rows to their parents and children.
-func (e *Entity) Follow(live *conn.Table, linking []conn.Column, oldValue OldValue) (notes []string, err error) {
+func (e *Entity) Follow(live *conn.Table, linking []conn.Column, ask Questions) (notes []string, err error) {
 	stored := e.record.definition
 	holdsRows := entity.TotalOf(e.snapshot.Files).Rows > 0
 	if !holdsRows {
 		stored = definition{} // no earlier type or column matters
 	}
-	if e.definition, err = stored.following(live); err != nil {
+	if e.definition, err = stored.following(live, ask); err != nil {
 		return nil, err
 	}
 	e.definition.Required = conn.Names(list.Filter(live.Columns, func(c conn.Column) bool {
@@ -38,7 +43,7 @@ func (e *Entity) Follow(live *conn.Table, linking []conn.Column, oldValue OldVal
 		if c.storedName != "" || !holdsRows {
 			continue
 		}
-		value, known, err := oldValue(c.live)
+		value, known, err := ask.OldValue(c.live)
 		unknown = append(unknown, err)
 		if known {
 			e.definition.Columns[i].oldValue = append([]byte{}, value...)
@@ -60,7 +65,7 @@ func (e *Entity) TextColumns() (notes []string) {
 
 // Conform writes the entity's files anew if their columns are not the table's,
 // since readers take the types of all files from the first. It is one commit.
-// It also tells the entity if other columns are required now.
+// It also tells the entity if the columns have other ids now, or others are required.
 func (e *Entity) Conform(ctx context.Context) error {
 	for len(e.snapshot.Files) > 0 && !e.conforms() {
 		err := e.commit(ctx, func(ctx context.Context, r *entity.Run, next *record) error {
@@ -79,13 +84,20 @@ func (e *Entity) Conform(ctx context.Context) error {
 			return err
 		}
 	}
-	if !e.Exists() || slices.Equal(e.record.Required, e.definition.Required) {
+	if !e.Exists() || e.knowsTable() {
 		return nil
 	}
 	return e.commit(ctx, func(_ context.Context, _ *entity.Run, next *record) error {
-		next.Required = e.definition.Required
+		next.TableID, next.Columns, next.Required = e.definition.TableID, e.definition.Columns, e.definition.Required
 		return nil
 	})
+}
+
+// knowsTable reports whether the record has the table's present ids, by which a later rename is followed, and its required columns.
+func (e *Entity) knowsTable() bool {
+	stored, now := e.record, e.definition
+	return stored.TableID == now.TableID && slices.Equal(stored.Required, now.Required) &&
+		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID })
 }
 
 func (e *Entity) conforms() bool {

@@ -140,8 +140,10 @@ func (a Account) FollowRename(from, to conn.Name) []string {
 }
 
 // Disown returns the statement by which the user says that a child's rows no longer go with those of root.
+// They keep no rule's name, or the child would seem to be an earlier name of that rule's table.
 func (a Account) Disown(root, child conn.Name) string {
-	return a.books.rename("account", "root_schema", "root_table", root, child, isNamed("source_schema", "source_table", child))
+	return a.books.Conn.SQL.Inline(fmt.Sprintf("UPDATE %s SET root_schema = source_schema, root_table = source_table, rule_name = '' WHERE %s",
+		a.books.name("account"), conn.And(isNamed("root_schema", "root_table", root), isNamed("source_schema", "source_table", child))))
 }
 
 // HandOver returns the statement by which the user makes all rows of an archive those of one rule.

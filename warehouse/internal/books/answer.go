@@ -7,18 +7,27 @@ import (
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 )
 
-// nullAnswer is stored in place of a value to say that the rows stay null.
-const nullAnswer = "lakearchive_null"
+const (
+	// nullAnswer is stored in place of a value to say that the rows stay null.
+	nullAnswer = "lakearchive_null"
+	yes, no    = "yes", "no"
+)
 
-// Answer is the row of layouts in which a user says what retired rows hold in a column that they have no value for.
+// Answer is the row of layouts in which a user answers a question about a column.
 type Answer struct {
 	books Books
 	id    string
 }
 
-// Answer returns that for a column. It lapses when the column is replaced, or becomes required.
+// Answer says what retired rows hold in a column that they have no value for.
+// It lapses when the column is replaced, or becomes required.
 func (b Books) Answer(t *conn.Table, column conn.Column) Answer {
 	return Answer{b, conn.OwnName("answer", fmt.Sprintln(t.ID, column.ID, column.Required))}
+}
+
+// KeepsOldValues says, by yes or no, whether the offloaded values of a dropped column belong in the new one of its name.
+func (b Books) KeepsOldValues(t *conn.Table, added conn.Column) Answer {
+	return Answer{b, conn.OwnName("keeps", fmt.Sprintln(t.ID, added.ID))}
 }
 
 // Given is what a user has answered.
@@ -26,6 +35,9 @@ type Given struct {
 	IsGiven, IsNull bool
 	Value           string
 }
+
+// IsYes reports whether the answer is yes.
+func (g Given) IsYes() bool { return g.Value == yes }
 
 // Read returns the answer, if there is one.
 func (a Answer) Read(ctx context.Context) (Given, error) {
@@ -44,6 +56,12 @@ func (a Answer) GiveValue() []string { return a.give("<value>") }
 
 // GiveNull returns the statements by which the user answers with null.
 func (a Answer) GiveNull() []string { return a.give(conn.Bind(nullAnswer)) }
+
+// GiveYes returns the statements by which the user answers yes.
+func (a Answer) GiveYes() []string { return a.give(conn.Bind(yes)) }
+
+// GiveNo returns the statements by which the user answers no.
+func (a Answer) GiveNo() []string { return a.give(conn.Bind(no)) }
 
 func (a Answer) give(value string) []string {
 	q, id := a.books.Conn.SQL, conn.Bind(a.id)

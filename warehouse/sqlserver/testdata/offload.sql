@@ -55,7 +55,7 @@ TRUNCATE TABLE #la_back_3
 GO
 INSERT INTO #la_back_3 ([No], [Posted], [Amount], [Open], [Weight], [Id], [Note], [Fine], [Local], [Universal]) SELECT [No], [Posted], [Amount], [Open], [Weight], [Id], [Note], [Fine], [Local], [Universal] FROM [#la_stored_1] WHERE lakearchive_number IN (SELECT min(lakearchive_number) FROM [#la_stored_1] WHERE EXISTS (SELECT 1 FROM #la_keys_2 AS la_key WHERE la_key.[lakearchive_number] = [#la_stored_1].[lakearchive_number]) GROUP BY [No], CASE WHEN [No] IS NULL THEN lakearchive_number END)
 GO
-SELECT MAX(CASE WHEN [Posted] IS NULL THEN 1 ELSE 0 END) FROM #la_back_3
+SELECT MAX(CASE WHEN [No] IS NULL THEN 1 ELSE 0 END), MAX(CASE WHEN [Posted] IS NULL THEN 1 ELSE 0 END) FROM #la_back_3
 GO
 DECLARE @inserted bigint;
 SET IDENTITY_INSERT [dbo].[Ledger] ON;
@@ -99,8 +99,6 @@ GO
 SELECT [No], [Posted], [Amount], [Open], [Weight], CAST([Id] AS char(36)), CAST([Version] AS varbinary(max)), REPLACE(CAST([Note] AS nvarchar(max)) COLLATE Latin1_General_BIN2, NCHAR(65533), NCHAR(65533) + NCHAR(65532)), [Fine], [Local], [Universal] FROM #la_deleted_1
 GO
 INSERT INTO #la_back_3 ([No], [Posted], [Amount], [Open], [Weight], [Id], [Note], [Fine], [Local], [Universal]) SELECT [No], [Posted], [Amount], [Open], [Weight], [Id], [Note], [Fine], [Local], [Universal] FROM [#la_stored_1] WHERE EXISTS (SELECT 1 FROM #la_keys_2 AS la_key WHERE la_key.[lakearchive_number] = [#la_stored_1].[lakearchive_number])
-GO
-SELECT MAX(CASE WHEN [No] IS NULL THEN 1 ELSE 0 END), MAX(CASE WHEN [Posted] IS NULL THEN 1 ELSE 0 END) FROM #la_back_3
 GO
 DECLARE @inserted bigint;
 SET IDENTITY_INSERT [dbo].[Ledger] ON;

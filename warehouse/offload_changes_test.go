@@ -1,0 +1,151 @@
+package warehouse_test
+
+import (
+	"testing"
+
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/retain"
+	"github.com/lakearchive/lakearchive/warehouse"
+)
+
+func (db *database) erase(st lake.Store, table, where string) {
+	db.t.Helper()
+	guard, err := rule.ParseGuard(where)
+	must(db.t, err)
+	_, err = retain.Erase(db.t.Context(), st, db.entity(table), []rule.Guard{guard}, nil, retain.Options{Reason: "the law", Confirmed: true})
+	must(db.t, err)
+}
+
+func TestOffloadedValuesGoIntoANewColumnOfTheirNameOnlyIfTheUserSaysSo(t *testing.T) {
+	db := onlyPostgres(t)
+	for answer, want := range map[string]string{"belong in it": "1.5|NULL", "they do not": "NULL|1.5"} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, total numeric(9,1))", "INSERT INTO t VALUES (1, '2021-01-01', 1.5)")
+		w, st := db.offloading()
+		run(t, w, offloadT())
+		db.exec("ALTER TABLE t ADD cents numeric(9,1)", "ALTER TABLE t DROP total", "ALTER TABLE t RENAME cents TO total")
+		_, err := w.Restore(t.Context(), offloadT(), warehouse.Choice{})
+		wantError(t, err, "column total of public.t is not the one", "nothing was restored")
+		db.paste(question(t, w, offloadT(), "total"), answer)
+		run(t, w, offloadT())
+		wantLines(t, answer, db.inLake(st, "t", "total", "lakearchive_dropped_3_total"), want)
+		db.exec("DELETE FROM lakearchive.layouts") // the entity has taken the answer in
+		run(t, w, offloadT())
+	}
+}
+
+func TestARunWithoutDueRowsLearnsTheIDsOfAReloadedTable(t *testing.T) {
+	db := onlyPostgres(t)
+	const create = "CREATE TABLE t (id int PRIMARY KEY, day date, who text)"
+	db.exec(create, "INSERT INTO t VALUES (1, '2021-01-01', 'a')")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.exec("DROP TABLE t", create)
+	run(t, w, offloadT())
+	db.exec("ALTER TABLE t RENAME who TO person")
+	run(t, w, offloadT())
+	wantLines(t, "lake", db.inLake(st, "t", "person", "who"), "a|NULL")
+}
+
+func TestAFormulaIsNullOutsideTheSourceOnlyIfTheUserAgrees(t *testing.T) {
+	db := onlyPostgres(t)
+	inLake, _ := db.offloading()
+	archives := offloadT()
+	archives.Mode, archives.Purges = warehouse.ModeArchive, true
+	for w, r := range map[*warehouse.Warehouse]warehouse.Rule{inLake: offloadT(), db.warehouse(newDatabase(t, onPostgres)): archives} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (4, '2021-01-01')")
+		run(t, w, r)
+		db.exec("ALTER TABLE t ADD twice int GENERATED ALWAYS AS (2 * id) STORED")
+		db.paste(question(t, w, r, "twice"), "stay null")
+		run(t, w, r)
+		restore(t, w, r, "")
+		db.want("SELECT twice FROM t", "8")
+	}
+}
+
+func TestRowsThatWereOffloadedWithoutAKeyAreNumberedByANewOne(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (day date, amount int)", "INSERT INTO t VALUES ('2021-01-01', 1), ('2021-01-01', 1), ('2026-01-01', 2)")
+	w, _ := db.offloading()
+	run(t, w, offloadT())
+	db.exec("ALTER TABLE t ADD id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
+	restore(t, w, offloadT(), "")
+	db.want("SELECT id, amount FROM t", "1|2", "2|1", "3|1")
+}
+
+func TestAnOrderThatIsLoadedAgainDoesNotGetTwoSetsOfLines(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, replaces := range []bool{true, false} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id bigint REFERENCES t)",
+			"INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01')", "INSERT INTO l VALUES (10, 1), (20, 2), (21, 2)")
+		w, st := db.offloading()
+		r := offloadT()
+		r.Children = true
+		run(t, w, r)
+		db.exec("INSERT INTO t VALUES (3, '2020-01-01'), (2, '2021-01-01')", "INSERT INTO l VALUES (30, 3), (20, 2), (22, 2)")
+		wantRefusal(t, w, r, "(id) = (2), but with other children in public.l", "nothing was retired")
+		wantLines(t, "lines after the refusal", db.inLake(st, "l", "id"), "10", "20", "21")
+
+		want := []string{"10", "20", "22", "30"}
+		if replaces {
+			db.erase(st, "l", "t_id = 2")
+		} else {
+			_, err := w.Restore(t.Context(), r, warehouse.Choice{Where: "id = 2"})
+			must(t, err)
+			want = append(want, "21")
+		}
+		run(t, w, r)
+		wantLines(t, "lines", db.inLake(st, "l", "id"), want...)
+		wantLines(t, "orders", db.inLake(st, "t", "id"), "1", "2", "3")
+		wantProven(t, w)
+	}
+}
+
+func TestRestoreGoesOnWithoutAChildTableThatWasDropped(t *testing.T) {
+	db := onlyPostgres(t)
+	r := offloads(db.orders(4))
+	w, _ := db.offloading()
+	run(t, w, r)
+	db.exec("DROP TABLE lines")
+	_, err := w.Restore(t.Context(), r, warehouse.Choice{})
+	db.paste(err, "to restore without them")
+	restore(t, w, r, "")
+	db.wantCount("orders", 4)
+	wantEqual(t, "problems", problems(t, w, r), "")
+}
+
+func TestRestoreFromASharedEntityAfterErasures(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t SELECT generate_series(1, 6), '2021-01-01'")
+	odd, even := offloadT(), offloadT()
+	odd.Name, odd.Where, even.Name, even.Where = "odd", "id % 2 = 1", "even", "id % 2 = 0"
+	w, st := db.offloading()
+	run(t, w, odd)
+	run(t, w, even)
+	db.erase(st, "t", "id = 1")
+	restore(t, w, even, "")
+	db.want("SELECT id FROM t", "2", "4", "6")
+
+	run(t, w, even)
+	db.erase(st, "t", "id = 2")
+	_, err := w.Restore(t.Context(), even, warehouse.Choice{})
+	db.paste(err, "expired or erased")
+	_, err = w.Restore(t.Context(), even, warehouse.Choice{Where: even.Where})
+	must(t, err)
+	db.want("SELECT id FROM t", "4", "6")
+}
+
+func TestEraseFindsPaddedCodesAndUUIDsAsTheDatabaseWould(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, code char(8), person uuid)", `INSERT INTO t VALUES (1, '2021-01-01', 'C10', NULL),
+(2, '2021-01-01', 'C100', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'), (3, '2021-01-01', 'c10', gen_random_uuid())`)
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.erase(st, "t", "code = C10")
+	wantLines(t, "after the code", db.inLake(st, "t", "id"), "2", "3")
+	db.erase(st, "t", "person = A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11")
+	wantLines(t, "after the UUID", db.inLake(st, "t", "id"), "3")
+}
