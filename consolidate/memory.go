@@ -96,8 +96,10 @@ func (k deltaKind) predatesRebuild() bool { return k == replaced || k == putBack
 
 // companyRecord is what tells a new reset of a company from an old one.
 type companyRecord struct {
-	// FirstDelta is when the first delta with its rows was written.
+	// FirstDelta is when the first delta with its rows was written. A drop clears it.
 	FirstDelta time.Time `json:"first_delta,omitzero"`
+	// LastDeleted is when the latest delta with its rows that a run has deleted was written.
+	LastDeleted time.Time `json:"last_deleted,omitzero"`
 	// Newest is the highest timestamp that a delta has brought since the last rebuild.
 	Newest int64 `json:"newest,omitempty"`
 	// Name is how the last rebuild spelled the company.
@@ -187,6 +189,11 @@ func (m memory) rebuiltSince(state entity.State) map[string]companyRecord {
 // wasRebuilt reports whether a rebuild has ever replaced the company.
 func (m memory) wasRebuilt(company string) bool {
 	return !m.Companies[company].Rebuilt.IsZero() || m.Rebuilt != nil && (*m.Rebuilt == "" || rule.CompanyKey(*m.Rebuilt) == company)
+}
+
+// hasCompanyNewerThan reports whether any company's first delta was written after t.
+func (m memory) hasCompanyNewerThan(t time.Time) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), func(c companyRecord) bool { return c.FirstDelta.After(t) })
 }
 
 // predatesRebuild reports whether a delta's rows of a company are from before a reset

@@ -54,6 +54,9 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 	}
 	earlier := maps.Clone(ev.memory.Companies)
 	ev.memory.learn(in)
+	if err := ev.checkIsNoDrop(merged); err != nil {
+		return nil, err
+	}
 
 	candidates := map[string]string{}
 	for _, c := range in.companies.list {
@@ -71,7 +74,7 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 	)
 	for _, key := range slices.Sorted(maps.Keys(candidates)) {
 		before, after := ev.deltasOf(key, merged)
-		showsReset := slices.ContainsFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
+		showsReset := anyShowsReset(after)
 		if !showsReset && ev.isRepeat(key) {
 			if err := ev.checkIsNoReset(key, after); err != nil {
 				return nil, err
@@ -117,13 +120,42 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 	return chosen, nil
 }
 
+// checkIsNoDrop refuses --company with --allow-shrink where that may mean either of two
+// things: to drop the company, as after a rename, or to rebuild it from its deltas.
+func (ev resetEvidence) checkIsNoDrop(merged map[string]bool) error {
+	if ev.opts.Company == "" || !ev.opts.AllowShrink || !ev.opts.Since.IsZero() || len(ev.memory.Companies) < 2 {
+		return nil
+	}
+	key := rule.CompanyKey(ev.opts.Company)
+	known := ev.memory.Companies[key]
+	_, deltas := ev.deltasOf(key, merged)
+	if len(deltas) == 0 {
+		if !known.Shrunk || !ev.isRepeat(key) || !ev.memory.hasCompanyNewerThan(known.Rebuilt) {
+			return nil
+		}
+		return fmt.Errorf("the same flags have rebuilt the company before, and another company has appeared since; "+
+			"to drop it now, as after a rename, add --since %s", exactTime(known.Rebuilt.Add(time.Nanosecond)))
+	}
+	last := deltas[len(deltas)-1]
+	onlyChanges := !anyShowsReset(deltas) && !ev.isRepeat(key) && 2*unmergedRows(deltas) < ev.stored[key].rows
+	if !onlyChanges && !ev.memory.hasCompanyNewerThan(last.Modified) {
+		return nil
+	}
+	dropFrom := slices.MaxFunc([]time.Time{last.Modified, known.Rebuilt}, time.Time.Compare).Add(time.Nanosecond)
+	return fmt.Errorf("%s still holds rows of the company; to drop the company, as after a rename, add --since %s; "+
+		"to rebuild it from its deltas, say with --since TIME when it was reset", last.Name, exactTime(dropFrom))
+}
+
+func anyShowsReset(deltas []deltaOfCompany) bool {
+	return slices.ContainsFunc(deltas, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
+}
+
 // provesReset reports whether the deltas look like an export of the whole company,
 // which begins with its oldest rows and holds most of them. After a restore, ordinary
 // changes have low timestamps too. An export that is small is judged later, by its size.
 func (ev resetEvidence) provesReset(stored storedShare, after []deltaOfCompany, again sentAgain) bool {
 	sent, replaced := spanOf(after), stored.rows-stored.old
-	showsReset := slices.ContainsFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
-	goesBack := showsReset && sent.Low <= stored.oldest+(stored.newest-stored.oldest)/2
+	goesBack := anyShowsReset(after) && sent.Low <= stored.oldest+(stored.newest-stored.oldest)/2
 	return goesBack && (2*again.lacking <= replaced || 2*sent.Rows < replaced)
 }
 
@@ -275,9 +307,6 @@ func (ev resetEvidence) checkWhole(company string, before, after []deltaOfCompan
 		switch {
 		case reset > 0 && after[reset].Low <= after[reset-1].High:
 			return mixedError(after[reset-1].Entry, after[reset].Entry)
-		case reset < 0 && ev.opts.AllowShrink && ev.opts.Company != "" && len(ev.memory.Companies) > 1 && 2*unmergedRows(after) < ev.stored[company].rows:
-			return fmt.Errorf("%s holds new rows of the company, and no delta shows a reset; to drop the company, give a --since after %s, "+
-				"and to rebuild it from those rows, one before", first.Name, exactTime(after[len(after)-1].Modified))
 		case reset < 0 && first.merged && first.Kind == ordinary && !ev.keyChanged:
 			return fmt.Errorf("an earlier run merged %s as ordinary changes, so it may be from before the reset; "+
 				"say with --since TIME when the reset was, or %s", first.Name, rebuildAdvice)
@@ -290,13 +319,29 @@ func (ev resetEvidence) checkWhole(company string, before, after []deltaOfCompan
 		}
 		return fmt.Errorf("the reset seems to begin with %s, which --since leaves out; give --since %s", before[start].Name, exactTime(before[start].Modified))
 	}
-	gone := ev.memory.Companies[company].Gone
-	laterReset := !first.Kind.showsReset() && ev.opts.Since.After(gone.Written)
-	if gone.leadUpTo(low) && !laterReset && !ev.opts.AllowShrink {
-		return fmt.Errorf("the first deltas of the reset have been merged and deleted, so those that are left lack rows; %s; "+
-			"if they follow a later reset, say when with --since TIME; if the source no longer has its oldest rows, add --allow-shrink", rebuildAdvice)
+	return ev.checkHasItsStart(company, first, low)
+}
+
+// checkHasItsStart refuses a reset whose first deltas have been deleted, since a rebuild
+// would set their rows aside. first is the first that is left, and low the lowest
+// timestamp in all of those.
+func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, low int64) error {
+	known, since := ev.memory.Companies[company], ev.opts.Since
+	laterReset := !first.Kind.showsReset() && since.After(known.Gone.Written)
+	// After an upgrade or a move, the deltas of a reset pass for ordinary changes.
+	deletedSince := !since.IsZero() && !since.After(known.LastDeleted)
+	if ev.opts.AllowShrink || !deletedSince && (laterReset || !known.Gone.leadUpTo(low)) {
+		return nil
 	}
-	return nil
+	if !ev.keyChanged {
+		again, err := ev.sentAgain(company)
+		if err != nil || again.oldestLacking >= low {
+			return err
+		}
+	}
+	return fmt.Errorf("the first deltas of the reset have been merged and deleted, so those that are left lack rows; %s, "+
+		"with scheduled runs stopped or set to keep deltas; if they follow a later reset, say when with --since TIME; "+
+		"if the source no longer has its oldest rows, add --allow-shrink", rebuildAdvice)
 }
 
 func mixedError(before, after lake.Entry) error {
@@ -310,10 +355,11 @@ func exactTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 func (ev resetEvidence) recordRebuild(chosen map[string]rebuiltCompany, run int64, now time.Time) {
 	for company, c := range chosen {
 		known := companyRecord{Name: c.name, RebuiltBy: run, Rebuilt: ev.opts.Since, Dropped: c.dropped}
-		known.FirstDelta = ev.memory.Companies[company].FirstDelta
 		known.Shrunk = ev.opts.AllowShrink && ev.opts.Company != "" && !c.dropped
 		if c.dropped {
 			known.Newest = ev.memory.Companies[company].Newest
+		} else {
+			known.FirstDelta = ev.memory.Companies[company].FirstDelta
 		}
 		for _, e := range ev.listed {
 			record, _ := ev.memory.of(e)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -74,12 +75,33 @@ func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies 
 	}
 	defer rows.Free()
 	return eachGroup(ctx, rows, func(group []twin) {
-		stored := slices.DeleteFunc(slices.Clone(group), func(t twin) bool { return !t.kept })
-		sent := slices.DeleteFunc(group, func(t twin) bool { return t.kept })
-		if len(stored) == 1 && len(sent) > 0 && sent[0].id != stored[0].id && !slices.ContainsFunc(sent, func(t twin) bool { return t.id != sent[0].id }) {
+		stored, sent := divideTwins(group)
+		if !haveOneID(sent) {
+			return
+		}
+		// A run before the rebuild may have stored the row under its new systemId too.
+		stored = slices.DeleteFunc(stored, func(t twin) bool { return t.id == sent[0].id })
+		if len(stored) == 1 {
 			fn(stored[0], sent)
 		}
 	})
+}
+
+// divideTwins parts a group, in place, into its stored and its incoming rows.
+func divideTwins(group []twin) (stored, sent []twin) {
+	count := 0
+	for i, t := range group {
+		if t.kept {
+			group[count], group[i] = t, group[count]
+			count++
+		}
+	}
+	return group[:count], group[count:]
+}
+
+// haveOneID reports whether there are rows, and all are versions of the same one.
+func haveOneID(rows []twin) bool {
+	return len(rows) > 0 && !slices.ContainsFunc(rows, func(t twin) bool { return t.id != rows[0].id })
 }
 
 func primaryKeyOf(t *rewrite.Table) (names []string) {
@@ -96,11 +118,13 @@ type sentAgain struct {
 	rows, newer int64
 	// lacking counts the others, but for those that are older than the delete window.
 	lacking int64
+	// oldestLacking is the lowest timestamp among those and the older ones that are stored
+	// twice, or the highest number if there are none.
+	oldestLacking int64
 }
 
 func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
-	stored := survey.totals()[key]
-	again := sentAgain{lacking: stored.rows - stored.old}
+	again := sentAgain{oldestLacking: math.MaxInt64}
 	spellings := map[uint64]bool{}
 	for _, name := range survey.spellings(key) {
 		spellings[newCompany([]byte(name)).tag] = true
@@ -114,24 +138,29 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 		return again, err
 	}
 	defer rows.Free()
-	err = eachGroup(ctx, rows, func(group []twin) {
-		var sent, newest int64
-		for _, t := range group {
-			if !t.kept {
-				sent, newest = sent+1, max(newest, t.timestamp)
-			}
+	err = eachGroupOf(ctx, rows, 1, func(group []twin) {
+		stored, sent := divideTwins(group)
+		repeated := min(len(stored), len(sent))
+		if len(stored) == 2 && haveOneID(sent) && (stored[0].id == sent[0].id || stored[1].id == sent[0].id) {
+			repeated = 2 // it is stored under its old systemId and its new one
 		}
-		for _, t := range group {
-			if !t.kept || sent == 0 {
-				continue
-			}
-			sent--
-			again.rows++
+		again.rows += int64(repeated)
+		var newest int64
+		for _, t := range sent {
+			newest = max(newest, t.timestamp)
+		}
+		for _, t := range stored[:repeated] {
 			if newest > t.timestamp {
 				again.newer++
 			}
-			if t.age >= keepBefore {
-				again.lacking--
+		}
+		for _, t := range stored[repeated:] {
+			isYoung := t.age >= keepBefore
+			if isYoung {
+				again.lacking++
+			}
+			if isYoung || len(stored) > 1 {
+				again.oldestLacking = min(again.oldestLacking, t.timestamp)
 			}
 		}
 	})
@@ -245,17 +274,23 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 }
 
 // eachGroup calls fn with each set of two or more rows that share their whole hash.
-// fn may change the set.
+// fn may change the set, but not keep it.
 func eachGroup(ctx context.Context, rows *spill.Sorter[twin], fn func([]twin)) error {
+	return eachGroupOf(ctx, rows, 2, fn)
+}
+
+// eachGroupOf is eachGroup for the sets of at least fewest rows.
+func eachGroupOf(ctx context.Context, rows *spill.Sorter[twin], fewest int, fn func([]twin)) error {
+	var group []twin
 	shared := func(t *twin) uint64 { return t.shared }
 	return rows.Each(ctx, func(batch []spill.Item[twin]) error {
 		for items := range spill.ByKey(batch, shared, func(_, _ *twin) int { return 0 }) {
-			if len(items) == 1 {
+			if len(items) < fewest {
 				continue
 			}
-			group := make([]twin, len(items))
-			for i, item := range items {
-				group[i] = item.Value
+			group = group[:0]
+			for _, item := range items {
+				group = append(group, item.Value)
 			}
 			fn(group)
 		}

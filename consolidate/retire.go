@@ -28,29 +28,27 @@ func listDeltas(ctx context.Context, st lake.Reader, name string) ([]lake.Entry,
 
 // neededForRebuild returns the names of the deltas that a rebuild may yet need:
 // those that show that a company's source went back in time, the rest of that
-// reset, and every later delta of that company. During a rebuild, the reset of
-// another company counts as well. With cautious, so does a reset that has not come
-// up to the newest row that the lake was sent: it is unfinished, or the source has
-// lost its latest rows.
+// reset, and every later delta of that company. The reset of another company then
+// counts as well, since a restore takes the whole database back, and so it does during
+// a rebuild. With cautious, so does a reset that has not come up to the newest row that
+// the lake was sent: it is unfinished, or the source has lost its latest rows.
 func (m memory) neededForRebuild(deltas []lake.Entry, rebuilding, cautious bool) map[string]bool {
-	wentBack, reached := map[string]bool{}, map[string]int64{}
+	everyReset, reached := rebuilding, map[string]int64{}
 	for _, e := range deltas {
 		record, _ := m.of(e)
 		for company, part := range record.Companies {
-			wentBack[company] = wentBack[company] || part.Kind == older || rebuilding && part.Kind == resent
+			everyReset = everyReset || part.Kind == older
 			if _, begun := reached[company]; begun || part.Kind == resent {
 				reached[company] = max(reached[company], part.High)
 			}
 		}
 	}
-	for company, high := range reached {
-		wentBack[company] = wentBack[company] || cautious && high < m.Companies[company].Newest
-	}
 	needed, begun := map[string]bool{}, map[string]bool{}
 	for _, e := range deltas {
 		record, _ := m.of(e)
 		for company, part := range record.Companies {
-			begun[company] = begun[company] || wentBack[company] && part.Kind.showsReset()
+			fallsShort := cautious && reached[company] < m.Companies[company].Newest
+			begun[company] = begun[company] || part.Kind.showsReset() && (everyReset || fallsShort)
 			if begun[company] || part.Kind == putBack {
 				needed[e.Name] = true
 			}
@@ -87,18 +85,27 @@ func (m *memory) retire(deltas []lake.Entry, opts Options, now time.Time) []lake
 	m.Deltas = records
 	for _, e := range settled {
 		for company, part := range records[path.Base(e.Name)].Companies {
-			if part.Rows == 0 || part.Kind != resent && part.Kind != loaded {
-				continue
+			if part.Rows > 0 && !part.Kind.predatesRebuild() {
+				m.Companies[company] = m.Companies[company].afterDeleting(part, e.Modified)
 			}
-			known := m.Companies[company]
-			if !known.Gone.leadUpTo(part.Low) {
-				known.Gone = goneDeltas{Low: part.Low}
-			}
-			known.Gone.Written, known.Gone.High = e.Modified, max(known.Gone.High, part.High)
-			m.Companies[company] = known
 		}
 	}
 	return settled
+}
+
+// afterDeleting returns the record once a delta that holds part, and was written then, is gone.
+func (c companyRecord) afterDeleting(part companyInDelta, written time.Time) companyRecord {
+	if written.After(c.LastDeleted) {
+		c.LastDeleted = written
+	}
+	if part.Kind != resent && part.Kind != loaded {
+		return c
+	}
+	if !c.Gone.leadUpTo(part.Low) {
+		c.Gone = goneDeltas{Low: part.Low}
+	}
+	c.Gone.Written, c.Gone.High = written, max(c.Gone.High, part.High)
+	return c
 }
 
 // wentBackAdvice follows every message about rows that are older than the stored ones.
