@@ -127,6 +127,9 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 		err = do(ctx, p.Snapshot, nil)
 	default:
 		outcome, err = entity.Update(ctx, st, p.Snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
+			if err := r.Snapshot.CheckNoneOutdated(); err != nil {
+				return err
+			}
 			return do(ctx, r.Snapshot, r)
 		})
 	}

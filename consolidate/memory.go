@@ -105,7 +105,8 @@ type companyRecord struct {
 	// Name is how the last rebuild spelled the company.
 	Name string `json:"name,omitempty"`
 	// Of the last rebuild, RebuiltBy is the number of its run, and Reset and Rebuilt
-	// say when its first and its last delta were written.
+	// say when its first and its last delta were written. After a drop, Reset is just
+	// after the company's last delta.
 	RebuiltBy int64     `json:"rebuilt_by,omitempty"`
 	Reset     time.Time `json:"reset,omitzero"`
 	Rebuilt   time.Time `json:"rebuilt,omitzero"`
@@ -180,9 +181,7 @@ func Unread(s *entity.Snapshot, deltas []lake.Entry) ([]lake.Entry, error) {
 // consolidations have written since.
 func (m memory) rebuiltSince(state entity.State) map[string]companyRecord {
 	companies := maps.Clone(m.Companies)
-	maps.DeleteFunc(companies, func(_ string, c companyRecord) bool {
-		return c.RebuiltBy == 0 || c.RebuiltBy < state.Synapse.AloneSince || !state.Consolidated()
-	})
+	maps.DeleteFunc(companies, func(_ string, c companyRecord) bool { return !state.AloneSinceRun(c.RebuiltBy) })
 	return companies
 }
 

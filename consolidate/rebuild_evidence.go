@@ -100,6 +100,7 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 		if err != nil {
 			return nil, err
 		}
+		undated = cmp.Or(undated, checkIsOneDatabase(stored, after, again))
 		if ev.provesReset(stored, after, again) {
 			undated = cmp.Or(undated, checkStaysBehind(after, earlier[key].Newest))
 			continue
@@ -169,6 +170,17 @@ func checkIsOneExport(stored storedShare, after []deltaOfCompany, again sentAgai
 		"they were written from %s to %s, and hold %d of its %d stored rows again; "+
 		"if the table was reset, say when with --since TIME, and otherwise run consolidate without --rebuild",
 		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified), again.rows, stored.rows)
+}
+
+// checkIsOneDatabase refuses deltas that hold an earlier reset, and then another with
+// new systemIds. A rebuild would load both.
+func checkIsOneDatabase(stored storedShare, after []deltaOfCompany, again sentAgain) error {
+	if len(after) == 1 || 2*again.doubledKeys <= again.keys {
+		return nil
+	}
+	return fmt.Errorf("the deltas hold most primary keys%s under more than one systemId, so they may be a mix of before and after a move; "+
+		"they were written from %s to %s; say with --since TIME when the last reset was",
+		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified))
 }
 
 // checkStaysBehind refuses a delta that continues the lake's history although the reset
@@ -300,55 +312,6 @@ func (ev resetEvidence) deltasOf(company string, merged map[string]bool) (before
 	return before, after
 }
 
-// checkWhole refuses deltas that are more or less than one export of a whole company.
-func (ev resetEvidence) checkWhole(company string, before, after []deltaOfCompany) error {
-	first, low := after[0], spanOf(after).Low
-	if reset := slices.IndexFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() }); ev.opts.Since.IsZero() {
-		switch {
-		case reset > 0 && after[reset].Low <= after[reset-1].High:
-			return mixedError(after[reset-1].Entry, after[reset].Entry)
-		case reset < 0 && first.merged && first.Kind == ordinary && !ev.keyChanged:
-			return fmt.Errorf("an earlier run merged %s as ordinary changes, so it may be from before the reset; "+
-				"say with --since TIME when the reset was, or %s", first.Name, rebuildAdvice)
-		}
-	}
-	if n := len(before); n > 0 && before[n-1].Kind.showsReset() && before[n-1].High < low {
-		start := n - 1
-		for start > 0 && before[start-1].Kind.showsReset() && before[start-1].High < before[start].Low {
-			start--
-		}
-		return fmt.Errorf("the reset seems to begin with %s, which --since leaves out; give --since %s", before[start].Name, exactTime(before[start].Modified))
-	}
-	return ev.checkHasItsStart(company, first, low)
-}
-
-// checkHasItsStart refuses a reset whose first deltas have been deleted, since a rebuild
-// would set their rows aside. first is the first that is left, and low the lowest
-// timestamp in all of those.
-func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, low int64) error {
-	known, since := ev.memory.Companies[company], ev.opts.Since
-	laterReset := !first.Kind.showsReset() && since.After(known.Gone.Written)
-	// After an upgrade or a move, the deltas of a reset pass for ordinary changes.
-	deletedSince := !since.IsZero() && !since.After(known.LastDeleted)
-	if ev.opts.AllowShrink || !deletedSince && (laterReset || !known.Gone.leadUpTo(low)) {
-		return nil
-	}
-	if !ev.keyChanged {
-		again, err := ev.sentAgain(company)
-		if err != nil || again.oldestLacking >= low {
-			return err
-		}
-	}
-	return fmt.Errorf("the first deltas of the reset have been merged and deleted, so those that are left lack rows; %s, "+
-		"with scheduled runs stopped or set to keep deltas; if they follow a later reset, say when with --since TIME; "+
-		"if the source no longer has its oldest rows, add --allow-shrink", rebuildAdvice)
-}
-
-func mixedError(before, after lake.Entry) error {
-	return fmt.Errorf("the deltas are a mix of before and after a reset: %s, written at %s, goes back behind %s; "+
-		"say which deltas follow the reset, as with --since %s", after.Name, exactTime(after.Modified), before.Name, exactTime(after.Modified))
-}
-
 func exactTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // recordRebuild notes in the memory that the chosen companies begin anew.
@@ -357,7 +320,7 @@ func (ev resetEvidence) recordRebuild(chosen map[string]rebuiltCompany, run int6
 		known := companyRecord{Name: c.name, RebuiltBy: run, Rebuilt: ev.opts.Since, Dropped: c.dropped}
 		known.Shrunk = ev.opts.AllowShrink && ev.opts.Company != "" && !c.dropped
 		if c.dropped {
-			known.Newest = ev.memory.Companies[company].Newest
+			known.Newest, known.Reset = ev.memory.Companies[company].Newest, ev.afterLastDelta(company)
 		} else {
 			known.FirstDelta = ev.memory.Companies[company].FirstDelta
 		}
@@ -381,4 +344,16 @@ func (ev resetEvidence) recordRebuild(chosen map[string]rebuiltCompany, run int6
 		known.Rebuilt = cmp.Or(known.Rebuilt, now)
 		ev.memory.Companies[company] = known
 	}
+}
+
+// afterLastDelta returns a time just after every delta that has held the company.
+func (ev resetEvidence) afterLastDelta(company string) time.Time {
+	known := ev.memory.Companies[company]
+	times := []time.Time{known.Reset, known.LastDeleted}
+	for _, e := range ev.listed {
+		if record, _ := ev.memory.of(e); record.Companies[company].Rows > 0 {
+			times = append(times, e.Modified)
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare).Add(time.Nanosecond)
 }

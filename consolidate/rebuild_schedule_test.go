@@ -3,10 +3,14 @@ package consolidate
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/lakearchive/lakearchive/compact"
 	"github.com/lakearchive/lakearchive/fixtures"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 // These tests are about rebuilds that follow scheduled runs, which keep some deltas
@@ -124,4 +128,62 @@ func TestRebuildAfterAMergedResetWithNewIDsDoublesNoOldRow(t *testing.T) {
 	b.consolidate(c.after(time.Hour, Options{KeepDeltas: true}))
 	b.consolidate(c.after(0, opts))
 	b.want(append(moved, purged)...)
+}
+
+func TestRebuildDoesNotLoadAnEarlierResetBesideOneWithNewIDs(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 6, newDay)
+	moved := each(each(rows, newer), rekeyed)
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.export("earlier.csv", rows...)
+	b.consolidate(c.after(day, Options{KeepDeltas: true}))
+	b.export("moved.csv", moved...)
+	b.wantRefusal(rebuilding(), "more than one systemId", "--since")
+	b.consolidate(Options{Rebuild: true, Since: c.now})
+	b.want(moved...)
+}
+
+func TestUndeletedDeltaDoesNotBringADroppedCompanyBack(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, newDay)
+	b := newBooks(t, entries())
+	c := b.clock()
+	first := c.now
+	b.export("first.csv", rows...)
+	b.consolidate(c.after(day, Options{}))
+	b.export("renamed.csv", each(rows, south)...)
+	b.consolidate(c.after(day, Options{Rebuild: true, Company: "North", AllowShrink: true}))
+
+	c.now = first
+	b.export("first.csv", rows...)
+	wantNote(t, b.consolidate(c.after(3*day, Options{})), "first.csv", "not applied")
+	b.want(each(rows, south)...)
+}
+
+func TestFileFromBeforeARebuildIsNotMovedBeforeItIsChecked(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, newDay)
+	b := newBooks(t, entries(), rows).split()
+	b.export("a.csv", entry(5, newDay))
+	b.consolidate(Options{})
+	backup := laketest.Copy(t, b, laketest.Copying)
+	renamed := each(series(1, 5, newDay), south)
+	b.export("renamed.csv", renamed...)
+	b.consolidate(Options{Rebuild: true, Company: "North", AllowShrink: true})
+	for _, e := range laketest.List(t, backup, root+"/data/") {
+		laketest.Write(t, b, e.Name, laketest.Read(t, backup, e.Name))
+	}
+
+	_, compacted := compact.Run(t.Context(), b, name, compact.Options{})
+	_, restored := split.Restore(t.Context(), b, name, split.Options{})
+	for _, err := range []error{compacted, restored, splitAt(t.Context(), b, name, "2027-01-01")} {
+		if err == nil || !strings.Contains(err.Error(), "run consolidate first") {
+			t.Errorf("got %v", err)
+		}
+	}
+	b.consolidate(Options{})
+	_, err := compact.Run(t.Context(), b, name, compact.Options{})
+	b.must(err)
+	b.want(renamed...)
 }

@@ -121,6 +121,8 @@ type sentAgain struct {
 	// oldestLacking is the lowest timestamp among those and the older ones that are stored
 	// twice, or the highest number if there are none.
 	oldestLacking int64
+	// keys counts the primary keys in the deltas, and doubledKeys those with several systemIds.
+	keys, doubledKeys int64
 }
 
 func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
@@ -140,6 +142,12 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	defer rows.Free()
 	err = eachGroupOf(ctx, rows, 1, func(group []twin) {
 		stored, sent := divideTwins(group)
+		if len(sent) > 0 {
+			again.keys++
+		}
+		if len(sent) > 0 && !haveOneID(sent) {
+			again.doubledKeys++
+		}
 		repeated := min(len(stored), len(sent))
 		if len(stored) == 2 && haveOneID(sent) && (stored[0].id == sent[0].id || stored[1].id == sent[0].id) {
 			repeated = 2 // it is stored under its old systemId and its new one

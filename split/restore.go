@@ -61,6 +61,9 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 	var result Restored
 	opts.Command = cmp.Or(opts.Command, "restore")
 	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
+		if err := r.Snapshot.CheckNoneOutdated(); err != nil {
+			return err
+		}
 		var arrivals *intake.Plan
 		result, arrivals, err = planRestore(ctx, st, r.Snapshot, manifests, opts.Rewritten, withhold)
 		if err != nil || !hasSplitToUndo(r.Snapshot, withhold) {

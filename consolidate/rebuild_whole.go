@@ -1,0 +1,79 @@
+package consolidate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake"
+)
+
+// checkWhole refuses deltas that are more or less than one export of a whole company.
+func (ev resetEvidence) checkWhole(company string, before, after []deltaOfCompany) error {
+	first, low := after[0], spanOf(after).Low
+	if reset := slices.IndexFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() }); ev.opts.Since.IsZero() {
+		switch {
+		case reset > 0 && after[reset].Low <= after[reset-1].High:
+			return mixedError(after[reset-1].Entry, after[reset].Entry)
+		case reset < 0 && first.merged && first.Kind == ordinary && !ev.keyChanged:
+			return fmt.Errorf("an earlier run merged %s as ordinary changes, so it may be from before the reset; "+
+				"say with --since TIME when the reset was, or %s", first.Name, rebuildAdvice)
+		}
+	}
+	if err := ev.checkSinceIsNotLate(company, before, low); err != nil {
+		return err
+	}
+	return ev.checkHasItsStart(company, first, low)
+}
+
+// checkSinceIsNotLate refuses a --since that leaves out the first deltas of the reset.
+// before holds the deltas that it leaves out, and low is the lowest timestamp in the others.
+func (ev resetEvidence) checkSinceIsNotLate(company string, before []deltaOfCompany, low int64) error {
+	start := len(before)
+	for next := low; start > 0 && before[start-1].Kind.showsReset() && before[start-1].High < next; next = before[start].Low {
+		start--
+	}
+	if start == len(before) {
+		return nil
+	}
+	// If the lake holds their rows, and those are sent again, they were an earlier reset.
+	if !slices.ContainsFunc(before[start:], func(d deltaOfCompany) bool { return !d.merged || d.Kind != resent }) {
+		if lacks, err := ev.lacksRowsBelow(company, low); err != nil || !lacks {
+			return err
+		}
+	}
+	return fmt.Errorf("the reset seems to begin with %s, which --since leaves out; give --since %s, or move the deltas of an earlier reset out of the folder",
+		before[start].Name, exactTime(before[start].Modified))
+}
+
+// lacksRowsBelow reports whether the deltas may lack a stored row that has a lower timestamp.
+func (ev resetEvidence) lacksRowsBelow(company string, timestamp int64) (bool, error) {
+	if ev.keyChanged {
+		return true, nil
+	}
+	again, err := ev.sentAgain(company)
+	return again.oldestLacking < timestamp, err
+}
+
+// checkHasItsStart refuses a reset whose first deltas have been deleted, since a rebuild
+// would set their rows aside. first is the first that is left, and low the lowest
+// timestamp in all of those.
+func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, low int64) error {
+	known, since := ev.memory.Companies[company], ev.opts.Since
+	laterReset := !first.Kind.showsReset() && since.After(known.Gone.Written)
+	// After an upgrade or a move, the deltas of a reset pass for ordinary changes.
+	deletedSince := !since.IsZero() && !since.After(known.LastDeleted)
+	if ev.opts.AllowShrink || !deletedSince && (laterReset || !known.Gone.leadUpTo(low)) {
+		return nil
+	}
+	if lacks, err := ev.lacksRowsBelow(company, low); err != nil || !lacks {
+		return err
+	}
+	return fmt.Errorf("the first deltas of the reset have been merged and deleted, so those that are left lack rows; %s, "+
+		"with scheduled runs stopped or set to keep deltas; if they follow a later reset, say when with --since TIME; "+
+		"if the source no longer has its oldest rows, add --allow-shrink", rebuildAdvice)
+}
+
+func mixedError(before, after lake.Entry) error {
+	return fmt.Errorf("the deltas are a mix of before and after a reset: %s, written at %s, goes back behind %s; "+
+		"say which deltas follow the reset, as with --since %s", after.Name, exactTime(after.Modified), before.Name, exactTime(after.Modified))
+}

@@ -1,0 +1,45 @@
+package entity
+
+import (
+	"fmt"
+	"slices"
+)
+
+// ConsolidateSetting is the key under which consolidate keeps its settings in the state.
+const ConsolidateSetting = "consolidate"
+
+// HasDeleteWindow reports whether the entity keeps rows that the source has purged.
+func (s *Snapshot) HasDeleteWindow() (bool, error) {
+	remembered, err := Setting[struct {
+		Window map[string]int `json:"delete_window"`
+	}](s, ConsolidateSetting)
+	return len(remembered.Window) > 0, err
+}
+
+// CheckNoneOutdated refuses to go on while a file that was put back or added may be
+// from before a rebuild. A consolidation tells that by the file's name, which is lost
+// once another command has moved its rows.
+func (s *Snapshot) CheckNoneOutdated() error {
+	unchecked := slices.IndexFunc(s.Files, func(f File) bool { return f.Unchecked })
+	if unchecked < 0 || !s.State.Consolidated() {
+		return nil
+	}
+	remembered, err := Setting[struct {
+		Companies map[string]struct {
+			RebuiltBy int64 `json:"rebuilt_by"`
+		} `json:"companies"`
+	}](s, ConsolidateSetting)
+	for _, company := range remembered.Companies {
+		if s.State.AloneSinceRun(company.RebuiltBy) {
+			return fmt.Errorf("%s was put back or added, and may hold rows from before the last rebuild; run consolidate first, which sets those aside",
+				s.Files[unchecked].Name)
+		}
+	}
+	return err
+}
+
+// AloneSinceRun reports whether only lakearchive has written the entity since the run
+// with that number. It is false for 0.
+func (s State) AloneSinceRun(run int64) bool {
+	return run != 0 && run >= s.Synapse.AloneSince && s.Consolidated()
+}
