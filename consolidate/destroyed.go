@@ -2,6 +2,7 @@ package consolidate
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -144,6 +145,11 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, destroye
 		if err := e.StageDestroyed(ctx, e.destroyed, keys); err != nil {
 			return err
 		}
+		// Another command may have published a file that was put back.
+		isStored := func(f *rewrite.File) bool { return !f.Incoming }
+		if slices.ContainsFunc(holders, isStored) && e.Run.Retention().Hold == "" {
+			e.Run.ForgetVersions()
+		}
 	}
 	blanks := maps.Clone(destroyed)
 	delete(blanks, wholeRow)
@@ -152,6 +158,13 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, destroye
 
 func blankErased(ctx context.Context, e *storedEntity, files sources, chosen destroyedRows) error {
 	lists := e.Snapshot.State.Blanked
+	for list := range chosen {
+		if int(list) > len(lists) {
+			return fmt.Errorf("rows have come again in which some columns were erased, and the record of which columns is lost; "+
+				"move %s out of the lake, run verify --accept-loss and consolidate, and then repeat every erase and expire",
+				e.Snapshot.Layout.Destroyed())
+		}
+	}
 	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return chosen.hasRowsOf(files.numbers[f]) })
 	return rewrite.Each(ctx, holders, func(ctx context.Context, f *rewrite.File) error {
 		return e.BlankFirst(ctx, f, func(schema *columnar.Schema) rewrite.Blanks {

@@ -39,6 +39,9 @@ func (o Options) RetentionOf(s *Snapshot) Retention {
 	return retention
 }
 
+// Retention returns what holds for this run.
+func (r *Run) Retention() Retention { return r.opts.RetentionOf(r.Snapshot) }
+
 // Destruction is the entry of a run that expired, erased or pruned rows. It holds
 // no value that was erased.
 type Destruction struct {
@@ -65,10 +68,15 @@ func (r *Run) RecordDestruction(d Destruction, erasedBy ...string) {
 		if len(erasedBy) > 0 && !isKnown {
 			c.memory.ErasedBy = append(slices.Clone(c.memory.ErasedBy), erasedBy)
 		}
-		if int(c.memory.BlankedNumber(d.Columns)) > len(c.memory.Blanked) {
-			c.memory.Blanked = append(slices.Clone(c.memory.Blanked), d.Columns)
-		}
+		c.memory.noteBlanked(d.Columns)
 	})
+}
+
+// noteBlanked adds a list of columns to Blanked, if it is new.
+func (m *Memory) noteBlanked(columns []string) {
+	if int(m.BlankedNumber(columns)) > len(m.Blanked) {
+		m.Blanked = append(slices.Clone(m.Blanked), columns)
+	}
 }
 
 // BlankedNumber returns the place, counted from 1, that a list of columns has or
@@ -128,7 +136,7 @@ func (r *Run) ForgetQuotedValues(ctx context.Context) error {
 func (r *updater) enterRetention(state *State) {
 	record := &r.outcome.Record
 	record.Destruction, state.Pending.Destroys = r.change.destruction, r.change.destruction != nil
-	if retention := r.opts.RetentionOf(r.Snapshot); retention != state.Retention {
+	if retention := r.Retention(); retention != state.Retention {
 		state.Retention, record.Retention = retention, &retention
 	}
 	if failure := state.LastFailure; failure != nil && r.change.forgetsQuotes {

@@ -127,12 +127,18 @@ func LoadChecked(ctx context.Context, st lake.Reader, name string) (*Snapshot, e
 		}
 		steady := found.Pending == nil && sameFiles(found.Files, l.classify(entries).data)
 		if !steady {
-			// A commit may have come between the state and the listing.
+			compared, err := compareWithHistory(ctx, st, l, found)
+			if err != nil {
+				return nil, err
+			}
+			// A commit may have come after the state was read.
 			version, err := versionOf(ctx, st, l.State())
 			if err != nil {
 				return nil, err
 			}
-			steady = version == found.version
+			if version == found.version {
+				found, steady = compared, true
+			}
 		}
 		if steady || tries > loadTries {
 			s, err := newSnapshot(ctx, st, l, found, entries, nil)

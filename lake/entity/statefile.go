@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -131,58 +130,6 @@ func readNewestState(ctx context.Context, st lake.Reader, l Layout) (foundState,
 		found.fault = StateOld
 	}
 	return rebuildState(ctx, st, l, found, err)
-}
-
-// rebuildState replaces a state that has a fault. damage says how it is damaged.
-func rebuildState(ctx context.Context, st lake.Reader, l Layout, found foundState, damage error) (foundState, error) {
-	copied, err := readStateFile(ctx, st, l, l.StateCopy())
-	if err != nil && !errors.Is(err, ErrDamaged) {
-		return foundState{}, err
-	}
-	records, err := readHistory(ctx, st, l, func(records []Record) bool { return slices.ContainsFunc(records, Record.Committed) })
-	if err != nil && !errors.Is(err, ErrDamaged) {
-		return foundState{}, err
-	}
-	epoch, last := max(found.Epoch, copied.Epoch), Record{}
-	for _, record := range records {
-		epoch = max(epoch, EpochOf(record.Run))
-		if record.Committed() {
-			last = record
-		}
-	}
-
-	switch {
-	case copied.fault == "" && copied.Commit >= last.Commit:
-		found.State = copied.State
-		if copied.Commit == last.Commit { // which reaches history only once it is finished
-			found.State = copied.settled()
-			found.Attempts, found.Synapse.Announced = nil, found.Synapse.Listing != nil
-		}
-	case found.fault == StateOld && copied.fault != "" && found.Commit >= last.Commit:
-		found.fault = "" // it only seemed old beside a damaged copy
-	case found.fault == StateMissing && copied.fault == StateMissing && !last.Committed():
-		found.fault = "" // no run has committed yet
-	default:
-		found.State = stateFromRecord(last, copied.State)
-		found.Unproven = fmt.Sprintf("%s %s", l.State(), found.fault)
-		if damage != nil {
-			found.Unproven = damage.Error()
-		}
-	}
-	found.Epoch = epoch
-	if last.Status == Done || last.Status == Recovered {
-		found.noteEnd(last)
-	}
-	return found, nil
-}
-
-// stateFromRecord keeps what history knows of an entity, its rule and how many
-// rows it had, and the settings of an older copy if there is one.
-func stateFromRecord(last Record, older State) State {
-	state := State{Format: stateFormat, Commit: last.Commit, Path: older.Path, Memory: older.Memory, Synapse: older.Synapse}
-	state.Rule = last.Rule
-	state.Account = Account{Balance: openBalance(Rows{last.LiveRows, last.ArchivedRows}), Losses: older.Account.Losses}
-	return state
 }
 
 // save replaces state.json, provided that no later run has begun. After an

@@ -204,6 +204,9 @@ func (r *updater) begin(ctx context.Context, s *Snapshot) error {
 	}
 	r.routine, r.home = false, nil
 	found, err := readNewestState(ctx, r.st, r.layout)
+	if err == nil && s.StateFault != "" {
+		found, err = compareWithHistory(ctx, r.st, r.layout, found)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,111 @@
+package retain_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/consolidate"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+)
+
+func acceptLoss(t *testing.T, st lake.Store) {
+	t.Helper()
+	_, err := audit.AcceptLoss(t.Context(), st, name, "no newer backup", audit.Options{}, entity.Options{})
+	must(t, err)
+}
+
+// The backup brings its own state and copy, and both know nothing of the later runs.
+func TestABackupThatIsCopiedOverTheLakeBringsNothingBack(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		t.Run(label, func(t *testing.T) {
+			rows := entries(1, 8)
+			st := exported(t, rows)
+			backup := laketest.Copy(t, st, laketest.Copying)
+			_, err := d.do(t.Context(), st)
+			must(t, err)
+			export(t, st, table().Deletion(rows[7]), entry(9))
+			laketest.CopyInto(t, st, backup)
+
+			_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{})
+			if err == nil || !strings.Contains(err.Error(), string(entity.StateOld)) {
+				t.Fatalf("the run ended with %v", err)
+			}
+			acceptLoss(t, st)
+			_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{})
+			must(t, err)
+			wantStored(t, st, append(d.leaves(entries(1, 7)), entry(9)))
+			wantNowhere(t, st, secret)
+		})
+	}
+}
+
+func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		t.Run(label, func(t *testing.T) {
+			rows, hold := entries(1, 8), "a lawsuit"
+			st := exported(t, rows)
+			_, err := d.do(t.Context(), st)
+			must(t, err)
+			var holding consolidate.Options
+			holding.Hold = &hold
+			exportWith(t, st, holding, entry(9))
+			laketest.Delete(t, st, entity.LayoutOf(name).State())
+			laketest.Delete(t, st, entity.LayoutOf(name).StateCopy())
+
+			acceptLoss(t, st)
+			export(t, st, rows...)
+			wantStored(t, st, append(d.leaves(rows), entry(9)))
+			wantNowhere(t, st, secret)
+			s, err := entity.Load(t.Context(), st, name)
+			must(t, err)
+			if s.State.Retention.Hold != hold {
+				t.Errorf("the hold is %q", s.State.Retention.Hold)
+			}
+		})
+	}
+}
+
+func TestAnErasureOfColumnsThatNoRecordNamesStopsTheRun(t *testing.T) {
+	rows, layout := entries(1, 8), entity.LayoutOf(name)
+	st := exported(t, rows)
+	erased, err := eraseCustomer(t.Context(), st, person)
+	must(t, err)
+	export(t, st, entry(9))
+	for _, lost := range []string{layout.State(), layout.StateCopy(), layout.History() + "/" + erased.Outcome.Record.Run} {
+		laketest.Delete(t, st, lost)
+	}
+	acceptLoss(t, st)
+	must(t, table().WriteDelta(t.Context(), st, "reset.csv", rows))
+	_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	if err == nil || !strings.Contains(err.Error(), "move "+layout.Destroyed()) {
+		t.Fatalf("the run ended with %v", err)
+	}
+
+	laketest.Delete(t, st, layout.Destroyed())
+	acceptLoss(t, st)
+	_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	must(t, err)
+	_, err = eraseCustomer(t.Context(), st, person)
+	must(t, err)
+	wantStored(t, st, blanked(entries(1, 9)))
+}
+
+func TestErasedValuesThatWerePutBackLeaveTheOlderVersionsOfTheTable(t *testing.T) {
+	l := newLedger(t)
+	_, err := eraseCustomer(t.Context(), l)
+	must(t, err)
+	must(t, table().WriteData(t.Context(), l, "data/from-a-backup.parquet", []row{entry(14)}))
+	s, err := entity.Load(t.Context(), l, name)
+	must(t, err)
+	publishing := entity.Options{Table: entity.TableOptions{Publish: new(true)}}
+	_, err = entity.Update(t.Context(), l, s, publishing, func(context.Context, *entity.Run) error { return nil })
+	must(t, err)
+
+	_, err = consolidate.Run(t.Context(), l, name, consolidate.Options{})
+	must(t, err)
+	wantNowhere(t, l, secret)
+}
