@@ -100,6 +100,11 @@ func (c *Catalog) Status(ctx context.Context, st lake.Reader, name string) (Stat
 	if s.State.Unproven != "" {
 		return Status{}, s.Shortfall()
 	}
+	if !status.Locked && s.Unfinished() {
+		if status.Locked, err = s.wasReadDuringARun(ctx, st); err != nil {
+			return Status{}, err
+		}
+	}
 	status.Split, status.Rule, status.KeepSynapse = s.Split, s.State.Rule, s.State.Synapse.Keep
 	status.Deltas, status.DeltaFiles = waiting(deltas), deltas
 	status.Path, status.Keys = s.Layout.Path(), s.Keys()
@@ -136,6 +141,16 @@ func (c *Catalog) Status(ctx context.Context, st lake.Reader, name string) (Stat
 		status.Obstacles = status.Problems
 	}
 	return status, nil
+}
+
+// wasReadDuringARun tells a run that was at work from one that had died. The former
+// either still holds the lock, or has written the state since.
+func (s *Snapshot) wasReadDuringARun(ctx context.Context, st lake.Reader) (bool, error) {
+	if locked, err := st.Locked(ctx, s.Layout.Lock()); locked || err != nil {
+		return locked, err
+	}
+	version, err := versionOf(ctx, st, s.Layout.State())
+	return version != s.stateVersion, err
 }
 
 func later(a, b time.Time) time.Time {

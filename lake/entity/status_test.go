@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,4 +90,31 @@ func TestCatalogFindsAndResolvesEntities(t *testing.T) {
 		_, err := catalog.Resolve(t.Context(), st, typed)
 		wantInvalid(t, err, want)
 	}
+}
+
+// The lock is looked at just before the run takes it, and the state just after.
+func TestStatusDoesNotTakeARunThatHasJustBegunForADeadOne(t *testing.T) {
+	st := splitLake(t)
+	catalog, err := entity.ReadCatalog(t.Context(), st)
+	must(t, err)
+	mustUpdate(t, st, func(ctx context.Context, _ lake.Store, _ *entity.Run) error {
+		status, err := catalog.Status(ctx, &lateLock{Reader: st}, name)
+		if status.Failing || !status.Locked {
+			t.Errorf("the status is %+v", status)
+		}
+		return err
+	})
+}
+
+// lateLock misses the lock the first time that it is asked.
+type lateLock struct {
+	lake.Reader
+	asked atomic.Bool
+}
+
+func (l *lateLock) Locked(ctx context.Context, name string) (bool, error) {
+	if !l.asked.Swap(true) {
+		return false, nil
+	}
+	return l.Reader.Locked(ctx, name)
 }
