@@ -34,11 +34,22 @@ func AcceptLoss(ctx context.Context, st lake.Store, name, reason string, opts Op
 		return &Repaired{Verdict: v}, nil
 	}
 
-	if v.Spares() > 0 {
-		return nil, fmt.Errorf("the Delta table still holds %s of those that are missing or damaged, so no loss was recorded; first %s",
-			count(int64(v.Spares()), "file"), v.subject.command("verify --repair"))
+	if err := v.checkNoSpares(); err != nil {
+		return nil, err
 	}
 	acceptance := entity.Acceptance{Reason: reason, Damaged: v.damaged, RemovedRows: v.removedShortfall, Gone: v.gone}
+	// The table cannot be compared with an entity whose commit is pending.
+	acceptance.Recheck = func(ctx context.Context, finished *entity.Snapshot) error {
+		s, err := newSubject(ctx, st, finished, opts)
+		if err != nil {
+			return err
+		}
+		now, err := s.inspect(ctx)
+		if err != nil {
+			return err
+		}
+		return now.checkNoSpares()
+	}
 	for _, p := range v.Acceptable() {
 		if !p.inSnapshot {
 			acceptance.Findings = append(acceptance.Findings, p.Detail)
@@ -52,6 +63,15 @@ func AcceptLoss(ctx context.Context, st lake.Store, name, reason string, opts Op
 	accepted := &Repaired{Outcome: &outcome}
 	accepted.Verdict, err = Verify(ctx, st, name, opts)
 	return accepted, err
+}
+
+// checkNoSpares refuses a loss that would make the Delta table drop the last copy of a file.
+func (v *Verdict) checkNoSpares() error {
+	if v.Spares() == 0 {
+		return nil
+	}
+	return fmt.Errorf("the Delta table still holds %s of those that are missing or damaged, so no loss was recorded; first %s",
+		count(int64(v.Spares()), "file"), v.subject.command("verify --repair"))
 }
 
 // addDamaged reports a file whose bytes cannot be trusted.

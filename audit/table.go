@@ -60,7 +60,12 @@ func tableSources(s *subject, checks []fileCheck) []tableSource {
 func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 	s := v.subject
 	settings := s.State.Publish
-	if settings.Name == "" || s.State.Pending != nil || len(s.Doubts()) > 0 {
+	if settings.Name == "" || s.State.Pending != nil {
+		return nil
+	}
+	if len(s.Doubts()) > 0 {
+		v.Notes = append(v.Notes, settings.Folder()+" could not be compared with the entity; if rows are missing, "+
+			"save the table before you accept the loss, after which it drops them")
 		return nil
 	}
 	sources := tableSources(s, checks)
@@ -93,6 +98,10 @@ func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 			v.Notes = append(v.Notes, fmt.Sprintf("%s holds the rows of %s, but with renamed or converted columns, so it cannot take "+
 				"that file's place; save it before you accept the loss, after which the table drops it", c.Name, sources[i].Name))
 		}
+	}
+	if found.Extra > 0 && len(s.Missing)+len(s.Changed) > len(v.table.spares) {
+		v.Notes = append(v.Notes, fmt.Sprintf("%s still holds %s from before the last commit, which may have rows of the lost files; "+
+			"save the table before you accept the loss, after which it drops them", settings.Folder(), count(int64(found.Extra), "file")))
 	}
 	offerSpares(v)
 	switch {

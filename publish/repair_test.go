@@ -2,6 +2,7 @@ package publish_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -59,6 +60,31 @@ func TestRepairUndoesASynapseRunThatDeletedTheEntity(t *testing.T) {
 	}
 	l.wantSound(t, l.st)
 	l.change(1)
+	l.wantSound(t, l.st)
+}
+
+func TestNoLossIsAcceptedBesideAnUnfinishedCommitWhileTheTableHasTheFiles(t *testing.T) {
+	l := publishedLedger(t)
+	want := readback.Delta(t, l.st, folder).Rows()
+	must(t, l.source.Export(t.Context(), l.st, fixtures.Changes{Inserts: 1}))
+	_, err := l.consolidateIn(t.Context(), laketest.Intercept(l.st, func(c laketest.Call) (_, _ error) {
+		if c.Method == laketest.OpMove {
+			return nil, laketest.ErrFault
+		}
+		return nil, nil
+	}))
+	if _, unfinished := errors.AsType[*entity.UnfinishedError](err); !unfinished {
+		t.Fatalf("the run ended with %v", err)
+	}
+	l.runSynapse()
+
+	if _, err := audit.AcceptLoss(t.Context(), l.st, name, "gone", audit.Options{}, l.opts); err == nil || !strings.Contains(err.Error(), "--repair") {
+		t.Fatalf("accepting a loss that can be repaired gave %v", err)
+	}
+	readback.WantRows(t, "the table", readback.Delta(t, l.st, folder).Rows(), want)
+	l.repair()
+	_, err = l.consolidateIn(t.Context(), l.st)
+	must(t, err)
 	l.wantSound(t, l.st)
 }
 

@@ -149,6 +149,9 @@ type Acceptance struct {
 	Gone []string
 	// Findings says what else the decision covers.
 	Findings []string
+	// Recheck, if set, may refuse once a pending commit has been finished. It is given
+	// the entity as it is then, which the person has not seen.
+	Recheck func(context.Context, *Snapshot) error
 }
 
 // ValidateReason checks the text that a person gives for the account to keep.
@@ -170,10 +173,15 @@ func AcceptLoss(ctx context.Context, st lake.Store, s *Snapshot, opts Options, a
 		return Outcome{}, err
 	}
 	opts.acceptsLoss = true
-	return Update(ctx, st, s, opts, func(_ context.Context, r *Run) error {
+	return Update(ctx, st, s, opts, func(ctx context.Context, r *Run) error {
 		// Only finishing a commit may have changed what the person saw.
 		if s.State.Pending == nil && !s.SameAs(r.Snapshot) {
 			return &ChangedError{Name: r.layout.Root()}
+		}
+		if s.State.Pending != nil && a.Recheck != nil {
+			if err := a.Recheck(ctx, r.Snapshot); err != nil {
+				return err
+			}
 		}
 		for _, e := range a.Damaged {
 			r.moveToDamaged(e)
