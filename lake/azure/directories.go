@@ -2,10 +2,15 @@ package azure
 
 import (
 	"context"
+	"path"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azdatalake/directory"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azdatalake/file"
+
+	"github.com/lakearchive/lakearchive/lake/partition"
 )
 
 // directories makes and removes the directories of a hierarchical account.
@@ -34,6 +39,9 @@ func (d directories) removeIfEmpty(ctx context.Context, folder string) error {
 		return err
 	}
 	hierarchical, err := d.account.isHierarchical(ctx)
+	if err == nil && !hierarchical && partition.IsFolder(path.Base(folder)) {
+		return d.removeMarker(ctx, key)
+	}
 	if err != nil || !hierarchical || !canRename(key) {
 		return err
 	}
@@ -59,7 +67,31 @@ func (d directories) removeIfEmpty(ctx context.Context, folder string) error {
 	return err
 }
 
-// Prune implements lake.Store. A flat account has no folders to remove.
+// removeMarker deletes the empty blob that Hadoop's driver writes for a folder of a
+// flat account, if nothing lies in the folder.
+func (d directories) removeMarker(ctx context.Context, key string) error {
+	marker := d.client.blobs.NewBlobClient(key)
+	now, err := marker.GetProperties(ctx, nil)
+	if isMissing(err) || err == nil && (!isFolder(now.Metadata) || value(now.ContentLength) > 0) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	page, err := d.client.blobs.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: new(key + "/"), MaxResults: new(int32(1))}).NextPage(ctx)
+	if err != nil || len(value(page.Segment).BlobItems) > 0 || value(page.NextMarker) != "" {
+		return err
+	}
+	_, err = marker.Delete(ctx, &blob.DeleteOptions{
+		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: now.ETag}},
+	})
+	if isMissing(err) || isConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// Prune implements lake.Store. A flat account has no folders, but may have markers
+// for them. Only those of partitions are looked for, since their names hold values.
 func (s *Store) Prune(ctx context.Context, folder string) error {
 	if folder == "" {
 		return nil

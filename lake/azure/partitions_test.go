@@ -60,6 +60,26 @@ func TestPartitionsKeepTheirFolders(t *testing.T) {
 	}
 }
 
+func TestAFlatAccountLosesTheMarkersOfEmptyPartitions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, flat(t))
+	for _, folder := range []string{"sales/who=Panza", "sales/who=Quixote"} {
+		r.upload(folder, "", map[string]*string{"hdi_isfolder": new("true")})
+	}
+	r.write("sales/who=Panza/a.parquet", nil)
+	r.write("sales/who=file", nil)
+	for _, folder := range []string{"sales/who=Panza", "sales/who=Quixote", "sales/who=file", "sales/who=nobody"} {
+		must(t, r.st.Prune(t.Context(), folder))
+	}
+	r.wantNames("sales/who=Panza/a.parquet", "sales/who=file")
+
+	// Only its marker shows this folder once its file is gone.
+	must(t, r.st.Delete(t.Context(), "sales/who=Panza/a.parquet", lake.AnyVersion))
+	if _, folders, err := r.st.Children(t.Context(), "sales"); err != nil || !slices.Equal(folders, []string{"who=Panza"}) {
+		t.Errorf("the folders are %q (%v)", folders, err)
+	}
+}
+
 func TestCrashSweepOfPartitions(t *testing.T) {
 	t.Parallel()
 	d, rows := fixtures.Sales(salesRoot, fixtures.Writers()[0])
