@@ -3,6 +3,7 @@ package intake
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
@@ -21,9 +22,10 @@ type file struct {
 	isNew bool
 	in    *group
 
-	// columns names those that rows can be compared by, and nested says that the
-	// file has others. days is known only if every row of a new file has a date.
-	columns []string
+	// columns holds the comparedType of each column that rows can be compared by, and
+	// nested says that the file has others. days is known only if every row of a new
+	// file has a date.
+	columns map[string]columnar.Type
 	nested  bool
 	days    calendar.Range
 
@@ -44,9 +46,9 @@ type group struct {
 	new, stored []*file
 	// spellings holds each way in which its files spell it, the new ones first.
 	spellings []partition.Path
-	// common names the columns that all compared files have.
+	// common names the columns that all compared files have, in types that can be compared.
 	common []string
-	// keys holds each likely key of the largest new file, if all files have its columns.
+	// keys holds each likely key of the largest new file, cut down to the common columns.
 	keys [guesses][]string
 }
 
@@ -170,10 +172,13 @@ func filesToCompare(ctx context.Context, st lake.Reader, stored *rule.Rule, grou
 
 	hasStored := map[*group]bool{}
 	for _, g := range groups {
-		g.common = slices.Clone(g.new[0].columns)
+		g.common = slices.Sorted(maps.Keys(g.new[0].columns))
 	}
 	for _, f := range files {
-		f.in.common = slices.DeleteFunc(f.in.common, func(name string) bool { return !slices.Contains(f.columns, name) })
+		f.in.common = slices.DeleteFunc(f.in.common, func(name string) bool {
+			t, has := f.columns[name]
+			return !has || t != f.in.new[0].columns[name]
+		})
 		f.compared = true
 		hasStored[f.in] = hasStored[f.in] || !f.isNew
 	}
@@ -181,8 +186,8 @@ func filesToCompare(ctx context.Context, st lake.Reader, stored *rule.Rule, grou
 		isLacking := func(name string) bool { return !slices.Contains(g.common, name) }
 		largest := slices.MaxFunc(g.new, func(a, b *file) int { return cmp.Compare(a.Rows, b.Rows) })
 		for guess, key := range largest.keys {
-			if !slices.ContainsFunc(key, isLacking) {
-				g.keys[guess] = key
+			if shared := slices.DeleteFunc(slices.Clone(key), isLacking); len(shared) > 0 {
+				g.keys[guess] = shared
 			}
 		}
 	}
@@ -198,12 +203,12 @@ func readFooters(ctx context.Context, st lake.Reader, stored *rule.Rule, files [
 		if err != nil {
 			return err
 		}
-		f.File = f.Identified(opened)
+		f.File, f.columns = f.Identified(opened), map[string]columnar.Type{}
 		for _, c := range opened.Schema.Stored().Columns {
 			if c.Nested {
 				f.nested = true
 			} else {
-				f.columns = append(f.columns, c.Name)
+				f.columns[c.Name] = comparedType(c.Type)
 			}
 		}
 		if !f.isNew {

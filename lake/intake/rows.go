@@ -80,6 +80,17 @@ func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, na
 	return nil
 }
 
+// comparedType is the same for two types in which [valueHasher] gives equal values
+// the same hash.
+func comparedType(t columnar.Type) columnar.Type {
+	switch t.Kind {
+	case columnar.KindInt, columnar.KindDecimal, columnar.KindTimestamp:
+		return columnar.Type{Kind: t.Kind, Scale: t.Scale}
+	default:
+		return t
+	}
+}
+
 // valueHasher hashes what a value means, since writers store the same number or
 // time in different widths.
 func valueHasher(c columnar.Column) func(value []byte) uint64 {
