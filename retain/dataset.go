@@ -2,6 +2,7 @@ package retain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -24,30 +25,60 @@ func (p *plan) planForDataset(ctx context.Context, opts Options) error {
 	if err := p.markUnusedValues(ctx); err != nil {
 		return err
 	}
-	return p.checkNoneIsNew(ctx, opts)
+	return p.checkNewFiles(ctx, opts)
 }
 
-// checkNoneIsNew refuses to rewrite a file that no split has taken in yet. It would
-// pass for a stored file afterwards, even if it repeats or replaces stored rows.
-func (p *plan) checkNoneIsNew(ctx context.Context, opts Options) error {
-	if p.snapshot.State.Rule == nil {
-		return nil
-	}
+// checkNewFiles looks at the new files that the erasure would rewrite. They would pass
+// for stored files afterwards, even if they repeat or replace stored rows. In a split
+// dataset they must wait for a split, and in any other they must be plain additions.
+func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
+	s := p.snapshot
 	manifests, err := opts.ReadManifests(ctx, p.Store)
 	if err != nil {
 		return err
 	}
 	isNew := map[string]bool{}
-	for _, f := range intake.NewFiles(p.snapshot, manifests) {
+	for _, f := range intake.NewFiles(s, manifests) {
 		isNew[f.Name] = true
 	}
-	for _, f := range p.touched(p.stored) {
-		if isNew[f.Name] {
-			return fmt.Errorf("%s would have to be rewritten, but is new and may repeat or replace stored rows; nothing was changed; "+
-				"take it in with lakearchive split --entity %s, then erase again", f.Name, p.snapshot.Name)
-		}
+	touched := rewrite.Where(p.touched(p.stored), func(f *rewrite.File) bool {
+		justGoes := s.State.Rule == nil && p.columns == nil && f.Tally()[rewrite.Drop] == f.Rows
+		return isNew[f.Name] && !justGoes
+	})
+	if len(touched) == 0 {
+		return nil
 	}
-	return nil
+	advice := fmt.Sprintf("take it in with lakearchive split --entity %s", s.Name)
+	if s.State.Rule == nil {
+		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, opts.Rewritten)
+		switch {
+		case err == nil && arrivals.IsEmpty():
+			p.onlyAdditions = true
+			return nil
+		case err != nil && !errors.Is(err, intake.ErrRepeats):
+			return err
+		}
+		advice = fmt.Sprintf("take the new files in with lakearchive compact --entity %s "+
+			"(rewritten: add or replace in the config tells it what they mean)", s.Name)
+	}
+	return fmt.Errorf("%s would have to be rewritten, but is new and may repeat or replace stored rows; nothing was changed; %s, then erase again",
+		touched[0].Name, advice)
+}
+
+// rememberProduced lets a later run know the files that the erasure takes from a dataset
+// that is not split, in case their producer writes them again.
+func (p *plan) rememberProduced(ctx context.Context, r *entity.Run) error {
+	if p.Definition != nil || p.snapshot.Split {
+		return nil
+	}
+	if p.onlyAdditions {
+		r.MarkCompared()
+	}
+	var taken []entity.File
+	for _, f := range p.touched(p.stored) {
+		taken = append(taken, f.File)
+	}
+	return intake.Remember(ctx, p.Store, r, slices.Values(taken))
 }
 
 // markUnusedValues adds the files whose dictionaries hold text that no row uses.
@@ -126,12 +157,14 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 	if err != nil {
 		return err
 	}
-	exists, isData, rewritten := map[string]bool{}, map[string]bool{}, s.Split
+	// A summary is old once any file has been moved, rewritten or deleted, or is about to be.
+	changed := s.Split || result.FilesDeleted+result.FilesRewritten > 0 || s.State.Account.Out[entity.Erased].Total() > 0
+	exists, isData := map[string]bool{}, map[string]bool{}
 	for _, f := range s.Files {
 		isData[f.Name] = true
-		rewritten = rewritten || entity.IsNamedByARun(f.Name)
+		changed = changed || entity.IsNamedByARun(f.Name)
 	}
-	isOldSummary := func(name string) bool { return rewritten && path.Base(name) == summaryName }
+	isOldSummary := func(name string) bool { return changed && path.Base(name) == summaryName }
 	for _, e := range entries {
 		exists[e.Name] = !isOldSummary(e.Name)
 	}

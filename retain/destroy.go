@@ -15,6 +15,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/figures"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
@@ -32,6 +33,8 @@ type Options struct {
 	YearStart time.Time
 	// DateColumn dates the rows of an entity that has no rule.
 	DateColumn string
+	// Rewritten says what a producer's new files mean, as for a split.
+	Rewritten intake.Choice
 }
 
 // Result says what was destroyed, or would be.
@@ -71,8 +74,10 @@ type plan struct {
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
-	dating    *rule.Rule
-	notes     []string
+	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.
+	onlyAdditions bool
+	dating        *rule.Rule
+	notes         []string
 }
 
 // A planner chooses the rows, and refuses bad input with [lake.ErrInvalid].
@@ -349,6 +354,9 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 		if f.Rows == 0 && f.Fingerprint != "" && f.Partition != "" {
 			j.Run.Drop(f.File)
 		}
+	}
+	if err := p.rememberProduced(ctx, j.Run); err != nil {
+		return err
 	}
 	j.Run.ForgetVersions()
 	return j.Run.ForgetQuotedValues(ctx)

@@ -254,6 +254,19 @@ func TestEraseClearsWhatAProducerLeftBesideTheData(t *testing.T) {
 	}
 }
 
+func TestEraseClearsTheSummaryOfAFileThatItDeletesWhole(t *testing.T) {
+	st := laketest.NewMemory(laketest.Renaming)
+	for n, who := range []string{"Quixote", "Panza"} {
+		must(t, table().WriteData(t.Context(), st, "who="+who+"/a.parquet", []row{entry(n + 1)}))
+	}
+	laketest.Write(t, st, "data/"+name+"/_metadata", []byte("who=Quixote"))
+	_, err := retain.Erase(t.Context(), st, name, guards(t, "who = Quixote"), nil, confirmed())
+	must(t, err)
+	if files, _, err := st.Children(t.Context(), "data/"+name); err != nil || len(files) > 0 {
+		t.Errorf("the dataset still holds %v (%v)", files, err)
+	}
+}
+
 func TestEraseAndExpireTakePartitionsWithTheirFolders(t *testing.T) {
 	st := laketest.NewMemory(laketest.Renaming)
 	const root = "data/" + name

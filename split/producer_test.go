@@ -321,6 +321,72 @@ func TestAnErasureDoesNotTakeInAFileThatWasWrittenAgain(t *testing.T) {
 	s.wantBefore(t, midDecember)
 }
 
+func TestNoCommitHidesARepeatedFileOfADatasetThatIsNotSplit(t *testing.T) {
+	s := splitSales(t)
+	must(t, restoring(t.Context(), s))
+	december, january := s.month("2024-12"), s.month("2025-01")
+	s.produce(t, "data_0.parquet", december...)
+	wantText(t, fmt.Sprint(s.erase(t, december[0]["id"])), "data_0.parquet would have to be rewritten", "lakearchive compact")
+
+	must(t, s.erase(t, january[0]["id"]))
+	_, err := compact.Run(t.Context(), s, name, compact.Options{})
+	must(t, err)
+	must(t, s.erase(t, december[0]["id"]))
+	s.replaceRows([]row{january[0], december[0]}, nil)
+	mustSplit(t, s, by("sold", midDecember))
+	s.wantBefore(t, midDecember)
+}
+
+func TestAnErasureTakesInAdditionsToADatasetThatIsNotSplit(t *testing.T) {
+	s := salesInMemory(t)
+	april, january := s.month("2023-04"), s.month("2025-01")
+	must(t, s.erase(t, january[0]["id"]))
+	more := []row{withID(april[0], "9001"), withID(april[0], "9002")}
+	s.produce(t, "more.parquet", more...)
+	must(t, s.erase(t, "9001"))
+
+	s.produce(t, "more.parquet", more...)
+	opts := by("sold", midDecember)
+	_, err := split.Run(t.Context(), s, name, opts)
+	wantText(t, fmt.Sprint(err), "more.parquet was written again")
+	opts.Rewritten = intake.Add
+	_, err = split.Run(t.Context(), s, name, opts)
+	wantText(t, fmt.Sprint(err), "more.parquet was taken in before")
+}
+
+func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T) {
+	s := salesInMemory(t)
+	april, january := s.month("2023-04"), s.month("2025-01")
+	must(t, s.erase(t, april[0]["id"]))
+	for _, file := range laketest.List(t, s, root+"/") {
+		if strings.Contains(file.Name, "year=2023/month=04/region=EU/") {
+			must(t, s.Delete(t.Context(), file.Name, file.Version))
+		}
+	}
+	fresh := []row{withID(april[0], "9001")}
+	s.produce(t, "data_0.parquet", fresh...)
+	must(t, s.erase(t, january[0]["id"]))
+	s.replaceRows(append(april, january[0]), fresh)
+	mustSplit(t, s, by("sold", midDecember))
+	s.wantBefore(t, midDecember)
+}
+
+func TestRowsThatComeAgainInOtherTypesAreNotDoubled(t *testing.T) {
+	s := splitSales(t)
+	s.Columns = slices.Clone(s.Columns)
+	s.Columns[slices.IndexFunc(s.Columns, func(c fixtures.Column) bool { return c.Name == "sold" })].Type = fixtures.DateTime
+	april := s.month("2023-04")
+	for _, r := range april {
+		r["sold"] += "T00:00:00Z"
+	}
+	s.produce(t, "late.parquet", withID(april[0], "9001"))
+	if result := mustSplit(t, s, split.Options{}); result.Archived != 1 {
+		t.Errorf("%d rows were archived, want the new one", result.Archived)
+	}
+	s.produce(t, "again.parquet", april...)
+	s.wantStopped(t, "again.parquet repeats stored rows")
+}
+
 func TestCompactAndRestoreReplacePartitionsIfThatIsTheChoice(t *testing.T) {
 	for label, command := range map[string]func(*sales) error{
 		"compact": func(s *sales) error {

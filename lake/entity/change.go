@@ -28,10 +28,11 @@ type change struct {
 	handBack bool
 	// sorted says that the command has put every row on its side.
 	sorted bool
-	// checked and claimed are set by MarkChecked and Claim.
-	checked, claimed bool
-	memory           Memory
-	booked           Balance
+	// These are set by MarkChecked, MarkCompared and Claim.
+	checked, compared, claimed bool
+
+	memory Memory
+	booked Balance
 	// actions holds what becomes of listed or staged files, by name. Others stay.
 	actions map[string]action
 	// staged holds new data files, and auxiliary the new files of the home folder.
@@ -218,6 +219,9 @@ func (r *Run) RenameColumns(renamed rule.Rule) {
 
 // MarkChecked clears [File.Unchecked] on every file of the commit.
 func (r *Run) MarkChecked() { r.edit(func(c *change) { c.checked = true }) }
+
+// MarkCompared clears [File.Arrived] on every file of the commit.
+func (r *Run) MarkCompared() { r.edit(func(c *change) { c.compared = true }) }
 
 // Claim makes the commit take the entity from Synapse, and count it as one that
 // lakearchive consolidates, even if no data changes. Only a restore hands it back.

@@ -119,7 +119,7 @@ func (c *change) inherit(listed []File) {
 	slices.SortFunc(c.staged, byName)
 	for i, f := range c.staged {
 		if !c.putBack[f.Name] {
-			c.staged[i].Placed, c.staged[i].Unchecked = !unplaced[f.Side], unchecked
+			c.staged[i].Placed, c.staged[i].Unchecked, c.staged[i].Arrived = !unplaced[f.Side], unchecked, false
 		}
 	}
 }
@@ -133,6 +133,7 @@ func (c *change) settle(f File) File {
 		f.Reason, f.RemovedBy = "", ""
 	}
 	f.Placed, f.Unchecked = f.Placed || c.sorted, f.Unchecked && !c.checked
+	f.Arrived = f.Arrived && !c.compared && !c.sorted && !c.claimed
 	if c.memory.Rule == nil {
 		f.Placed, f.Dates = false, calendar.Range{}
 	}

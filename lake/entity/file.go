@@ -37,6 +37,9 @@ type File struct {
 	// Unchecked says that the rows came from a file that the state did not know,
 	// and have not been compared with the tombstones. See [Run.MarkChecked].
 	Unchecked bool `json:"unchecked,omitempty"`
+	// Arrived says that another program added the file to an entity that has no rule,
+	// and no run has compared it with the other files yet. See [Run.MarkCompared].
+	Arrived bool `json:"arrived,omitempty"`
 	// Increment marks a small file of new rows that may be merged with its like.
 	Increment bool `json:"increment,omitempty"`
 	// Reason says why the rows of a file in removed/ were set aside.

@@ -60,6 +60,28 @@ func (s *Snapshot) excuseReplaced() {
 	s.Missing, s.Changed = slices.DeleteFunc(s.Missing, isReplaced), slices.DeleteFunc(s.Changed, isReplaced)
 }
 
+// markArrived sets [File.Arrived] on the unknown files, except on those that their
+// producer has written over a recorded file, or in place of a whole partition.
+func (s *Snapshot) markArrived() {
+	if s.State.Rule != nil || s.State.Consolidated() || len(s.State.Files) == 0 || len(s.unknown) == 0 {
+		return
+	}
+	overwritten, renewed := index(s.Replaced), map[partition.Path]bool{}
+	for _, f := range s.Replaced {
+		renewed[f.Partition] = true
+	}
+	for _, f := range s.Files {
+		if !s.Unknown(f) {
+			delete(renewed, f.Partition)
+		}
+	}
+	for i, f := range s.Files {
+		if _, inPlace := overwritten[f.Name]; s.Unknown(f) && !inPlace && !renewed[f.Partition] {
+			s.Files[i].Arrived = true
+		}
+	}
+}
+
 // AcceptLossAdvice names the one way to go on after a loss.
 func AcceptLossAdvice(name string) string {
 	return fmt.Sprintf(`if it is gone for good, run lakearchive verify --entity %s --accept-loss "REASON"`, name)

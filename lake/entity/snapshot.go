@@ -230,6 +230,7 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 	}
 	s.Missing = slices.SortedFunc(maps.Values(records), byName)
 	s.excuseReplaced()
+	s.markArrived()
 	if state.Pending == nil {
 		s.noticeLostCommit()
 	}

@@ -221,8 +221,9 @@ func (p *Plan) isNew(f entity.File) bool {
 	case s.Unknown(f):
 		return len(s.State.Files) > 0
 	}
-	// Any commit records a new file, but only a split places it.
-	return settled && s.State.Rule != nil && !f.Placed && !entity.IsNamedByARun(f.Name)
+	// Any commit records a new file, but only one that has judged it places it or
+	// takes its mark away.
+	return settled && (f.Arrived || s.State.Rule != nil && !f.Placed && !entity.IsNamedByARun(f.Name))
 }
 
 // None returns the plan of a command that leaves new files as they are.
@@ -282,6 +283,17 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 	if p.exported {
 		return nil
 	}
+	r.MarkCompared()
+	return p.remember(ctx, st, r, taken)
+}
+
+// Remember has the commit of a dataset add files to the register, for a command that
+// rewrites or deletes them without a plan. They must be identified.
+func Remember(ctx context.Context, st lake.Reader, r *entity.Run, taken iter.Seq[entity.File]) error {
+	return (&Plan{snapshot: r.Snapshot}).remember(ctx, st, r, taken)
+}
+
+func (p *Plan) remember(ctx context.Context, st lake.Reader, r *entity.Run, taken iter.Seq[entity.File]) error {
 	var added []takenFile
 	for f := range taken {
 		if p.inProducersPlace(f) && !entity.IsNamedByARun(f.Name) {

@@ -17,7 +17,9 @@ func (l *Lake) RetainOptions(name string) (retain.Options, error) {
 		return retain.Options{}, lake.Invalidf("nothing was destroyed, because the config's unknown entity %q has settings that keep rows; correct that name", l.strayProtection)
 	}
 	audit := l.AuditOptions(name)
-	return retain.Options{Options: l.Options(name), YearStart: audit.YearStart, DateColumn: audit.DateColumn}, nil
+	return retain.Options{
+		Options: l.Options(name), YearStart: audit.YearStart, DateColumn: audit.DateColumn, Rewritten: l.Settings(name).Rewritten,
+	}, nil
 }
 
 // mayLackItsEntry reports whether a mistyped entry of the config, which keeps rows
