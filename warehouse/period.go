@@ -72,6 +72,9 @@ func (p *Period) UnmarshalText(text []byte) (err error) {
 // MarshalText is String.
 func (p Period) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
+// StartsBefore reports whether any day of p lies before day.
+func (p Period) StartsBefore(day time.Time) bool { return p.start.Before(day) }
+
 // IsZero reports whether p is all time.
 func (p Period) IsZero() bool { return p.grain == 0 }
 

@@ -114,8 +114,9 @@ func runSQLRestore(ctx context.Context, inv *invocation) error {
 	}
 	results, err := actOnSQLRules(ctx, inv, names, config.AnyRules, func(w *warehouse.Warehouse, rule warehouse.Rule) (warehouse.Result, error) {
 		result, err := w.Restore(ctx, rule, choice)
-		if result.Rows.Restored > 0 && !result.DryRun {
-			inv.out.Warn("rule %s retires the restored rows again the next time it runs, unless you change its cutoff or set active: false", rule.Name)
+		mayBeDue := choice.Period.IsZero() || choice.Period.StartsBefore(result.Cutoff)
+		if result.Rows.Restored > 0 && !result.DryRun && mayBeDue {
+			inv.out.Warn("if the restored rows are still due, the next run of rule %s retires them again; to keep them live, change its cutoff or set active: false", rule.Name)
 		}
 		return result, err
 	})

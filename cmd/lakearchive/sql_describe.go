@@ -178,6 +178,17 @@ func describeStatements(out *output.Text, statements []warehouse.Statement) {
 	}
 }
 
+// wholeSeconds formats a length of time from the history, which keeps its times to the second.
+func wholeSeconds(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return "<1s"
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	}
+	return output.Duration(d)
+}
+
 func describeAttempts(out *output.Text, attempts []warehouse.Attempt) {
 	if len(attempts) == 0 {
 		out.Line("No attempts are recorded.")
@@ -187,7 +198,7 @@ func describeAttempts(out *output.Text, attempts []warehouse.Attempt) {
 	for _, a := range attempts {
 		took, action := "-", string(a.Action)
 		if !a.Finished.IsZero() {
-			took = output.Duration(a.Finished.Sub(a.Started))
+			took = wholeSeconds(a.Finished.Sub(a.Started))
 		}
 		if a.Scheduled {
 			action += " (scheduled)"
