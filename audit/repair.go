@@ -77,6 +77,10 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		if v.blocked() {
 			return errors.New("another problem has turned up; run verify again")
 		}
+		// Timestamps from before a rebuild do not say which of two rows is the newer.
+		if err := r.Snapshot.CheckNoneOutdated(); err != nil && v.superseded.Size > 0 {
+			return err
+		}
 		if err := v.setAside(ctx, st, r); err != nil {
 			return err
 		}

@@ -45,6 +45,8 @@ type rebuiltCompany struct {
 	// dropped says that it has no rows to load. Only the rows that spell it as name go.
 	dropped                bool
 	loaded, setAside, kept int64
+	// doubles counts the stored rows that only repeat another under a second systemId.
+	doubles int64
 }
 
 // replaces returns the entry of a company whose stored rows go, or nil.
@@ -77,6 +79,9 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		return nil, err
 	}
 	if len(chosen) == 0 {
+		if err := evidence.checkNoneDoubled(); err != nil {
+			return nil, err
+		}
 		result.note("the rebuild has been done already, and no delta shows a newer reset, so it was not repeated; " +
 			"if the table has been reset again, say when with --since TIME, or for which company with --company")
 		return nil, nil
@@ -97,6 +102,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		r.tags[c.tag] = r.replaces(c) != nil
 		r.sent[c.tag] = slices.ContainsFunc(in.deltas, func(d *delta) bool { return !d.early && d.share(uint16(number)).rows > 0 })
 	}
+	evidence.recordRebuild(chosen, e.Snapshot.State.Epoch, now)
 	if err := r.markStored(ctx, e, stored); err != nil {
 		return nil, err
 	}
@@ -107,7 +113,6 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		hints.ignoreStored = true
 		return nil, errReadAgain
 	}
-	evidence.recordRebuild(chosen, e.Snapshot.State.Epoch, now)
 	return r, nil
 }
 
@@ -249,7 +254,8 @@ func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, 
 			return err
 		}
 		result.Rebuilt = append(result.Rebuilt, cmp.Or(c.name, e.Snapshot.Name))
-		whole.loaded, whole.setAside, whole.kept = whole.loaded+c.loaded, whole.setAside+c.setAside, whole.kept+c.kept
+		whole.loaded, whole.setAside = whole.loaded+c.loaded, whole.setAside+c.setAside
+		whole.kept, whole.doubles = whole.kept+c.kept, whole.doubles+c.doubles
 	}
 	if err := r.checkSize(whole); err != nil {
 		return err
@@ -294,7 +300,7 @@ func setAsideOnce(ctx context.Context, e *storedEntity, files sources) error {
 }
 
 func (r *rebuild) checkSize(c rebuiltCompany) error {
-	if r.opts.AllowShrink || 2*c.loaded >= c.setAside {
+	if r.opts.AllowShrink || 2*c.loaded >= c.setAside-c.doubles {
 		return nil
 	}
 	return fmt.Errorf("the rebuild would set %d rows%s aside and load only %d, so the export may be unfinished, or not follow a reset; "+

@@ -100,6 +100,7 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 		if err != nil {
 			return nil, err
 		}
+		chosen[key] = rebuiltCompany{name: candidates[key], doubles: again.doubles}
 		undated = cmp.Or(undated, checkIsOneDatabase(stored, after, again))
 		if ev.provesReset(stored, after, again) {
 			undated = cmp.Or(undated, checkStaysBehind(after, earlier[key].Newest))
@@ -156,8 +157,11 @@ func anyShowsReset(deltas []deltaOfCompany) bool {
 // changes have low timestamps too. An export that is small is judged later, by its size.
 func (ev resetEvidence) provesReset(stored storedShare, after []deltaOfCompany, again sentAgain) bool {
 	sent, replaced := spanOf(after), stored.rows-stored.old
-	goesBack := anyShowsReset(after) && sent.Low <= stored.oldest+(stored.newest-stored.oldest)/2
-	return goesBack && (2*again.lacking <= replaced || 2*sent.Rows < replaced)
+	holdsMost := 2*again.lacking <= replaced
+	goesBack := sent.Low <= stored.oldest+(stored.newest-stored.oldest)/2
+	// Where runs have merged a move, the oldest timestamps are the old database's.
+	followsMove := again.storedTwice*rowsPerDouble > stored.rows && holdsMost
+	return anyShowsReset(after) && (followsMove || goesBack && (holdsMost || 2*sent.Rows < replaced))
 }
 
 // checkIsOneExport is for deltas that prove no reset, as when an upgrade has raised all
@@ -210,6 +214,27 @@ func (ev resetEvidence) checkIsNoReset(company string, after []deltaOfCompany) e
 	first := after[slices.IndexFunc(after, func(d deltaOfCompany) bool { return !d.merged })]
 	return fmt.Errorf("the rows%s have been rebuilt before, and the new deltas hold most of them again, with higher timestamps; "+
 		"if that is another reset, add --since %s, and otherwise run consolidate without --rebuild", ofCompany(stored.name), exactTime(first.Modified))
+}
+
+// checkNoneDoubled refuses to call a rebuild done while a company holds many of its rows
+// twice. Runs have then merged a move to a new database as ordinary changes.
+func (ev resetEvidence) checkNoneDoubled() error {
+	for _, key := range slices.Sorted(maps.Keys(ev.stored)) {
+		known, stored := ev.memory.Companies[key], ev.stored[key]
+		if !known.LastDeleted.After(known.Rebuilt) || ev.opts.Company != "" && key != rule.CompanyKey(ev.opts.Company) {
+			continue
+		}
+		again, err := ev.sentAgain(key)
+		if err != nil {
+			return err
+		}
+		if again.storedTwice*rowsPerDouble > stored.rows {
+			return fmt.Errorf("no delta shows a new reset, but the lake holds %d primary keys%s twice; "+
+				"if runs have merged and deleted the deltas of a move to a new database, %s; otherwise run consolidate without --rebuild",
+				again.storedTwice, ofCompany(stored.name), rebuildAdvice)
+		}
+	}
+	return nil
 }
 
 // spanOf adds up the rows of deltas, of which there is at least one, and finds their

@@ -103,29 +103,21 @@ func rebuiltRows(files []*rewrite.File) (rows [2]int64) {
 
 // markRenamedLeftovers deals with the companies that were dropped after a rename.
 func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions) error {
-	drop := &rebuild{memory: m, in: in, tags: map[uint64]bool{}}
-	var lastDrop time.Time
-	for _, known := range e.rebuilt {
-		if !known.Dropped {
-			continue
-		}
-		drop.tags[newCompany([]byte(known.Name)).tag] = true
-		if known.Rebuilt.After(lastDrop) {
-			lastDrop = known.Rebuilt
-		}
-	}
-	if len(drop.tags) == 0 || e.Table.Company == "" {
+	lastDrop := e.lastDrop()
+	if lastDrop.IsZero() {
 		return nil
 	}
 	late, err := restOfExport(ctx, e, files, decided, func(string) time.Time { return lastDrop })
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	survey, err := surveyCompanies(ctx, e, keyindex.SparesNone)
+	search, err := searchAmongDropped(ctx, e, files, m, in.companies.list)
 	if err != nil {
 		return err
 	}
-	return drop.markRenamed(ctx, e, files, survey, func(old, other twin) bool { return late.has(other.at) || e.putBack.has(old.at) })
+	search.accepts = func(old, other twin) bool { return old.kept && (late.has(other.at) || e.putBack.has(old.at)) }
+	_, err = search.eachRenamed(ctx, func(old twin) { files.set(old.at, rewrite.AsRebuilt) })
+	return err
 }
 
 // markRekeyedLeftovers deals with a primary key that has got another systemId.
@@ -137,7 +129,7 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	rows, err := sortTwins(ctx, e, files, nil, primaryKeyOf(e.Table))
+	rows, err := sortTwins(ctx, e, files, nil, inCompany(primaryKeyOf(e.Table)))
 	if err != nil {
 		return err
 	}
@@ -157,7 +149,6 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 		}
 	})
 	// Where many other rows share their primary key, a field of it is not exported.
-	const rowsPerDouble = 20
 	if err != nil || unexplained > rows.Len()/rowsPerDouble {
 		return err
 	}

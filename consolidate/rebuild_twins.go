@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -21,6 +19,9 @@ import (
 // has purged them. But it may still have some of them under another key, and those
 // would be stored twice. Such a twin has the row's primary key, after a move to a
 // new database, or its systemId in another company, after a rename.
+
+// Deadlocks in the source repeat no more than one primary key in rowsPerDouble.
+const rowsPerDouble = 20
 
 // twin is a row, sorted under the hash of what it would share with its twin.
 type twin struct {
@@ -46,7 +47,9 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 	}
 	files := newSources(e.stored, r.in.files)
 	if anyRenamed && e.Table.Company != "" {
-		if err := r.markRenamed(ctx, e, files, survey, func(_, _ twin) bool { return true }); err != nil {
+		search := newRenameSearch(e, files, r.memory, r.in.companies.list, survey)
+		search.replaced, search.sent, search.accepts = r.tags, r.sent, func(old, _ twin) bool { return old.kept }
+		if _, err := search.eachRenamed(ctx, func(old twin) { r.setTwinAside(files, old) }); err != nil {
 			return err
 		}
 	}
@@ -69,7 +72,7 @@ func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies 
 	if len(primaryKeyOf(e.Table)) == 0 {
 		return nil
 	}
-	rows, err := sortTwins(ctx, e, files, companies, primaryKeyOf(e.Table))
+	rows, err := sortTwins(ctx, e, files, companies, inCompany(primaryKeyOf(e.Table)))
 	if err != nil {
 		return err
 	}
@@ -123,6 +126,11 @@ type sentAgain struct {
 	oldestLacking int64
 	// keys counts the primary keys in the deltas, and doubledKeys those with several systemIds.
 	keys, doubledKeys int64
+	// storedTwice counts the primary keys that two stored rows have.
+	storedTwice int64
+	// doubles counts those of them that the deltas hold too, under one of the two systemIds,
+	// and that are not older than the delete window.
+	doubles int64
 }
 
 func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
@@ -135,7 +143,7 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	if len(columns) == 0 {
 		columns = []string{e.Table.ID}
 	}
-	rows, err := sortTwins(ctx, e, newSources(e.stored, in.files), spellings, columns)
+	rows, err := sortTwins(ctx, e, newSources(e.stored, in.files), spellings, inCompany(columns))
 	if err != nil {
 		return again, err
 	}
@@ -148,9 +156,15 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 		if len(sent) > 0 && !haveOneID(sent) {
 			again.doubledKeys++
 		}
+		if len(stored) == 2 {
+			again.storedTwice++
+		}
 		repeated := min(len(stored), len(sent))
 		if len(stored) == 2 && haveOneID(sent) && (stored[0].id == sent[0].id || stored[1].id == sent[0].id) {
 			repeated = 2 // it is stored under its old systemId and its new one
+			if min(stored[0].age, stored[1].age) >= keepBefore {
+				again.doubles++
+			}
 		}
 		again.rows += int64(repeated)
 		var newest int64
@@ -175,53 +189,6 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	return again, err
 }
 
-// markRenamed sets aside the old rows whose systemId the company has under its new
-// name. That is the newest of the companies that share rows with it, timestamps
-// included. A copy of a company has the same ids, but other timestamps. Only the
-// pairs of rows that counts accepts are looked at.
-func (r *rebuild) markRenamed(ctx context.Context, e *storedEntity, files sources, survey companySurvey, counts func(old, other twin) bool) error {
-	rows, err := sortTwins(ctx, e, files, r.tags, nil)
-	if err != nil {
-		return err
-	}
-	defer rows.Free()
-	eachPair := func(fn func(old, other twin)) error {
-		return eachGroup(ctx, rows, func(group []twin) {
-			for _, old := range group {
-				for _, other := range group {
-					if old.kept && !r.sent[old.company] && !other.kept && other.company != old.company && counts(old, other) {
-						fn(old, other)
-					}
-				}
-			}
-		})
-	}
-	shared := map[uint64]int64{}
-	err = eachPair(func(old, other twin) {
-		if old.timestamp == other.timestamp || r.sent[other.company] && r.tags[other.company] {
-			shared[other.company]++
-		}
-	})
-	if err != nil || len(shared) == 0 {
-		return err
-	}
-	firstDelta := map[uint64]time.Time{}
-	for _, c := range r.in.companies.list {
-		firstDelta[c.tag] = r.memory.Companies[c.key].FirstDelta
-	}
-	for _, share := range slices.Concat(slices.Collect(maps.Values(survey))...) {
-		firstDelta[share.tag] = r.memory.Companies[share.key].FirstDelta
-	}
-	newName := slices.MaxFunc(slices.Sorted(maps.Keys(shared)), func(a, b uint64) int {
-		return cmp.Or(firstDelta[a].Compare(firstDelta[b]), cmp.Compare(shared[a], shared[b]))
-	})
-	return eachPair(func(old, other twin) {
-		if other.company == newName {
-			r.setTwinAside(files, old)
-		}
-	})
-}
-
 func (r *rebuild) setTwinAside(files sources, t twin) {
 	if files.at(t.at).Action(t.at.row).Stays() {
 		files.set(t.at, rewrite.AsRebuilt)
@@ -229,14 +196,20 @@ func (r *rebuild) setTwinAside(files sources, t twin) {
 	}
 }
 
-// sortTwins sorts the rows that may stay. With columns, it takes the rows of companies
-// and sorts them by those values and their company. Without, it takes all rows and
-// sorts them by their systemId alone. companies holds tags, and is nil for all.
-func sortTwins(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, columns []string) (*spill.Sorter[twin], error) {
-	withinCompany := columns != nil
+// likeness says what twins share: the values of columns, or else their systemId.
+type likeness struct {
+	columns       []string
+	withinCompany bool
+}
+
+func inCompany(columns []string) likeness { return likeness{columns: columns, withinCompany: true} }
+
+// sortTwins sorts the rows that may stay by what twins share. companies holds the tags
+// of those in question, and is nil for all. Within a company, it takes only their rows.
+func sortTwins(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, by likeness) (*spill.Sorter[twin], error) {
 	const timestampAt, idAt, companyAt, columnsAt = 0, 1, 2, 3
 	t := e.Table
-	names := append([]string{t.Timestamp, t.ID, cmp.Or(t.Company, t.ID)}, columns...)
+	names := append([]string{t.Timestamp, t.ID, cmp.Or(t.Company, t.ID)}, by.columns...)
 	agesAt := len(names)
 	if e.window.isOn() {
 		names = append(names, e.ages.names()...)
@@ -262,12 +235,15 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 				wanted := companies == nil || companies[row.company]
 				row.kept = wanted && !f.Incoming
 				id, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf(nil))
-				if !f.Action(row.at.row).Stays() || !withinCompany && !keyed || withinCompany && !wanted {
+				if !f.Action(row.at.row).Stays() || by.columns == nil && !keyed || by.withinCompany && !wanted {
 					continue
 				}
 				shared := xxh3.Uint128{Hi: id.Hi, Lo: id.Lo}
-				if withinCompany {
-					text = binary.LittleEndian.AppendUint64(text[:0], row.company)
+				if by.columns != nil {
+					text = text[:0]
+					if by.withinCompany {
+						text = binary.LittleEndian.AppendUint64(text, row.company)
+					}
 					for _, v := range batch[columnsAt:agesAt] {
 						text = append(binary.LittleEndian.AppendUint32(text, uint32(len(v.Bytes(i)))), v.Bytes(i)...)
 					}

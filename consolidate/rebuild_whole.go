@@ -59,7 +59,10 @@ func (ev resetEvidence) lacksRowsBelow(company string, timestamp int64) (bool, e
 // timestamp in all of those.
 func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, low int64) error {
 	known, since := ev.memory.Companies[company], ev.opts.Since
-	laterReset := !first.Kind.showsReset() && since.After(known.Gone.Written)
+	laterReset := since.After(known.Gone.Written)
+	if first.Kind.showsReset() {
+		laterReset = known.LastDeleted.After(known.Gone.Written) // ordinary changes came in between
+	}
 	// After an upgrade or a move, the deltas of a reset pass for ordinary changes.
 	deletedSince := !since.IsZero() && !since.After(known.LastDeleted)
 	if ev.opts.AllowShrink || !deletedSince && (laterReset || !known.Gone.leadUpTo(low)) {

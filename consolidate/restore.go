@@ -78,6 +78,9 @@ func listRemoved(ctx context.Context, st lake.Reader, name, typed string) (strin
 // restore is a merge whose incoming rows come from removed/.
 func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Result, error) {
 	var result Result
+	if err := j.Snapshot.CheckNoneOutdated(); err != nil {
+		return result, err
+	}
 	run, listed, err := listRemoved(ctx, st, j.Snapshot.Name, run)
 	if err != nil {
 		return result, err
@@ -126,7 +129,13 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Re
 			return result, err
 		}
 	}
+	if err := r.leaveRenamed(ctx, e, m, later); err != nil {
+		return result, err
+	}
 	if err := keepDestroyed(ctx, e, files, r.destroyed); err != nil {
+		return result, err
+	}
+	if err := markKeylessDoubles(ctx, e, r.decisions); err != nil {
 		return result, err
 	}
 	if err := e.keepValues(ctx, removed, &result); err != nil {
@@ -234,13 +243,10 @@ func (r *resolver) restoreKey(h history) error {
 		r.counts.oldVersions++
 	}
 	row := &removed[0].Value
-	deletedSince := func(item spill.Item[version]) bool {
-		return item.Value.origin == fromTombstone && item.Value.isNew && !item.Value.spares(row.age)
-	}
 	switch {
 	case stored != nil:
 		r.counts.alreadyStored++
-	case slices.ContainsFunc(known, deletedSince):
+	case known.deletesSince(row):
 		r.counts.deletedSince++
 	default:
 		r.counts.inserted++
@@ -254,16 +260,11 @@ func (r *resolver) restoreKey(h history) error {
 	return nil
 }
 
-// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
-func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
-	return eachRekeyed(ctx, e, r.files, nil, func(_ twin, removed []twin) {
-		for _, row := range removed {
-			r.files.set(row.at, rewrite.Drop)
-			r.counts.alreadyStored++
-			if row.id != (keyindex.Key{}) { // one without a key has not been counted yet
-				r.counts.inserted--
-			}
-		}
+// deletesSince reports whether h holds a deletion of row that is later than the run
+// being restored.
+func (h history) deletesSince(row *version) bool {
+	return slices.ContainsFunc(h, func(item spill.Item[version]) bool {
+		return item.Value.origin == fromTombstone && item.Value.isNew && !item.Value.spares(row.age)
 	})
 }
 

@@ -1,0 +1,102 @@
+package consolidate
+
+import (
+	"context"
+
+	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/spill"
+)
+
+// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
+func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
+	return eachRekeyed(ctx, e, r.files, nil, func(_ twin, removed []twin) {
+		for _, row := range removed {
+			r.leaveTwin(row)
+		}
+	})
+}
+
+// leaveTwin leaves out a removed row that is stored under another key.
+func (r *resolver) leaveTwin(row twin) {
+	if !r.files.at(row.at).Action(row.at.row).Stays() {
+		return
+	}
+	r.files.set(row.at, rewrite.Drop)
+	r.counts.alreadyStored++
+	if row.id != (keyindex.Key{}) { // one without a key has not been counted yet
+		r.counts.inserted--
+	}
+}
+
+// leaveRenamed leaves out the rows of a dropped company that are stored under its new
+// name, or have been deleted there since.
+func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, later tombstoneTest) error {
+	search, err := searchAmongDropped(ctx, e, r.files, m, nil)
+	if err != nil || search == nil {
+		return err
+	}
+	// If the new name was dropped by mistake, its rows must be able to come back.
+	search.accepts = func(old, other twin) bool {
+		return r.files.at(old.at).Incoming && search.cameAfter(other.company, old.company)
+	}
+	newNames, err := search.eachRenamed(ctx, r.leaveTwin)
+	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
+		return err
+	}
+	return r.leaveDeletedUnder(ctx, e, newNames, later)
+}
+
+// leaveDeletedUnder leaves out the removed rows that a later run saw deleted under the
+// new name of their company. newNames is by the tag of the old one.
+func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNames map[uint64]company, later tombstoneTest) error {
+	renamed, deleted := spill.NewSorter[version](e.Space), spill.NewSorter[version](e.Space)
+	defer renamed.Free()
+	defer deleted.Free()
+	const idAt, companyAt, agesAt = 0, 1, 2
+	names := append([]string{e.Table.ID, e.Table.Company}, e.ages.names()...)
+	err := rewrite.Each(ctx, r.files.all[len(e.stored):], func(ctx context.Context, f *rewrite.File) error {
+		return e.Scan(ctx, f, names, func(first uint32, batch []columnar.Vector) error {
+			var items []spill.Item[version]
+			for i := range batch[idAt].Len() {
+				at := place{r.files.numbers[f], first + uint32(i)}
+				now, wasRenamed := newNames[keyindex.CompanyOf(batch[companyAt].Bytes(i)).Tag()]
+				if !wasRenamed || !f.Action(at.row).Stays() {
+					continue
+				}
+				if key, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf([]byte(now.name))); keyed {
+					row := version{lo: key.Lo, age: e.ages.in(batch[agesAt:], i), at: at, origin: fromRemoved}
+					items = append(items, spill.Item[version]{Hash: key.Hi, Value: row})
+				}
+			}
+			return renamed.Add(items)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	search := keyindex.NewSearch(func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, later, deleted) })
+	err = renamed.Each(ctx, func(batch []spill.Item[version]) error {
+		for _, item := range batch {
+			if err := search.Add(item.Hash); err != nil {
+				return err
+			}
+		}
+		return deleted.Add(batch)
+	})
+	if err == nil {
+		err = search.Flush()
+	}
+	if err != nil {
+		return err
+	}
+	return eachKey(ctx, deleted, func(h history) error {
+		if row := &h[len(h)-1].Value; row.origin == fromRemoved && h.deletesSince(row) {
+			r.files.set(row.at, rewrite.Drop)
+			r.counts.inserted--
+			r.counts.deletedSince++
+		}
+		return nil
+	})
+}
