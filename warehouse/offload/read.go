@@ -45,6 +45,16 @@ func (d definition) open(ctx context.Context, st lake.Reader, f entity.File) (*r
 	return r, nil
 }
 
+// only returns a reader of the columns at some places, which the file must have.
+func (r *reader) only(places []int) *reader {
+	some := &reader{file: r.file}
+	for i, place := range places {
+		some.columns, some.stored = append(some.columns, r.columns[place]), append(some.stored, r.stored[place])
+		some.scanned, some.place = append(some.scanned, r.scanned[r.place[place]]), append(some.place, i)
+	}
+	return some
+}
+
 // eachRow calls fn with the plain values of every row, which are valid only in fn. A null is nil.
 func (r *reader) eachRow(ctx context.Context, fn func(values [][]byte) error) error {
 	values, texts := make([][]byte, len(r.columns)), make([][]byte, len(r.columns))

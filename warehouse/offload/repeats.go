@@ -88,8 +88,13 @@ func (e *Entity) filesThatMayShareKeys(ctx context.Context) ([]keyedFile, error)
 	return slices.Concat(files[:arrived], earlier), nil
 }
 
-// arrivedFiles returns those of the open transfer, in order.
-func (e *Entity) arrivedFiles() []entity.File { return e.record.Transfer.among(e.snapshot.Files) }
+// arrivedFiles returns those of the open transfer, in order, or none if there is no such transfer.
+func (e *Entity) arrivedFiles() []entity.File {
+	if e.record.Transfer == nil {
+		return nil
+	}
+	return e.record.Transfer.among(e.snapshot.Files)
+}
 
 // earlierFiles returns those that had rows before the open transfer.
 func (e *Entity) earlierFiles() []entity.File {

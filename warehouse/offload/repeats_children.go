@@ -1,6 +1,7 @@
 package offload
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
-// LinkEnd is the parents or the children of a link, in an entity with an open transfer.
+// LinkEnd is the parents or the children of a link.
 type LinkEnd struct {
 	Entity *Entity
 	// Columns are those that the link joins on.
@@ -19,67 +20,78 @@ type LinkEnd struct {
 	Repeats Ranges
 }
 
-// RefuseOtherChildren fails if a parent that the lake had already brings new children
-// and lacks some of its old ones. The parent is kept once, so it would have both sets.
-// That happens when an order is loaded again and its lines get new numbers.
-func RefuseOtherChildren(ctx context.Context, parents, children LinkEnd) error {
-	if len(parents.Repeats) == 0 {
+// RefuseOtherChildren fails if a parent of the transfer would share the lake with children that it did not bring.
+// A parent that the lake had already is kept once, so it must not bring new children and lack some of its old
+// ones, as when an order is loaded again and its lines get new numbers. If mayBeOrphans is set, the lake may hold
+// the children of parents that are gone, and a new parent must not have the key of one of those.
+func RefuseOtherChildren(ctx context.Context, parents, children LinkEnd, mayBeOrphans bool) error {
+	if len(parents.Repeats) == 0 && !mayBeOrphans {
 		return nil
 	}
-	repeated := map[string]childCounts{}
-	err := parents.eachArrived(ctx, func(link string, isRepeat bool) {
-		if isRepeat {
-			repeated[link] = childCounts{}
+	families := map[uint64]childCounts{}
+	anyToCheck := false
+	err := parents.eachArrived(ctx, func(link uint64, isRepeat bool) {
+		if isRepeat || mayBeOrphans {
+			families[link] = childCounts{parentIsNew: !isRepeat}
+			anyToCheck = anyToCheck || !isRepeat
 		}
 	})
 	if err != nil {
 		return err
 	}
-	anyNew := false
-	err = children.eachArrived(ctx, func(link string, isRepeat bool) {
-		counts, found := repeated[link]
+	err = children.eachArrived(ctx, func(link uint64, isRepeat bool) {
+		counts, found := families[link]
 		switch {
 		case !found:
 			return
 		case isRepeat:
-			counts.repeated++
+			counts.unmatched--
 		default:
-			counts.hasNew, anyNew = true, true
+			counts.hasNew, anyToCheck = true, true
 		}
-		repeated[link] = counts
+		families[link] = counts
 	})
-	if err != nil || !anyNew {
+	if err != nil || !anyToCheck {
 		return err
 	}
-	return children.eachLink(ctx, children.Entity.earlierFiles(), func(link string, _ int64) error {
-		counts := repeated[link]
-		if !counts.hasNew {
+	return children.eachLink(ctx, children.Entity.earlierFiles(), func(link uint64, values [][]byte, _ int64) error {
+		counts := families[link]
+		if !counts.hasNew && !counts.parentIsNew {
 			return nil
 		}
-		counts.earlier++
-		repeated[link] = counts
-		if counts.earlier <= counts.repeated {
+		counts.unmatched++
+		families[link] = counts
+		if counts.unmatched <= 0 {
 			return nil
 		}
-		return fmt.Errorf("the lake already holds the row of %s with (%s) = (%s), but with other children in %s, and only you know whether the new ones replace them; "+
+		row := fmt.Sprintf("row of %s with (%s) = (%s)", parents.Entity.Table, strings.Join(parents.Columns, ", "), bytes.Join(values, []byte(", ")))
+		if counts.parentIsNew {
+			return fmt.Errorf("entity %s of the lake still holds children of an earlier %s, which is gone, and they would pass for those of the new one; "+
+				"erase or expire them there by their (%s), or give the new row another key, or leave it out with where",
+				children.Entity.Name, row, strings.Join(children.Columns, ", "))
+		}
+		return fmt.Errorf("the lake already holds the %s, but with other children in %s, and only you know whether the new ones replace them; "+
 			"if so, erase the old ones from entity %s, and if not, bring them back with sql restore --where and run again",
-			parents.Entity.Table, strings.Join(parents.Columns, ", "), strings.ReplaceAll(link, linkSeparator, ", "), children.Entity.Table, children.Entity.Name)
+			row, children.Entity.Table, children.Entity.Name)
 	})
+}
+
+// HasLostRows reports whether rows have left the entity otherwise than for their table.
+func (e *Entity) HasLostRows() bool {
+	out := e.snapshot.State.Account.Out
+	return out[entity.Expired].Plus(out[entity.Erased]).Plus(out[entity.Lost]).Total() > 0
 }
 
 // childCounts describes the children of one parent.
 type childCounts struct {
-	// earlier counts those that the lake had before the transfer, and repeated those of them that came again.
-	earlier, repeated int64
-	hasNew            bool
+	// unmatched is how many the lake had before the transfer, less those of them that came again.
+	unmatched           int32
+	hasNew, parentIsNew bool
 }
 
-// linkSeparator stands between the values of a link's columns.
-const linkSeparator = "\x00"
-
-func (l LinkEnd) eachArrived(ctx context.Context, fn func(link string, isRepeat bool)) error {
+func (l LinkEnd) eachArrived(ctx context.Context, fn func(link uint64, isRepeat bool)) error {
 	repeats := l.Repeats
-	return l.eachLink(ctx, l.Entity.arrivedFiles(), func(link string, number int64) error {
+	return l.eachLink(ctx, l.Entity.arrivedFiles(), func(link uint64, _ [][]byte, number int64) error {
 		for len(repeats) > 0 && repeats[0].To <= number {
 			repeats = repeats[1:]
 		}
@@ -88,8 +100,9 @@ func (l LinkEnd) eachArrived(ctx context.Context, fn func(link string, isRepeat 
 	})
 }
 
-// eachLink calls fn with the values that each row has in the link's columns, unless one is null, and with its number among the files.
-func (l LinkEnd) eachLink(ctx context.Context, files []entity.File, fn func(link string, number int64) error) error {
+// eachLink calls fn with the values that each row has in the link's columns, unless one is null. It also passes
+// their hash, which is the same for values that the database takes for equal, and the row's number among the files.
+func (l LinkEnd) eachLink(ctx context.Context, files []entity.File, fn func(link uint64, values [][]byte, number int64) error) error {
 	d := l.Entity.definition
 	places := list.Map(l.Columns, func(name string) int {
 		return slices.IndexFunc(d.Columns, func(c column) bool { return c.Name == name })
@@ -97,18 +110,28 @@ func (l LinkEnd) eachLink(ctx context.Context, files []entity.File, fn func(link
 	if slices.Contains(places, -1) {
 		return fmt.Errorf("entity %s lacks one of the columns %s", l.Entity.Name, strings.Join(l.Columns, ", "))
 	}
-	number := int64(-1)
+	hashers, number := d.rowHasher(), int64(-1)
 	for _, f := range files {
 		rows, err := d.open(ctx, l.Entity.store, f)
 		if err != nil {
 			return err
 		}
-		err = rows.eachRow(ctx, func(values [][]byte) error {
+		if slices.ContainsFunc(places, func(place int) bool { return rows.place[place] < 0 }) {
+			return fmt.Errorf("%s lacks one of the columns %s", f.Name, strings.Join(l.Columns, ", "))
+		}
+		err = rows.only(places).eachRow(ctx, func(values [][]byte) error {
 			number++
-			if slices.ContainsFunc(places, func(place int) bool { return values[place] == nil }) {
-				return nil
+			var link uint64
+			for i, value := range values {
+				if value == nil {
+					return nil
+				}
+				if d.Columns[places[i]].live.Caseless {
+					value = bytes.ToLower(value)
+				}
+				link = addValue(link, hashers[places[i]].hash(value))
 			}
-			return fn(strings.Join(list.Map(places, func(place int) string { return string(values[place]) }), linkSeparator), number)
+			return fn(link, values, number)
 		})
 		if err != nil {
 			return err
