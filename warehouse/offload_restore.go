@@ -69,8 +69,9 @@ func daysOfFolder(name string) span {
 	return period.days()
 }
 
+// mayHoldChosen is true of every folder if rows of the root go along with others, into the period of those.
 func (l *lakeRestorer) mayHoldChosen(folder string) bool {
-	return !l.choice.Period.days().within(daysOfFolder(folder)).isEmpty()
+	return len(l.job.plan.family.linksTo(0)) > 0 || !l.choice.Period.days().within(daysOfFolder(folder)).isEmpty()
 }
 
 func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) error {
