@@ -382,7 +382,9 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 	if len(s.State.Account.Losses) > 0 && p.why == entity.Expired {
 		places = append(places, fmt.Sprintf("files in %s, which cannot be searched; keep_removed prunes those", s.Layout.Damaged()))
 	}
-	if s.State.Synapse.Keep || p.Definition == nil {
+	if table := s.State.Source.Table; table != "" {
+		places = append(places, fmt.Sprintf("the table %s, and the entities of any children that were offloaded with it; run this command on those entities too", table))
+	} else if s.State.Synapse.Keep || p.Definition == nil {
 		places = append(places, "the program that writes this entity's files, which can write the rows again")
 	}
 	return append(places, "soft delete, snapshots and versions of the storage, backups, earlier receipts, and whatever has copied the lake"), nil

@@ -170,15 +170,41 @@ func (h *holdings) looseTest(g rule.Guard) func(value []byte) bool {
 	return nil
 }
 
-// databaseTextTest compares the text of an offloaded table as a database does, where
-// nobody sees the spaces that pad a char(n), or types a UUID in one case only. It is
-// nil for a guard that does not ask for or against one value.
-func databaseTextTest(g rule.Guard) func(value []byte) bool {
-	if g.Value == "" || g.Op != rule.Equal && g.Op != rule.NotEqual {
+// databaseTextTest compares the text of an offloaded table as its database does. There
+// nobody sees the spaces that pad a char(n), or types a UUID in one case only, and a number
+// is a number though Parquet could not hold it. It is nil where the plain comparison is right.
+func (s *search) databaseTextTest(g rule.Guard) (func(value []byte) bool, error) {
+	if g.Value == "" {
+		return nil, nil
+	}
+	kind := s.snapshot.State.Source.Text[g.Column]
+	number := columnar.DecimalType(columnar.MaxDecimalDigits, 0)
+	switch kind {
+	case entity.NumberText:
+		return g.TestAs(number, s.zone)
+	case entity.MoneyText:
+		plain := strings.NewReplacer("$", "", ",", "")
+		if strings.Contains(g.Value, "$") { // it was copied from a row
+			g.Value = plain.Replace(g.Value)
+		}
+		test, err := g.TestAs(number, s.zone)
+		return func(value []byte) bool { return test([]byte(plain.Replace(string(value)))) }, err
+	case entity.DateText:
+		return g.TestAs(columnar.Type{Physical: columnar.Int32, Kind: columnar.KindDate}, s.zone)
+	case entity.TimestampText:
+		return g.TestAs(columnar.Type{Physical: columnar.Int64, Kind: columnar.KindTimestamp, Unit: time.Microsecond}, s.zone)
+	default:
+		return equalTextTest(g, kind == entity.CaselessText), nil
+	}
+}
+
+// equalTextTest is nil for a guard that does not ask for or against one value.
+func equalTextTest(g rule.Guard, isCaseless bool) func(value []byte) bool {
+	if g.Op != rule.Equal && g.Op != rule.NotEqual {
 		return nil
 	}
 	want, equal := bytes.TrimRight([]byte(g.Value), " "), bytes.Equal
-	if uuidText.Match(want) {
+	if isCaseless || uuidText.Match(want) {
 		equal = bytes.EqualFold
 	}
 	return func(value []byte) bool { return equal(bytes.TrimRight(value, " "), want) == (g.Op == rule.Equal) }
@@ -194,7 +220,11 @@ func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, err
 		conditions[i].Column = s.nameIn(f.Schema, conditions[i].Column)
 		place, found := f.Schema.Index(conditions[i].Column)
 		if found && s.snapshot.State.Source.Table != "" && f.Schema.Columns[place].Type.IsText() && !f.Schema.Columns[place].Constant {
-			conditions[i].Test = databaseTextTest(conditions[i].Guard)
+			test, err := s.databaseTextTest(conditions[i].Guard)
+			if err != nil {
+				return nil, err
+			}
+			conditions[i].Test = test
 		}
 	}
 	m, err := rule.NewMatcher(conditions, f.Schema, s.zone)

@@ -1,6 +1,7 @@
 package warehouse_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/lake"
@@ -148,4 +149,61 @@ func TestEraseFindsPaddedCodesAndUUIDsAsTheDatabaseWould(t *testing.T) {
 	wantLines(t, "after the code", db.inLake(st, "t", "id"), "2", "3")
 	db.erase(st, "t", "person = A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11")
 	wantLines(t, "after the UUID", db.inLake(st, "t", "id"), "3")
+}
+
+func TestEraseComparesTextAsTheDatabaseWould(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE EXTENSION IF NOT EXISTS citext", "CREATE DOMAIN email AS citext",
+		"CREATE TABLE t (id int PRIMARY KEY, day date, who email, note text, amount numeric, ends date, seen timestamptz, paid money)",
+		`INSERT INTO t VALUES (1, '2021-01-01', 'Åsa@Example.com', 'x', 1), (2, '2021-01-01', 'b', 'X', 'NaN')`,
+		`INSERT INTO t (id, day, amount) VALUES (3, '2021-01-01', 1.50), (4, '2021-01-01', 99), (5, '2021-01-01', 1000)`,
+		`INSERT INTO t (id, day, ends, seen) VALUES (6, '2021-01-01', 'infinity', 'infinity'), (7, '2021-01-01', '2021-05-01', '2021-02-03 10:00+00')`,
+		"UPDATE t SET paid = 1234.5 * (id - 3) WHERE id IN (2, 4)")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	for _, step := range [][2]string{
+		{"who = åsa@example.COM", "2 3 4 5 6 7"}, {"note = x", "2 3 4 5 6 7"}, {"amount = 1.5", "2 4 5 6 7"}, {"amount > 100", "2 4 6 7"},
+		{"seen = 2021-02-03", "2 4 6"}, {"ends > 2030-01-01", "2 4"}, {"paid = -1234.5", "4"},
+	} {
+		db.erase(st, "t", step[0])
+		wantLines(t, "after "+step[0], db.inLake(st, "t", "id"), strings.Fields(step[1])...)
+		wantProven(t, w)
+	}
+}
+
+func TestANewOrderDoesNotGetTheLinesOfAnErasedOne(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, lines := range []string{"(11, 1), (20, 2)", "(20, 2)"} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id bigint REFERENCES t)",
+			"INSERT INTO t SELECT n, '2021-01-01' FROM unnest('{1,2,4}'::int[]) n", "INSERT INTO l VALUES (10, 1), (20, 2)")
+		w, st := db.offloading()
+		r := offloadT()
+		r.Children = true
+		run(t, w, r)
+		db.erase(st, "t", "id < 3")
+		db.exec("INSERT INTO t VALUES (3, '2021-01-01')")
+		run(t, w, r)
+
+		// Order 2 brings the line that the lake still has, so only order 1 is in the way.
+		db.exec("INSERT INTO t VALUES (1, '2021-06-01'), (2, '2021-06-01')", "INSERT INTO l VALUES "+lines)
+		wantRefusal(t, w, r, "children of an earlier row of public.t with (id) = (1)", "nothing was retired")
+		db.erase(st, "l", "t_id = 1")
+		run(t, w, r)
+		_, err := w.Restore(t.Context(), r, warehouse.Choice{})
+		must(t, err)
+		db.wantCount("t", 4)
+		db.want("SELECT count(*) FROM l WHERE id = 10", "0")
+		db.want("SELECT id FROM l WHERE t_id = 2", "20")
+	}
+}
+
+func TestRestoreOfAPeriodFindsRowsThatWentAlongWithAParentOfAnother(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, parent int REFERENCES t ON DELETE CASCADE)",
+		"INSERT INTO t VALUES (1, '2021-01-01', NULL), (2, '2026-01-01', 1), (3, '2021-01-01', NULL)")
+	w, _ := db.offloading()
+	run(t, w, offloadT())
+	restore(t, w, offloadT(), "2026")
+	db.want("SELECT id FROM t", "1", "2")
 }

@@ -13,10 +13,24 @@ type Source struct {
 	Key []string `json:"key,omitempty"`
 	// Required holds the columns that may not be null there, or that tie a row to its parent or children.
 	Required []string `json:"required,omitempty"`
+	// Text holds the columns that are stored as text, but that the database does not compare letter by letter.
+	Text map[string]TextKind `json:"text,omitempty"`
 	// InTransfer says that some rows may be in both places. They are known by their
 	// places in their files, so no other command may write until that is settled.
 	InTransfer bool `json:"in_transfer,omitempty"`
 }
+
+// TextKind says what the text in a column of an offloaded table stands for. Its names are part of the format.
+type TextKind string
+
+// The kinds of text.
+const (
+	CaselessText  TextKind = "caseless"
+	NumberText    TextKind = "number"
+	MoneyText     TextKind = "money" // as PostgreSQL prints it in the C locale: -$1,234.50
+	DateText      TextKind = "date"
+	TimestampText TextKind = "timestamp"
+)
 
 // SetSource stores the entity's source with the commit.
 func (r *Run) SetSource(source Source) { r.edit(func(c *change) { c.memory.Source = source }) }

@@ -43,6 +43,25 @@ func (g Guard) test(c columnar.Column, zone *time.Location) (func(value []byte) 
 	}, nil
 }
 
+// TestAs returns the guard as a function of text that spells numbers, dates or timestamps of
+// type t, as a database prints them. A value that does not suit t matches [lake.ErrInvalid].
+func (g Guard) TestAs(t columnar.Type, zone *time.Location) (func(value []byte) bool, error) {
+	if _, err := g.comparer(columnar.Column{Type: t}, zone); err != nil {
+		return nil, lake.Invalidf("guard %s: the column's text stands for values of type %s, %w", g, t, err)
+	}
+	compare := g.keyComparer(zone)
+	return func(value []byte) bool {
+		switch {
+		case bytes.EqualFold(value, []byte("infinity")):
+			return g.Op.holds(1)
+		case bytes.EqualFold(value, []byte("-infinity")) || bytes.HasSuffix(value, []byte(" BC")):
+			return g.Op.holds(-1)
+		}
+		order, ok := compare(value)
+		return ok && g.Op.holds(order)
+	}, nil
+}
+
 // blankness returns whether a value that is not null is blank all the same.
 func blankness(c columnar.Column, zone *time.Location) func(value []byte) bool {
 	if day, err := DayReader(c, zone); err == nil && !c.Type.IsText() {

@@ -139,7 +139,7 @@ func (e *Entity) commit(ctx context.Context, stage func(ctx context.Context, r *
 		if err := stage(ctx, r, &next); err != nil {
 			return err
 		}
-		r.SetSource(entity.Source{Table: e.Table.String(), Key: next.Key, Required: next.Required, InTransfer: next.Transfer != nil})
+		r.SetSource(entity.Source{Table: e.Table.String(), Key: next.Key, Required: next.Required, Text: e.textKinds(next.Columns), InTransfer: next.Transfer != nil})
 		if next.Until != "" {
 			r.SetRule(next.rule())
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -93,11 +94,45 @@ func (e *Entity) Conform(ctx context.Context) error {
 	})
 }
 
-// knowsTable reports whether the record has the table's present ids, by which a later rename is followed, and its required columns.
+// knowsTable reports whether the record has the table's present ids, by which a later rename is followed, and knows what find and erase must of its columns.
 func (e *Entity) knowsTable() bool {
 	stored, now := e.record, e.definition
 	return stored.TableID == now.TableID && slices.Equal(stored.Required, now.Required) &&
+		maps.Equal(e.snapshot.State.Source.Text, e.textKinds(now.Columns)) &&
 		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID })
+}
+
+// textKinds says how to compare those of some columns that are stored as text.
+// A column that has not been matched with one of the table keeps the kind that it had.
+func (e *Entity) textKinds(columns []column) map[string]entity.TextKind {
+	kinds := map[string]entity.TextKind{}
+	for _, c := range columns {
+		kind := e.snapshot.State.Source.Text[c.Name]
+		if at := slices.IndexFunc(e.definition.Columns, func(now column) bool { return now.live.Name == c.Name }); at >= 0 {
+			kind = textKindOf(e.definition.Columns[at].live)
+		}
+		if kind != "" && c.Form == asText {
+			kinds[c.Name] = kind
+		}
+	}
+	if len(kinds) == 0 {
+		return nil
+	}
+	return kinds
+}
+
+// textKindOf is empty for a column whose text is compared as it stands.
+func textKindOf(live conn.Column) entity.TextKind {
+	if live.Caseless {
+		return entity.CaselessText
+	}
+	if live.Portable == "money" && live.Shape.Kind != conn.KindDecimal {
+		return entity.MoneyText
+	}
+	return map[conn.Kind]entity.TextKind{
+		conn.KindInt: entity.NumberText, conn.KindDecimal: entity.NumberText,
+		conn.KindDate: entity.DateText, conn.KindTimestamp: entity.TimestampText, conn.KindInstant: entity.TimestampText,
+	}[live.Shape.Kind]
 }
 
 func (e *Entity) conforms() bool {

@@ -52,7 +52,7 @@ FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'ctid'
 
 	// A domain is carried as its base type, and any other type that a second
 	// database may lack as text. An oid, within any domain, array or composite type, refers to
-	// a large object. An identity has its next number for a default.
+	// a large object. An identity has its next number for a default. A collation is made nondeterministic so that it ignores case.
 	columnsQuery = `SELECT a.attname, format_type(a.atttypid, a.atttypmod),
   CASE WHEN a.attcollation <> t.typcollation THEN 'COLLATE ' || a.attcollation::regcollation END,
   CASE WHEN b.typnamespace = 'pg_catalog'::regnamespace THEN format_type(b.oid, m.typmod) ELSE 'text' END,
@@ -66,7 +66,8 @@ FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'ctid'
       WHERE y.typtype IN ('d', 'c') OR y.typcategory = 'A')
     SELECT 1 FROM inside WHERE type = 'oid'::regtype),
   t.typnotnull OR b.typnotnull OR t.typtype = 'd' AND EXISTS (
-    SELECT 1 FROM pg_constraint k WHERE k.contypid IN (t.oid, b.oid) AND pg_get_constraintdef(k.oid) LIKE '%IS NOT NULL%')
+    SELECT 1 FROM pg_constraint k WHERE k.contypid IN (t.oid, b.oid) AND pg_get_constraintdef(k.oid) LIKE '%IS NOT NULL%'),
+  b.typname = 'citext' OR EXISTS (SELECT 1 FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
@@ -197,7 +198,7 @@ func (*Engine) Column(row conn.Row) conn.Column {
 	return conn.Column{
 		Name: row[0], Type: row[1], Collation: row[2], Portable: row[3], Shape: shapeOf(row[4], int(row.Int(5))),
 		Required: row.Bool(6), Identity: row.Bool(7), Generated: row.Bool(8), Expression: row[9], ID: row[10],
-		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12),
+		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12), Caseless: row.Bool(13),
 	}
 }
 

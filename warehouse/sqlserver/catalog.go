@@ -178,6 +178,7 @@ func (*Engine) Column(row conn.Row) conn.Column {
 	}
 	if row[5] != "" {
 		column.Collation, column.CodePage = "COLLATE "+row[5], !strings.HasPrefix(column.Type, "n")
+		column.Caseless = strings.Contains(row[5], "_CI_")
 	}
 	column.StartsIn1900 = row[1] == "smalldatetime"
 	column.Versioned = row[1] == "timestamp" || row[1] == "rowversion" || row.Int(9) > 0

@@ -59,6 +59,8 @@ type Column struct {
 	Portable string
 	// Mask is the clause that hides the column's values from some users.
 	Mask string
+	// Caseless is set if the database takes text in upper and lower case for equal.
+	Caseless bool
 	// CodePage is set if the collation decides which characters the column can hold.
 	CodePage bool
 	// StartsIn1900 is set if the type holds no earlier date.
