@@ -158,15 +158,15 @@ func TestEraseComparesTextAsTheDatabaseWould(t *testing.T) {
 		`INSERT INTO t VALUES (1, '2021-01-01', 'Åsa@Example.com', 'x', 1), (2, '2021-01-01', 'b', 'X', 'NaN')`,
 		`INSERT INTO t (id, day, amount) VALUES (3, '2021-01-01', 1.50), (4, '2021-01-01', 99), (5, '2021-01-01', 1000)`,
 		`INSERT INTO t (id, day, ends, seen) VALUES (6, '2021-01-01', 'infinity', 'infinity'), (7, '2021-01-01', '2021-05-01', '2021-02-03 10:00+00')`,
-		"UPDATE t SET paid = 1234.5 * (id - 3) WHERE id IN (2, 4)")
+		"UPDATE t SET paid = 1234.5 * (id - 3) WHERE id IN (2, 4)", "INSERT INTO t VALUES (8, '2021-01-01')")
 	w, st := db.offloading()
 	run(t, w, offloadT())
 	for _, step := range [][2]string{
 		{"who = åsa@example.COM", "2 3 4 5 6 7"}, {"note = x", "2 3 4 5 6 7"}, {"amount = 1.5", "2 4 5 6 7"}, {"amount > 100", "2 4 6 7"},
-		{"seen = 2021-02-03", "2 4 6"}, {"ends > 2030-01-01", "2 4"}, {"paid = -1234.5", "4"},
+		{"ends > 2030-01-01", "2 4 7"}, {"seen = 2021-02-03", "2 4"}, {"paid = 1234.5", "2"}, {"amount = NaN", ""},
 	} {
 		db.erase(st, "t", step[0])
-		wantLines(t, "after "+step[0], db.inLake(st, "t", "id"), strings.Fields(step[1])...)
+		wantLines(t, "after "+step[0], db.inLake(st, "t", "id"), strings.Fields(step[1]+" 8")...)
 		wantProven(t, w)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,8 +47,12 @@ func (g Guard) test(c columnar.Column, zone *time.Location) (func(value []byte) 
 // TestAs returns the guard as a function of text that spells numbers, dates or timestamps of
 // type t, as a database prints them. A value that does not suit t matches [lake.ErrInvalid].
 func (g Guard) TestAs(t columnar.Type, zone *time.Location) (func(value []byte) bool, error) {
+	isWord := slices.Contains([]string{"nan", "infinity", "-infinity"}, strings.ToLower(g.Value))
+	if isWord && (g.Op == Equal || g.Op == NotEqual) {
+		return func(value []byte) bool { return strings.EqualFold(string(value), g.Value) == (g.Op == Equal) }, nil
+	}
 	if _, err := g.comparer(columnar.Column{Type: t}, zone); err != nil {
-		return nil, lake.Invalidf("guard %s: the column's text stands for values of type %s, %w", g, t, err)
+		return nil, lake.Invalidf("guard %s: the column's text is compared by its value, %w", g, err)
 	}
 	compare := g.keyComparer(zone)
 	return func(value []byte) bool {
