@@ -123,7 +123,7 @@ func (s *survey) roomFor(f *columnar.File) bool {
 }
 
 func (s *survey) noteColumns(schema *columnar.Schema) {
-	has := func(name string) bool { _, ok := schema.Index(name); return ok }
+	has := func(name string) bool { _, ok := schema.Find(name); return ok }
 	names := rule.DateNames(s.rule.Column, has)
 	if !slices.ContainsFunc(names, has) {
 		names = []string{s.rule.Column}

@@ -34,6 +34,7 @@ type leaf struct {
 	maxRep, maxDef uint32
 	order          order
 	narrowBits     int8 // 8 or 16 if readers cut its integers to that width
+	untyped        bool // its writer gave it no type, since all its values are null
 }
 
 // typeDefinedOrder is the ColumnOrder under which statistics sort by type.
@@ -87,6 +88,7 @@ func (s *Schema) parseNode(nodes []rawStruct, l leaf, depth int) ([]rawStruct, e
 	l.Type, l.order = typeOf(&e)
 	l.narrowBits = narrowBitsOf(&e)
 	l.Narrow = l.narrowBits != 0
+	_, l.untyped = e.Logical.V.Value.(*format.NullType)
 	if p := l.Type.Physical; p < Boolean || p > FixedBytes || p == FixedBytes && (e.Width <= 0 || e.Width > pageBytes) {
 		return nil, errSchema
 	}
@@ -150,6 +152,23 @@ func newSchema(columns []Column, like *Schema) (*Schema, error) {
 	}
 	return parseSchema(f)
 }
+
+// Find is [Schema.Index] for a name that holds for many files. As for Spark and
+// DuckDB, it may have another case in this one.
+func (s *Schema) Find(name string) (int, bool) {
+	if i, ok := s.Index(name); ok {
+		return i, true
+	}
+	i := slices.IndexFunc(s.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	if i < 0 {
+		return i, false
+	}
+	return s.Index(s.Columns[i].Name)
+}
+
+// Untyped reports whether a column has Parquet's null type. Pandas, PyArrow and
+// Polars give that to a column without values, whatever it holds in other files.
+func (s *Schema) Untyped(column int) bool { return column < len(s.leaves) && s.leaves[column].untyped }
 
 // Index finds a column by its exact name. A constant hides a stored column of
 // its name, as a partition key does for Spark and DuckDB.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"math"
 	"math/big"
@@ -82,6 +83,8 @@ func (g Guard) comparer(c columnar.Column, zone *time.Location) (comparer, error
 	case t.IsText():
 		want := []byte(g.Value)
 		return func(value []byte) (int, bool) { return bytes.Compare(value, want), true }, nil
+	case t.Kind == columnar.KindOther && t.Width == uuidBytes:
+		return g.uuidComparer()
 	case t.Kind == columnar.KindBool:
 		return g.boolComparer()
 	case t.Kind == columnar.KindDate || t.Kind == columnar.KindTimestamp:
@@ -95,6 +98,17 @@ func (g Guard) comparer(c columnar.Column, zone *time.Location) (comparer, error
 	default:
 		return exactComparer(t, g.Value), nil
 	}
+}
+
+const uuidBytes = 16
+
+// uuidComparer takes a UUID as it is usually written, or as find shows its bytes.
+func (g Guard) uuidComparer() (comparer, error) {
+	want, err := hex.DecodeString(strings.ReplaceAll(strings.TrimPrefix(g.Value, "0x"), "-", ""))
+	if err != nil || len(want) != uuidBytes {
+		return nil, errors.New("so give a UUID like 123e4567-e89b-12d3-a456-426614174000")
+	}
+	return func(value []byte) (int, bool) { return bytes.Compare(value, want), true }, nil
 }
 
 func (g Guard) boolComparer() (comparer, error) {

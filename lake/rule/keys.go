@@ -71,11 +71,11 @@ func MatchKeys(typed string, keys []string) (string, error) {
 // dateKeys returns the partition keys that date a schema's rows, or nil if a
 // stored column does, or nothing.
 func (r Rule) dateKeys(schema *columnar.Schema) ([]columnar.Constant, error) {
-	has := func(name string) bool { _, ok := schema.Index(name); return ok }
+	has := func(name string) bool { _, ok := schema.Find(name); return ok }
 	names := DateNames(r.Column, has)
 	var keys []columnar.Constant
 	for _, name := range names {
-		if column, ok := schema.Index(name); ok {
+		if column, ok := schema.Find(name); ok {
 			if key, isKey := schema.Constant(column); isKey {
 				keys = append(keys, key)
 			}

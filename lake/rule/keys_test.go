@@ -3,6 +3,7 @@ package rule_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
@@ -145,6 +146,41 @@ func TestATimestampInAFolderHasItsDayAsWrittenUnlessItHasAnOffset(t *testing.T) 
 	for folders, want := range map[partition.Path]string{"ts=2025-01-01 00%3A00%3A00": "live", "ts=2025-01-01 00%3A00%3A00%2B00": "archive"} {
 		if got := verdict(t, r, folders); got != want {
 			t.Errorf("%s: %s, want %s", folders, got, want)
+		}
+	}
+}
+
+func TestASearchKeepsPaddedCodesApart(t *testing.T) {
+	for _, c := range []struct {
+		guard   string
+		folders partition.Path
+		want    int
+	}{
+		{"k = 007", "k=007", 1},
+		{"k = 007", "k=7", 0},
+		{"k = 7", "k=007", 0},
+		{"k = 1.1", "k=1.10", 0},
+		{"k = 4", "k=04", 1},
+		{"k = 2023", "k=2023.0", 1},
+		{"k < 8", "k=007", 1},
+	} {
+		g, err := rule.ParseGuard(c.guard)
+		must(t, err)
+		f := fileIn(t, c.folders)
+		m, err := rule.NewMatcher([]rule.Condition{{Guard: g}}, f.Schema, time.UTC)
+		must(t, err)
+		found, err := m.Match(t.Context(), f, 0)
+		if len(found.Rows) != c.want || err != nil {
+			t.Errorf("%s in %s: %d rows (%v), want %d", c.guard, c.folders, len(found.Rows), err, c.want)
+		}
+	}
+}
+
+func TestARuleFindsItsColumnsInAnyCase(t *testing.T) {
+	for _, column := range []string{"D", "YEAR,MONTH"} {
+		r := rule.Rule{Column: column, Before: "2025-01-01", Where: []rule.Guard{{Column: "D", Op: rule.Less, Value: "2021-01-01"}}}
+		if got := verdict(t, r, "year=2020/month=1"); got != "archive" {
+			t.Errorf("by %s: %s, want archive", column, got)
 		}
 	}
 }

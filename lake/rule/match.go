@@ -3,6 +3,7 @@ package rule
 import (
 	"context"
 	"encoding/binary"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -48,6 +49,9 @@ func NewMatcher(conditions []Condition, schema *columnar.Schema, zone *time.Loca
 		if err != nil {
 			return nil, err
 		}
+		if c.asksForAnotherCode(schema) {
+			guard.null = false
+		}
 		bound := boundCondition{boundGuard: guard, op: c.Op, seeksValue: c.Op == Equal && c.Value != ""}
 		if guard.column >= 0 {
 			column := schema.Columns[reads.columns[guard.column]]
@@ -64,6 +68,21 @@ func NewMatcher(conditions []Condition, schema *columnar.Schema, zone *time.Loca
 	}
 	m.columns = reads.columns
 	return &m, nil
+}
+
+// paddedCode matches a number with leading zeros that is too long for a month, a day
+// or an hour, and one such as 1.10, which may well follow 1.9.
+var paddedCode = regexp.MustCompile(`^(0\d{2,}|\d+\.\d*[1-9]0+)$`)
+
+// asksForAnotherCode reports whether the guard seeks a code that the partition's key
+// equals only as a number. Customer 007 is not customer 7, and must not be erased for it.
+func (g Guard) asksForAnotherCode(schema *columnar.Schema) bool {
+	column, ok := schema.Find(g.Column)
+	if !ok || g.Op != Equal || g.Value == "" {
+		return false
+	}
+	key, isKey := schema.Constant(column)
+	return isKey && key.Value != g.Value && (paddedCode.MatchString(key.Value) || paddedCode.MatchString(g.Value))
 }
 
 // storedValue returns the bytes of the text or integer that the guard asks for, or nil.

@@ -28,7 +28,7 @@ const (
 // its side, and is safe for concurrent use.
 //
 // A column that the schema lacks counts as null, as it does for a reader: files
-// written before a column was added do not have it.
+// written before a column was added do not have it. So does one without a type.
 type Router struct {
 	columns []int // in the schema; the fields below index this, or are -1
 	date    int
@@ -106,8 +106,8 @@ func (rt *Router) bindDate(r Rule, schema *columnar.Schema, zone *time.Location)
 // bindGuard judges a partition key at once, so that no row is read for it.
 func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Location) (bound boundGuard, err error) {
 	bound = boundGuard{column: -1, null: g.passesNull()}
-	index, ok := schema.Index(g.Column)
-	if !ok {
+	index, ok := schema.Find(g.Column)
+	if !ok || schema.Untyped(index) {
 		return bound, nil
 	}
 	if bound.test, err = g.test(schema.Columns[index], zone); err != nil {
@@ -140,8 +140,8 @@ func (rt *Router) setCutoffs(r Rule) (err error) {
 
 // use adds a column to those that are read, and returns its place among them.
 func (rt *Router) use(schema *columnar.Schema, name string) (int, columnar.Column) {
-	column, ok := schema.Index(name)
-	if !ok {
+	column, ok := schema.Find(name)
+	if !ok || schema.Untyped(column) {
 		return -1, columnar.Column{}
 	}
 	if !slices.Contains(rt.columns, column) {

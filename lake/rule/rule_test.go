@@ -281,3 +281,20 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+func TestGuardsOnUUIDs(t *testing.T) {
+	uuid := columnar.Type{Physical: columnar.FixedBytes, Width: 16}
+	value := []byte("\x12\x3e\x45\x67\xe8\x9b\x12\xd3\xa4\x56\x42\x66\x14\x17\x40\x00")
+	for text, want := range map[string]bool{
+		"x = 123E4567-e89b-12d3-a456-426614174000":  true,
+		"x = 0x123e4567e89b12d3a456426614174000":    true,
+		"x = 123e4567-e89b-12d3-a456-426614174001":  false,
+		"x != 123e4567-e89b-12d3-a456-426614174001": true,
+	} {
+		if got, err := guardOne(text, uuid, value); got != want || err != nil {
+			t.Errorf("%s: %v (%v), want %v", text, got, err, want)
+		}
+	}
+	_, err := guardOne("x = 123e4567", uuid, value)
+	wantInvalid(t, err, "give a UUID")
+}
