@@ -215,6 +215,8 @@ func (v *Verdict) describeSides(ctx context.Context, files []fileCheck) error {
 	var (
 		misplaced [2]int64
 		examples  [2][]scan.Place
+		// compacted counts the old rows that a compaction took in before any split had seen them.
+		compacted int64
 	)
 	for i, f := range files {
 		listed := s.Files[i]
@@ -229,10 +231,15 @@ func (v *Verdict) describeSides(ctx context.Context, files []fileCheck) error {
 				Kind: WrongSide, File: listed.Name, Rows: f.rows, Remedy: s.splitCommand(),
 				Detail: listed.Name + " lies in neither data/ nor archive/, so readers of the manifests miss it",
 			})
+		} else if !v.exported && listed.Side == entity.Live && !listed.Placed && entity.IsNamedByARun(listed.Name) {
+			compacted += f.misplaced
 		} else if f.misplaced > 0 {
 			misplaced[listed.Side] += f.misplaced
 			examples[listed.Side] = append(examples[listed.Side], f.firstMisplaced)
 		}
+	}
+	if compacted > 0 {
+		v.Notes = append(v.Notes, fmt.Sprintf("the next split archives %s that came into data/ after the last one", count(compacted, "row")))
 	}
 	for side, wording := range [...]struct{ detail, remedy string }{
 		entity.Live:    {"the live folder holds %s that the rule archives (%s)", "split"},

@@ -29,6 +29,10 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		if stored := p.snapshot.State.Rule; stored != nil && !stored.Covers(older) {
 			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
 		}
+		waits := func(f entity.File) bool { return !f.Placed }
+		if p.Definition == nil && p.snapshot.State.Rule != nil && slices.ContainsFunc(p.snapshot.On(entity.Live), waits) {
+			p.notes = append(p.notes, "only archived rows expire, and rows have come since the last split; run split, and then expire again")
+		}
 		mayHoldOlder := func(f *rewrite.File) bool {
 			return f.Side == entity.Archive && (!f.Dates.Known || f.Dates.First != "" && f.Dates.First < before)
 		}

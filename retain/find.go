@@ -3,6 +3,7 @@ package retain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -40,6 +41,11 @@ func Find(ctx context.Context, st lake.Reader, name string, guards []rule.Guard,
 		return nil, lake.Invalidf("the limit must be from 1 to %d rows", MaxLimit)
 	}
 	return entity.Steadily(ctx, st, name, entity.Load, func(snapshot *entity.Snapshot) (*Found, error) {
+		for _, problem := range snapshot.Problems {
+			if errors.Is(problem, entity.ErrTable) {
+				return nil, problem
+			}
+		}
 		h, err := readHoldings(ctx, st, snapshot)
 		if err != nil {
 			return nil, err

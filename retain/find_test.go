@@ -70,3 +70,13 @@ func TestFindGoesByTheIndexAndByStatistics(t *testing.T) {
 		t.Errorf("the new key found %q", got)
 	}
 }
+
+func TestFindRefusesADeltaTable(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	must(t, table().WriteData(t.Context(), st, "replaced.parquet", entries(1, 2)))
+	laketest.Write(t, st, "data/"+name+"/_delta_log/00000000000000000000.json", []byte("{}"))
+	_, err := retain.Find(t.Context(), st, name, guards(t, entryNo+" = 1"), 10)
+	if err == nil || !strings.Contains(err.Error(), "is a Delta table") {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}

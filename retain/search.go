@@ -61,7 +61,7 @@ func (h *holdings) resolve(ctx context.Context, typed []string) ([]string, error
 		return names, nil
 	}
 	var mu sync.Mutex
-	seen := map[string]bool{}
+	seen, nested := map[string]bool{}, map[string]bool{}
 	err := work.Requests(ctx, len(h.Files), func(ctx context.Context, i int) error {
 		f, err := h.Open(ctx, i)
 		if err != nil {
@@ -72,6 +72,7 @@ func (h *holdings) resolve(ctx context.Context, typed []string) ([]string, error
 		for _, c := range f.Schema.Columns {
 			if !seen[c.Name] && !entity.IsRollUpColumn(c.Name) {
 				seen[c.Name], candidates = true, append(candidates, manifest.Candidate{Name: c.Name})
+				nested[c.Name] = c.Nested
 			}
 		}
 		return nil
@@ -81,6 +82,13 @@ func (h *holdings) resolve(ctx context.Context, typed []string) ([]string, error
 	}
 	names, err := matchAll()
 	if err != nil {
+		for _, name := range typed {
+			isPart := func(c manifest.Candidate) bool { return strings.HasPrefix(c.Name, name+".") && nested[c.Name] }
+			if slices.ContainsFunc(candidates, isPart) {
+				return nil, lake.Invalidf("column %q is nested, so it can be neither searched nor blanked; "+
+					"choose rows by a plain column, and erase them whole", name)
+			}
+		}
 		return nil, lake.Invalid(err)
 	}
 	return names, nil

@@ -23,6 +23,10 @@ var stagedName = regexp.MustCompile(`^_(\d{8}T\d{6}-\d{6,}-[0-9a-f]{4})-\d{5,}\.
 // .c000, and the Pandas manual .parquet.gzip. A copy such as *.bak is not one.
 var parquetName = regexp.MustCompile(`(?i)^[^.]*$|\.(parq|pq|c\d{3}|parquet\.(gz|gzip|snappy|zstd?))$`)
 
+// ErrTable matches the problem of a folder that is a table, such as a Delta table.
+// Only its log says which of its files hold its rows.
+var ErrTable = errors.New("the folder is a table")
+
 // contents is one listing of an entity's folder, sorted by what each file is.
 type contents struct {
 	data     []File
@@ -133,8 +137,8 @@ func tableKind(segments []string) string {
 }
 
 func tableError(folder, kind string) error {
-	return fmt.Errorf("%s is %s table, whose log would not follow its files; "+
-		"only plain Parquet folders are supported, so use the table's own partitioning", folder, kind)
+	return lake.Mark(fmt.Errorf("%s is %s table, whose log would not follow its files; "+
+		"only plain Parquet folders are supported, so use the table's own partitioning", folder, kind), ErrTable)
 }
 
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }

@@ -66,11 +66,11 @@ func rowsOf(files []*file) (rows int64) {
 }
 
 // groupsOf returns the partitions in which a new file could repeat rows, in order.
-func groupsOf(s *entity.Snapshot, isNew func(entity.File) bool) []*group {
+func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 	byPartition := map[partition.Path]*group{}
 	var groups []*group
-	textKeys := textKeysOf(s.Files)
-	for _, f := range s.Files {
+	textKeys := textKeysOf(files)
+	for _, f := range files {
 		if !isNew(f) {
 			continue
 		}
@@ -86,7 +86,7 @@ func groupsOf(s *entity.Snapshot, isNew func(entity.File) bool) []*group {
 	if len(groups) == 0 {
 		return nil
 	}
-	for _, f := range s.Files {
+	for _, f := range files {
 		isEmpty := f.Rows == 0 && f.Fingerprint != ""
 		if g := byPartition[asReadersSee(f.Partition, textKeys)]; g != nil && !isNew(f) && !isEmpty {
 			g.stored = append(g.stored, &file{File: f, in: g})
@@ -225,7 +225,7 @@ func readFooters(ctx context.Context, st lake.Reader, stored *rule.Rule, files [
 
 // daysOf returns the days of a file, if its footer shows that no row lacks one.
 func daysOf(f *columnar.File, stored rule.Rule) calendar.Range {
-	column, ok := f.Schema.Index(stored.Column)
+	column, ok := f.Schema.Find(stored.Column)
 	router, err := stored.Bind(f.Schema)
 	if !ok || err != nil { // the split reports a rule that does not suit the file
 		return calendar.Range{}

@@ -52,10 +52,16 @@ type Plan struct {
 }
 
 // NewPlan compares the entity's new files with its stored ones. It makes no
-// request unless some partition has both, or rows have been destroyed.
+// request unless some partition has both or two new files of one size, or rows have
+// been destroyed.
 func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice Choice) (*Plan, error) {
-	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name), dropped: map[string]bool{}}
-	groups := groupsOf(s, p.isNew)
+	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
+	if choice != Add && !p.exported {
+		if err := p.takeOutCopies(ctx, st); err != nil {
+			return nil, err
+		}
+	}
+	groups := groupsOf(p.Remaining(), p.isNew)
 	mayRevive := p.hasDestroyed() && slices.ContainsFunc(s.Files, p.isNew)
 	if len(groups) == 0 && !mayRevive {
 		return p, nil
@@ -97,7 +103,6 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	if err := j.settle(groups, choice); err != nil {
 		return nil, err
 	}
-	p.leaving = map[string]bool{}
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
 	}

@@ -1,0 +1,64 @@
+package intake
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/internal/work"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/partition"
+)
+
+// takeOutCopies adds to Repeats the new files that have the bytes of another new file
+// in their partition, as a job that is tried again leaves them. They would be repeats
+// if a run had come between the two.
+func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
+	files := slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return !p.isNew(f) })
+	// Each step reads only the files that the cheaper one before could not tell apart.
+	files = withLookalikes(files, func(entity.File) string { return "" })
+	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		opened, err := files[i].Open(ctx, st)
+		if err == nil {
+			files[i] = files[i].Identified(opened)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	files = withLookalikes(files, func(f entity.File) string { return f.Fingerprint })
+	hashes := make([]string, len(files))
+	err = work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		hashes[i], err = files[i].ReadHash(ctx, st)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	seen := map[likeness]bool{}
+	for i, f := range files {
+		content := likeness{f.Partition, f.Size, hashes[i]}
+		if seen[content] && f.Rows > 0 {
+			p.Repeats, p.leaving[f.Name] = append(p.Repeats, f), true
+		}
+		seen[content] = true
+	}
+	return nil
+}
+
+// likeness is the same for a file and its copy.
+type likeness struct {
+	partition partition.Path
+	size      int64
+	digest    string
+}
+
+// withLookalikes keeps the files that share their partition, size and digest with another.
+func withLookalikes(files []entity.File, digest func(entity.File) string) []entity.File {
+	counts := map[likeness]int{}
+	for _, f := range files {
+		counts[likeness{f.Partition, f.Size, digest(f)}]++
+	}
+	return slices.DeleteFunc(files, func(f entity.File) bool { return counts[likeness{f.Partition, f.Size, digest(f)}] < 2 })
+}
