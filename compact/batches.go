@@ -129,6 +129,9 @@ func (c *compaction) survey(ctx context.Context, s *rewrite.File) (*survey, *col
 	if !f.Schema.Flat() {
 		return nil, nil, nil, errNested
 	}
+	if err := f.CheckRewritable(); err != nil {
+		return nil, nil, nil, err
+	}
 	schema := c.SchemaFor(s, f.Schema)
 	file := &survey{File: s, first: math.MaxInt32, last: math.MinInt32, inOrder: c.FitOf(s) == rewrite.Fit{} && len(f.Groups) == 1}
 	file.inOrder = file.inOrder && s.Zstd == c.zstd

@@ -183,6 +183,11 @@ func (p *plan) markMatches(ctx context.Context, s *search) error {
 		if err != nil {
 			return err
 		}
+		if matched := f.Tally()[rewrite.Drop]; matched > 0 && (matched < f.Rows || p.columns != nil) {
+			if err := opened.CheckRewritable(); err != nil {
+				return err
+			}
+		}
 		if f.RemovedBy == "" {
 			rows.Add(f.Rows)
 			matches.Add(f.Tally()[rewrite.Drop])

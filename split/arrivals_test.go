@@ -2,6 +2,7 @@ package split_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -110,4 +111,38 @@ func TestANestedColumnIsNotCalledUnknown(t *testing.T) {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 	wantText(t, err.Error(), `"address" is nested`)
+}
+
+func TestAnIndexThatIsOnlyInTheFooterIsNotLost(t *testing.T) {
+	for index, refused := range map[string]bool{
+		`{"kind": "range", "name": "entry", "start": 5, "stop": 7, "step": 1}`:  true,
+		`{"kind": "range", "name": "entry", "start": 9, "stop": 6, "step": -2}`: true,
+		`{"kind": "range", "name": "entry", "start": 5, "stop": 9, "step": 1}`:  false,
+		`{"kind": "range", "name": null, "start": 0, "stop": 2, "step": 1}`:     false,
+		`"sold"`: false,
+	} {
+		type sale struct {
+			Sold string `parquet:"sold"`
+		}
+		var data bytes.Buffer
+		must(t, parquet.Write(&data, []sale{{"2026-01-01"}, {"2020-01-01"}}, parquet.KeyValueMetadata("pandas", `{"index_columns": [`+index+`]}`)))
+		for command, do := range map[string]func(context.Context, lake.Store) error{
+			"split": splitting(by("sold", cutoff)),
+			"compact": func(ctx context.Context, st lake.Store) error {
+				_, err := compact.Run(ctx, st, name, compact.Options{DateColumn: "sold"})
+				return err
+			},
+			"erase": func(ctx context.Context, st lake.Store) error {
+				_, err := retain.Erase(ctx, st, name, guards(t, "sold = 2020-01-01"), nil, retain.Options{Reason: "request", Confirmed: true})
+				return err
+			},
+		} {
+			st := laketest.NewMemory(laketest.Renaming)
+			laketest.Write(t, st, root+"/a.parquet", data.Bytes())
+			err := do(t.Context(), st)
+			if (err != nil) != refused || refused && !strings.Contains(err.Error(), "index=True") {
+				t.Errorf("%s with the index %s: %v", command, index, err)
+			}
+		}
+	}
 }

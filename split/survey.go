@@ -82,6 +82,10 @@ func (s *survey) readFile(ctx context.Context, f entity.File) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
+	// Even if it moves whole today, it is refused while its producer can still replace it.
+	if err := opened.CheckRewritable(); err != nil {
+		return source{}, err
+	}
 	router, err := s.rule.Bind(opened.Schema)
 	if err != nil {
 		return source{}, fmt.Errorf("read %s: %w", f.Name, err)

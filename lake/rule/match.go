@@ -71,8 +71,8 @@ func NewMatcher(conditions []Condition, schema *columnar.Schema, zone *time.Loca
 }
 
 // paddedCode matches a number with leading zeros that is too long for a month, a day
-// or an hour, and one such as 1.10, which may well follow 1.9.
-var paddedCode = regexp.MustCompile(`^(0\d{2,}|\d+\.\d*[1-9]0+)$`)
+// or an hour, one with a plus, and one such as 1.10, which may well follow 1.9.
+var paddedCode = regexp.MustCompile(`^(0\d{2,}|\+\d+|\d+\.\d*[1-9]0+)$`)
 
 // asksForAnotherCode reports whether the guard seeks a code that the partition's key
 // equals only as a number. Customer 007 is not customer 7, and must not be erased for it.
