@@ -51,8 +51,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 		return nil, err
 	}
 	opts.Command = "publish"
-	before := s.State.Publish
-	settings, err := opts.Table.Settings(ctx, st, s)
+	before, settings, err := opts.Table.Settings(ctx, st, s)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	if err != nil {
 		return nil, err
 	}
-	remembered := before.On && before.KeepFor() == settings.KeepFor()
+	remembered := s.State.Publish.On && before.KeepFor() == settings.KeepFor()
 	p.idle = opts.DryRun || level && remembered && !s.Unfinished()
 	return p, nil
 }

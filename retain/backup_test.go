@@ -2,6 +2,7 @@ package retain_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,7 +59,8 @@ func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
 
 			acceptLoss(t, st)
 			export(t, st, rows...)
-			wantStored(t, st, append(d.leaves(rows), entry(9)))
+			export(t, st, inCompany("Renamed", rows...)...)
+			wantStored(t, st, slices.Concat(d.leaves(rows), []row{entry(9)}, inCompany("Renamed", d.leaves(rows)...)))
 			wantNowhere(t, st, secret)
 			s, err := entity.Load(t.Context(), st, name)
 			must(t, err)

@@ -341,7 +341,8 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 			return err
 		}
 	}
-	j.Run.RecordDestruction(d, p.likeness.Columns...)
+	d.ErasedBy = p.likeness.Columns
+	j.Run.RecordDestruction(d)
 	for _, e := range p.damaged {
 		j.Run.Discard(e)
 	}

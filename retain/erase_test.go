@@ -56,7 +56,12 @@ func TestEraseLeavesNoByteOfTheCustomer(t *testing.T) {
 		Reason: "case 14", Rule: customer + " = …", Rows: entity.Rows{Live: 1, Archive: 3}, RemovedRows: 3,
 		Sums: map[string]string{amount: "80.00000"}, // 1, 14, 28 and 35
 	}
-	for _, got := range []entity.Destruction{preview.Destruction, result.Destruction, destructions(t, l)[0]} {
+	recorded := destructions(t, l)[0]
+	if !reflect.DeepEqual(recorded.ErasedBy, []string{customer}) {
+		t.Errorf("history says that the rows were chosen by %q", recorded.ErasedBy)
+	}
+	recorded.ErasedBy = nil
+	for _, got := range []entity.Destruction{preview.Destruction, result.Destruction, recorded} {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

@@ -109,7 +109,7 @@ func stateFromHistory(ctx context.Context, st lake.Reader, l Layout, last Record
 			state.Retention = *record.Retention
 		}
 		if record.Destruction != nil {
-			state.noteBlanked(record.Destruction.Columns)
+			state.noteDestruction(*record.Destruction)
 		}
 	}
 

@@ -50,6 +50,9 @@ type Destruction struct {
 	Rule string `json:"rule"`
 	// Columns is set if only these were blanked.
 	Columns []string `json:"columns,omitempty"`
+	// ErasedBy holds the columns by whose values an erasure chose the rows, for
+	// [Memory.ErasedBy]. Only history has it, and a command's result does not.
+	ErasedBy []string `json:"erased_by,omitempty"`
 	// Rows and Sums are of the stored rows, and RemovedRows counts those in removed/.
 	Rows        Rows              `json:"rows"`
 	Sums        map[string]string `json:"sums,omitempty"`
@@ -59,23 +62,22 @@ type Destruction struct {
 	DamagedFiles int `json:"damaged_files,omitempty"`
 }
 
-// RecordDestruction adds d to the run's entry, and stores its columns in
-// [Memory.Blanked], and erasedBy in [Memory.ErasedBy], if they are new.
-func (r *Run) RecordDestruction(d Destruction, erasedBy ...string) {
+// RecordDestruction adds d to the run's entry, and has the entity remember its columns.
+func (r *Run) RecordDestruction(d Destruction) {
 	r.edit(func(c *change) {
 		c.destruction = &d
-		isKnown := slices.ContainsFunc(c.memory.ErasedBy, func(known []string) bool { return slices.Equal(known, erasedBy) })
-		if len(erasedBy) > 0 && !isKnown {
-			c.memory.ErasedBy = append(slices.Clone(c.memory.ErasedBy), erasedBy)
-		}
-		c.memory.noteBlanked(d.Columns)
+		c.memory.noteDestruction(d)
 	})
 }
 
-// noteBlanked adds a list of columns to Blanked, if it is new.
-func (m *Memory) noteBlanked(columns []string) {
-	if int(m.BlankedNumber(columns)) > len(m.Blanked) {
-		m.Blanked = append(slices.Clone(m.Blanked), columns)
+// noteDestruction adds to Blanked and ErasedBy what is new to them.
+func (m *Memory) noteDestruction(d Destruction) {
+	if int(m.BlankedNumber(d.Columns)) > len(m.Blanked) {
+		m.Blanked = append(slices.Clone(m.Blanked), d.Columns)
+	}
+	isKnown := slices.ContainsFunc(m.ErasedBy, func(known []string) bool { return slices.Equal(known, d.ErasedBy) })
+	if len(d.ErasedBy) > 0 && !isKnown {
+		m.ErasedBy = append(slices.Clone(m.ErasedBy), d.ErasedBy)
 	}
 }
 

@@ -127,7 +127,9 @@ func (c *Catalog) Status(ctx context.Context, st lake.Reader, name string) (Stat
 	if s.State.Pending != nil {
 		status.Unfinished = s.State.Pending.Run
 	}
-	status.Table = s.State.tableStatus()
+	if status.Table, err = s.tableStatus(ctx, st); err != nil {
+		return Status{}, err
+	}
 
 	unreadable, err := s.readFooters(ctx, st)
 	if err != nil {

@@ -49,23 +49,51 @@ type TableOptions struct {
 	Damaged map[string]bool
 }
 
-// Settings returns what the entity will remember after a run with these options.
-func (o TableOptions) Settings(ctx context.Context, st lake.Reader, s *Snapshot) (table.Settings, error) {
-	settings := s.State.Publish
-	settings.On = o.publishes(s)
-	settings.Keep = cmp.Or(o.KeepVersions, settings.Keep)
-	if !settings.On || settings.Name != "" {
-		return settings, nil
-	}
-	if settings.Name = o.Name; settings.Name == "" {
-		catalog, err := ReadCatalog(ctx, st)
-		if err != nil {
-			return table.Settings{}, err
+// Settings returns what holds for the entity's table before a run with these options,
+// and what the entity will remember after it.
+func (o TableOptions) Settings(ctx context.Context, st lake.Reader, s *Snapshot) (before, after table.Settings, err error) {
+	before = s.State.Publish
+	if before.Name == "" && (s.State.Commit == 0 || s.State.Unproven != "") {
+		if before, err = o.findForgotten(ctx, st, s); err != nil {
+			return before, after, err
 		}
-		others := slices.DeleteFunc(catalog.Names, func(name string) bool { return name == s.Name })
-		settings.Name = table.Names(append(others, s.Name))[s.Name]
 	}
-	return settings, nil
+	after = before
+	after.On = *cmp.Or(o.Publish, &before.On)
+	after.Keep = cmp.Or(o.KeepVersions, before.Keep)
+	if after.On && after.Name == "" {
+		after.Name, err = o.name(ctx, st, s)
+	}
+	return before, after, err
+}
+
+// findForgotten looks for the table of an entity whose state may have been lost.
+// Otherwise that table would go stale unnoticed, and no erasure would reach it.
+func (o TableOptions) findForgotten(ctx context.Context, st lake.Reader, s *Snapshot) (table.Settings, error) {
+	_, folders, err := st.Children(ctx, table.Root)
+	if err != nil || len(folders) == 0 {
+		return table.Settings{}, err
+	}
+	name, err := o.name(ctx, st, s)
+	if err != nil {
+		return table.Settings{}, err
+	}
+	if err := s.Identify(ctx, st); err != nil {
+		return table.Settings{}, err
+	}
+	return table.Find(ctx, st, s.Name, name, s.TableFiles(s.Files))
+}
+
+func (o TableOptions) name(ctx context.Context, st lake.Reader, s *Snapshot) (string, error) {
+	if o.Name != "" {
+		return o.Name, nil
+	}
+	catalog, err := ReadCatalog(ctx, st)
+	if err != nil {
+		return "", err
+	}
+	others := slices.DeleteFunc(catalog.Names, func(name string) bool { return name == s.Name })
+	return table.Names(append(others, s.Name))[s.Name], nil
 }
 
 func (o TableOptions) publishes(s *Snapshot) bool {
@@ -123,18 +151,31 @@ type TableStatus struct {
 	Behind string `json:"behind,omitempty"`
 }
 
-func (s State) tableStatus() *TableStatus {
-	if !s.Publish.On {
-		return nil
+func (s *Snapshot) tableStatus(ctx context.Context, st lake.Reader) (*TableStatus, error) {
+	state := s.State
+	if !state.Publish.On {
+		return nil, nil
 	}
-	status := &TableStatus{Folder: s.Publish.Folder(), Version: -1, Behind: s.Table.Stopped}
-	if s.Table.Log != nil {
-		status.Version = s.Table.Log.Version
+	status := &TableStatus{Folder: state.Publish.Folder(), Version: -1, Behind: state.Table.Stopped}
+	if state.Table.Log != nil {
+		status.Version = state.Table.Log.Version
 	}
-	if s.tableIsBehind() && s.Pending == nil {
-		status.Behind = "the last run could not publish; the next one catches up"
+	if !state.tableIsBehind() || state.Pending != nil {
+		return status, nil
 	}
-	return status
+	if s.StateFault != "" {
+		// The state's copy was written before the table followed, so only the table can tell.
+		found, err := table.Compare(ctx, st, s.Name, state.Publish, state.Table, s.TableFiles(state.Files))
+		if err != nil {
+			return nil, err
+		}
+		if found.Whole() {
+			status.Version = found.Version
+			return status, nil
+		}
+	}
+	status.Behind = "the last run could not publish; the next one catches up"
+	return status, nil
 }
 
 // tableStep is what one run knows that spares the table a request.
@@ -154,9 +195,18 @@ func (t *tableStep) noteTiers(entries []lake.Entry) {
 }
 
 // owe records in the state of the commit point what the table has to catch up on.
-func (t *tableStep) owe(ctx context.Context, r *Run, next *State) (err error) {
-	if next.Publish, err = r.opts.Table.Settings(ctx, r.st, r.Snapshot); err != nil {
+func (t *tableStep) owe(ctx context.Context, r *Run, next *State) error {
+	before, after, err := r.opts.Table.Settings(ctx, r.st, r.Snapshot)
+	if err != nil {
 		return err
+	}
+	next.Publish = after
+	if wasForgotten := before.Name != r.Snapshot.State.Publish.Name; wasForgotten && r.opts.Table.Publish == nil {
+		outcome := "it is published again"
+		if !after.On {
+			outcome = "it holds files that the entity no longer has, so it stays as it is, and its readers see old rows until lakearchive publish is run"
+		}
+		r.Warn(fmt.Sprintf("the state of %s had no record of its table %s; %s", r.Snapshot.Name, after.Folder(), outcome))
 	}
 	owed := &next.Table.Owed
 	owed.Forget = (owed.Forget || r.change.forgetVersions) && next.Publish.Name != ""

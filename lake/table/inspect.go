@@ -29,6 +29,28 @@ func Level(ctx context.Context, st lake.Reader, entity string, settings Settings
 	return err == nil && !ahead, unlessStopped(err)
 }
 
+// Find looks under a name for a table that was published for the entity, and returns
+// the zero Settings if there is none. They are On only if the entity still has every file
+// of the table. Otherwise the table was turned off, or holds the last copy of lost rows.
+func Find(ctx context.Context, st lake.Reader, entity, name string, files []File) (Settings, error) {
+	settings := Settings{Name: name}
+	r := reader{st: st, folder: settings.Folder(), entity: entity}
+	listed, err := r.list(ctx, "")
+	if err != nil {
+		return Settings{}, err
+	}
+	log, err := r.load(ctx, listed)
+	if err != nil || log.Version < 0 {
+		return Settings{}, unlessStopped(err)
+	}
+	stored := make(map[string]bool, len(files))
+	for _, f := range files {
+		stored[f.Fingerprint] = true
+	}
+	settings.On = !slices.ContainsFunc(log.Files, func(a deltalog.Add) bool { return !stored[a.Tags[tagFingerprint]] })
+	return settings, nil
+}
+
 // Copy is a data file of a table.
 type Copy struct {
 	// Entry has the version [lake.Absent] if the file is missing.
