@@ -11,6 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/table"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // This file is the second step that a commit calls: the entity's Delta table.
@@ -274,6 +275,13 @@ func (t *tableStep) request(ctx context.Context, r *Run) (table.Request, error) 
 		Recheck: r.opts.Table.Recheck, Damaged: r.opts.Table.Damaged, Held: r.state.Retention.Hold != "",
 		Command: r.opts.Command, Run: r.ID, Now: r.opts.Time, Confirm: r.confirm,
 	}
+	request.Definition = func(ctx context.Context) (*manifest.Definition, error) {
+		definition, err := ReadDefinition(ctx, r.st, r.Snapshot.Name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+		return definition, err
+	}
 	// Synapse and Spark write new files, but PyArrow, Polars and DuckDB write into an
 	// old one of that name. That can be on the live side too, if the job was pointed there.
 	producersOwn := func(f table.File) bool { return f.Hash == "" && !IsNamedByARun(f.Name) }
@@ -295,11 +303,8 @@ func (t *tableStep) request(ctx context.Context, r *Run) (table.Request, error) 
 	if len(request.Files) > 0 {
 		return request, nil
 	}
-	definition, err := ReadDefinition(ctx, r.st, r.Snapshot.Name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return request, nil
-	}
-	if err == nil {
+	definition, err := request.Definition(ctx)
+	if definition != nil {
 		request.Columns = cdm.Fields(definition)
 	}
 	return request, err

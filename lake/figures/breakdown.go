@@ -93,15 +93,16 @@ func Of(ctx context.Context, name string, source scan.Source, opts Options) (*Br
 	if s.Dating != nil {
 		b.DateColumn = s.Dating.Column
 	}
-	scales := map[string]int{}
+	scales, present := map[string]int{}, s.presentNames(amountsByFile)
 	for _, a := range slices.Concat(amountsByFile...) {
-		if _, seen := scales[a.name]; !seen {
-			b.Amounts = append(b.Amounts, a.name)
+		name := cmp.Or(present[a.name], a.name)
+		if _, seen := scales[name]; !seen {
+			b.Amounts = append(b.Amounts, name)
 		}
-		scales[a.name] = max(scales[a.name], a.scale)
+		scales[name] = max(scales[name], a.scale)
 	}
 
-	whole, companies := fold(tallies)
+	whole, companies := fold(tallies, present)
 	b.Sides, b.Years = whole.describe(s.fiscal, scales)
 	for _, name := range slices.SortedFunc(maps.Keys(companies), alphabetically) {
 		company := Company{Name: name}
@@ -120,6 +121,17 @@ func Of(ctx context.Context, name string, source scan.Source, opts Options) (*Br
 	}
 	b.LastArchived, b.FirstLive = rows[:len(archived)], rows[len(archived):]
 	return b, nil
+}
+
+// presentNames lets an amount whose caption has changed have one sum over all files.
+func (s *summation) presentNames(amountsByFile [][]amount) map[string]string {
+	names := make([][]string, len(amountsByFile))
+	for i, amounts := range amountsByFile {
+		for _, a := range amounts {
+			names[i] = append(names[i], a.name)
+		}
+	}
+	return s.Definition.PresentNames(names)
 }
 
 func alphabetically(a, b string) int {

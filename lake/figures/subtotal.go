@@ -64,15 +64,16 @@ func (y yearTotals) describe(c fiscalYears, scales map[string]int) (Sides, []Per
 	return all.describe(scales), periods
 }
 
-// fold adds the workers' tallies up, for the entity and for each company.
-func fold(tallies []*tally) (whole yearTotals, companies map[string]yearTotals) {
+// fold adds the workers' tallies up, for the entity and for each company. It sums
+// an amount under the name that present gives it, if any.
+func fold(tallies []*tally, present map[string]string) (whole yearTotals, companies map[string]yearTotals) {
 	whole, companies = yearTotals{}, map[string]yearTotals{}
 	for _, t := range tallies {
 		for index, c := range t.cells {
 			figures := subtotal{rows: c.rows, sums: map[string]*big.Rat{}}
 			for a, sums := range t.sums {
 				if index < len(sums) {
-					figures.add(subtotal{sums: map[string]*big.Rat{a.name: sums[index].Rat(a.scale)}})
+					figures.add(subtotal{sums: map[string]*big.Rat{cmp.Or(present[a.name], a.name): sums[index].Rat(a.scale)}})
 				}
 			}
 			if companies[c.company] == nil {

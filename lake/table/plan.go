@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -141,7 +142,11 @@ func (s *syncer) joinSamples(ctx context.Context, samples map[string]File, keys 
 		}
 		shapes = append(shapes, found.shape)
 	}
-	joined, err := joinShapes(shapes, keys)
+	recaptioned, err := s.withPresentNames(ctx, shapes)
+	if err != nil {
+		return schema{}, nil, err
+	}
+	joined, err := joinShapes(recaptioned, keys)
 	if err != nil {
 		return schema{}, nil, err
 	}
@@ -154,6 +159,33 @@ func (s *syncer) joinSamples(ctx context.Context, samples map[string]File, keys 
 		rewritten[stored.digest] = fitted.rewritten
 	}
 	return joined, rewritten, nil
+}
+
+// withPresentNames returns shapes in which a field whose caption has changed has one
+// name. The table would otherwise divide its values between two columns.
+func (s *syncer) withPresentNames(ctx context.Context, shapes []*shape) ([]*shape, error) {
+	if len(shapes) < 2 {
+		return shapes, nil
+	}
+	definition, err := s.req.Definition(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([][]string, len(shapes))
+	for i, stored := range shapes {
+		for _, c := range stored.columns {
+			names[i] = append(names[i], c.Name)
+		}
+	}
+	present := definition.PresentNames(names)
+	renamed := make([]*shape, len(shapes))
+	for i, stored := range shapes {
+		renamed[i] = &shape{digest: stored.digest, columns: slices.Clone(stored.columns), nested: stored.nested}
+		for n, c := range stored.columns {
+			renamed[i].columns[n].Name = cmp.Or(present[c.Name], c.Name)
+		}
+	}
+	return renamed, nil
 }
 
 // plan compares the entity's files with the table. It only reads.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
 
@@ -258,6 +259,16 @@ type fit struct {
 	converts  bool
 }
 
+// recaptioned returns the column that a file has under an earlier caption.
+func (s schema) recaptioned(earlier string) deltalog.Field {
+	for _, field := range s.stored {
+		if manifest.SameField(field.SourceName(), earlier) {
+			return field
+		}
+	}
+	return deltalog.Field{}
+}
+
 func (s schema) fit(stored *shape) (fit, error) {
 	exact, folded := map[string]deltalog.Field{}, map[string]deltalog.Field{}
 	for _, field := range s.stored {
@@ -273,7 +284,10 @@ func (s schema) fit(stored *shape) (fit, error) {
 		}
 		field, found := exact[c.Name]
 		if !found {
-			field = folded[strings.ToLower(c.Name)]
+			field, found = folded[strings.ToLower(c.Name)]
+		}
+		if !found {
+			field = s.recaptioned(c.Name)
 		}
 		target.name, target.kind, target.convert = field.Name, field.Kind, !c.asStored || c.Kind != field.Kind
 		if stored.nested && target.convert || len(field.Parts) > 0 && (target.convert || target.name != c.Name) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
 
@@ -23,7 +24,10 @@ type Request struct {
 	Files []File
 	// Columns gives the schema of a table that has no files. It may be empty.
 	Columns []columnar.Field
-	Footers *Footers
+	// Definition is called only if the files differ in their columns. It returns nil for
+	// an entity that has none.
+	Definition func(context.Context) (*manifest.Definition, error)
+	Footers    *Footers
 	// Recheck reads the log and lists the copies instead of trusting the state, and
 	// replaces the copies that are missing, cut short, or named in Damaged.
 	Recheck bool
