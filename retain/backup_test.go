@@ -111,3 +111,16 @@ func TestErasedValuesThatWerePutBackLeaveTheOlderVersionsOfTheTable(t *testing.T
 	must(t, err)
 	wantNowhere(t, l, secret)
 }
+
+func TestAnErasureThatMatchesNoRowReachesATableThatTheStateHasForgotten(t *testing.T) {
+	st := exported(t, entries(1, 8))
+	var publishing consolidate.Options
+	publishing.Table.Publish = new(true)
+	exportWith(t, st, publishing, entry(9))
+	export(t, st, table().Deletion(entry(7)))
+	laketest.Delete(t, st, entity.LayoutOf(name).Home()+"/")
+
+	_, err := eraseCustomer(t.Context(), st)
+	must(t, err)
+	wantNowhere(t, st, secret)
+}

@@ -170,7 +170,11 @@ func destroy(ctx context.Context, st lake.Store, name string, opts Options, choo
 // older version of the Delta table, or in the error about a delta that was refused.
 func forgetPast(ctx context.Context, st lake.Store, s *entity.Snapshot, opts Options, result *Result) error {
 	quotes, err := s.QuotesValues(ctx, st)
-	if err != nil || !quotes && !s.State.MayHaveOlderVersions() {
+	if err != nil {
+		return err
+	}
+	hasVersions, err := opts.Table.MayHaveOlderVersions(ctx, st, s)
+	if err != nil || !quotes && !hasVersions {
 		return err
 	}
 	result.Outcome, err = entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {

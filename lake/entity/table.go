@@ -111,10 +111,11 @@ func (o TableOptions) publishes(s *Snapshot) bool {
 func (r *Run) ForgetVersions() { r.edit(func(c *change) { c.forgetVersions = true }) }
 
 // MayHaveOlderVersions reports whether a Delta table may hold values that the entity no longer has.
-func (s State) MayHaveOlderVersions() bool {
-	log := s.Table.Log
-	onlyNewest := log != nil && s.Table.Owed == table.Owed{} && log.Oldest == log.Version && log.Checkpoint == log.Version
-	return s.Publish.Name != "" && !onlyNewest
+func (o TableOptions) MayHaveOlderVersions(ctx context.Context, st lake.Reader, s *Snapshot) (bool, error) {
+	settings, _, err := o.Settings(ctx, st, s)
+	log := s.State.Table.Log
+	onlyNewest := log != nil && s.State.Table.Owed == table.Owed{} && log.Oldest == log.Version && log.Checkpoint == log.Version
+	return settings.Name != "" && !onlyNewest, err
 }
 
 // TableFile describes an identified file to the entity's table.
