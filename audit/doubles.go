@@ -28,6 +28,8 @@ type keyedVersion struct {
 	company   uint64 // its Tag
 	timestamp int64
 	at        scan.Place
+	// doubt is 1 in a file that was put back or added, and otherwise 0.
+	doubt uint8
 }
 
 type versionSorter = spill.Sorter[keyedVersion]
@@ -63,13 +65,17 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 	}
 	columns, timestamps := selectKeys(sel), sel.AddSystem(manifest.Timestamp)
 	hasTimestamps := timestamps != scan.Absent && sel.Column(timestamps).Type.Kind == columnar.KindInt
+	var doubt uint8
+	if s.Files[index].Unchecked {
+		doubt = 1
+	}
 	return readers.EachGroup(ctx, f, func(w *keyReader, group int, firstRow int64) error {
 		var keys, primaries []spill.Item[keyedVersion]
 		return sel.Scan(ctx, group, firstRow, func(b *scan.Batch) error {
 			keys, primaries = keys[:0], primaries[:0]
 			for _, row := range w.read(columns, b, index) {
 				i := int(row.at.Row() - b.FirstRow)
-				seen := keyedVersion{lo: row.key.Lo, key: row.key, company: w.companies[i].Tag(), at: row.at}
+				seen := keyedVersion{lo: row.key.Lo, key: row.key, company: w.companies[i].Tag(), at: row.at, doubt: doubt}
 				if hasTimestamps {
 					seen.timestamp = b.Vectors[timestamps].Int(i)
 				}
@@ -92,7 +98,7 @@ func eachDouble(ctx context.Context, sorter *versionSorter, fn func(rows []spill
 	return sorter.Each(ctx, func(items []spill.Item[keyedVersion]) error {
 		lo := func(v *keyedVersion) uint64 { return v.lo }
 		newestFirst := func(a, b *keyedVersion) int {
-			return cmp.Or(cmp.Compare(b.timestamp, a.timestamp), cmp.Compare(a.at, b.at))
+			return cmp.Or(cmp.Compare(b.timestamp, a.timestamp), cmp.Compare(a.doubt, b.doubt), cmp.Compare(a.at, b.at))
 		}
 		for rows := range spill.ByKey(items, lo, newestFirst) {
 			if len(rows) > 1 {
@@ -139,7 +145,7 @@ func (v *Verdict) reportDoubledKeys(ctx context.Context, byKey *versionSorter) e
 	var d doubles
 	err := eachDouble(ctx, byKey, func(rows []spill.Item[keyedVersion]) {
 		d.add(len(rows)-1, rows[0].Value.at, rows[1].Value.at)
-		// Equal timestamps mean the same version of the row, so either will do.
+		// Of equal timestamps, a file that was put back loses: a reset may have filled new columns since.
 		for _, older := range rows[1:] {
 			if older.Value.timestamp > 0 {
 				v.superseded.Add(older.Value.at)

@@ -186,7 +186,13 @@ func (c *compaction) compact(ctx context.Context, st lake.Store, dateColumn stri
 	for _, f := range files {
 		r.Rows += f.Rows
 	}
-	batches, nested, err := c.plan(ctx, rewrite.Where(files, func(f *rewrite.File) bool { return f.Rows > 0 }))
+	// Joined with other files, outdated rows could not be told from present ones with the same timestamp.
+	awaitsCheck := func(f *rewrite.File) bool { return c.Snapshot.State.AwaitsCheck(f.File) }
+	if waiting := rewrite.Where(files, awaitsCheck); len(waiting) > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, were put back or added, and are left alone until consolidate has checked them",
+			len(waiting), waiting[0].Name))
+	}
+	batches, nested, err := c.plan(ctx, rewrite.Where(files, func(f *rewrite.File) bool { return f.Rows > 0 && !awaitsCheck(f) }))
 	if err != nil {
 		return Result{}, err
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // renameSearch finds the rows that the source now has under a new name of their company.
@@ -90,14 +92,37 @@ func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[
 	if err != nil || len(primaryKeyOf(table)) == 0 {
 		return newNames, err
 	}
-	// A move to a new database has left neither systemIds nor timestamps in common.
-	moved := likeness{columns: append(primaryKeyOf(table), table.CreatedAt)}
-	afterMove, err := s.eachAlike(ctx, moved, fn, func(old, other twin) bool {
+	// A move to a new database has left neither systemIds nor timestamps in common. Only
+	// whole rows show the rename then, since all migrated rows share their SystemCreatedAt.
+	afterMove, err := s.eachAlike(ctx, likeness{columns: append(ownColumnsOf(table), table.CreatedAt)}, fn, func(old, other twin) bool {
 		known, isKnown := newNames[old.company]
 		return old.id != other.id && s.cameAfter(other.company, old.company) && (!isKnown || known.tag == other.company)
 	})
+	if err != nil || len(afterMove) == 0 {
+		return newNames, err
+	}
 	maps.Copy(newNames, afterMove)
+	_, err = s.eachAlike(ctx, likeness{columns: append(primaryKeyOf(table), table.CreatedAt)}, fn, func(old, other twin) bool {
+		now, wasMoved := afterMove[old.company]
+		return wasMoved && now.tag == other.company
+	})
 	return newNames, err
+}
+
+// ownColumnsOf returns the columns of the definition that the exporter has not added.
+func ownColumnsOf(t *rewrite.Table) (names []string) {
+	isSystem := map[string]bool{}
+	for _, column := range manifest.SystemColumns() {
+		if a, present := t.Definition.System(column); present {
+			isSystem[a.Name] = true
+		}
+	}
+	for _, a := range t.Definition.Attributes {
+		if !isSystem[a.Name] {
+			names = append(names, a.Name)
+		}
+	}
+	return names
 }
 
 // eachAlike is eachRenamed for the twins of one likeness. A company's new name is the

@@ -20,10 +20,13 @@ func named(company string, rows []row) []row {
 	return each(rows, func(r row) row { return with(r, fixtures.Company, company) })
 }
 
+func upgradedAndRekeyed(r row) row { return rekeyed(edited(r)) }
+
 func TestFileThatIsPutBackAfterAMoveAndARenameDoublesNoRow(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 4, oldDay)
-	moved := each(each(rows[1:], newer), rekeyed)
+	moved := each(rows[1:], upgradedAndRekeyed)
+	moved[0] = with(moved[0], text, "Changed since")
 	for _, atOnce := range []bool{false, true} {
 		b := newBooks(t, entries(), rows[1:])
 		c := b.clock()
@@ -45,7 +48,7 @@ func TestFileThatIsPutBackAfterAMoveAndARenameDoublesNoRow(t *testing.T) {
 func TestDropKeepsOldRowsThatOnlyAnEarlierCopyHas(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 4, oldDay)
-	copied := each(each(each(rows, newer), rekeyed), south)
+	copied := each(each(rows, upgradedAndRekeyed), south)
 	b := newBooks(t, entries())
 	c := b.clock()
 	b.export("copy.csv", copied...)
@@ -54,6 +57,17 @@ func TestDropKeepsOldRowsThatOnlyAnEarlierCopyHas(t *testing.T) {
 	b.consolidate(c.after(day, Options{}))
 	b.consolidate(c.after(day, dropping("North")))
 	b.want(slices.Concat(rows, copied)...)
+}
+
+func TestDropKeepsOldRowsWhoseNumbersALaterCompanyHasToo(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	others := each(each(series(1, 4, oldDay, amount, "-1"), upgradedAndRekeyed), south)
+	b := newBooks(t, entries(), rows)
+	b.export("south.csv", others...)
+	b.consolidate(Options{Window: &Window{Months: 12}})
+	b.consolidate(dropping("North"))
+	b.want(slices.Concat(rows, others)...)
 }
 
 func TestFileThatIsPutBackAfterTwoRenamesDoublesNoRow(t *testing.T) {

@@ -124,6 +124,9 @@ func (s *stager) stageTask(ctx context.Context, t task) error {
 	if err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(t.sources, func(src *source) bool { return src.file.Unchecked }) {
+		s.run.KeepChecked(staged...)
+	}
 	for _, f := range staged {
 		planned := t.tally[f.Side]
 		if f.Rows != planned.Rows {

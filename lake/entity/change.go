@@ -31,6 +31,9 @@ type change struct {
 	// These are set by MarkChecked, MarkCompared and Claim.
 	checked, compared, claimed bool
 
+	// keptChecked names the staged files that were given to KeepChecked.
+	keptChecked map[string]bool
+
 	memory Memory
 	booked Balance
 	// actions holds what becomes of listed or staged files, by name. Others stay.
@@ -219,6 +222,19 @@ func (r *Run) RenameColumns(renamed rule.Rule) {
 
 // MarkChecked clears [File.Unchecked] on every file of the commit.
 func (r *Run) MarkChecked() { r.edit(func(c *change) { c.checked = true }) }
+
+// KeepChecked says that no row of the staged files comes from one that is
+// [File.Unchecked]. They then go on winning ties against a file that was put back.
+func (r *Run) KeepChecked(staged ...File) {
+	r.edit(func(c *change) {
+		if c.keptChecked == nil {
+			c.keptChecked = map[string]bool{}
+		}
+		for _, f := range staged {
+			c.keptChecked[f.Name] = true
+		}
+	})
+}
 
 // MarkCompared clears [File.Arrived] on every file of the commit.
 func (r *Run) MarkCompared() { r.edit(func(c *change) { c.compared = true }) }

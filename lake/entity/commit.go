@@ -119,7 +119,7 @@ func (c *change) inherit(listed []File) {
 	slices.SortFunc(c.staged, byName)
 	for i, f := range c.staged {
 		if !c.putBack[f.Name] {
-			c.staged[i].Placed, c.staged[i].Unchecked, c.staged[i].Arrived = !unplaced[f.Side], unchecked, false
+			c.staged[i].Placed, c.staged[i].Unchecked, c.staged[i].Arrived = !unplaced[f.Side], unchecked && !c.keptChecked[f.Name], false
 		}
 	}
 }

@@ -16,6 +16,12 @@ func (s *Snapshot) HasDeleteWindow() (bool, error) {
 	return len(remembered.Window) > 0, err
 }
 
+// AwaitsCheck reports whether f was put back or added since a consolidation, so that the
+// next one may find deleted or outdated rows in it.
+func (s State) AwaitsCheck(f File) bool {
+	return f.Unchecked && s.Consolidated() && s.Settings[ConsolidateSetting] != nil
+}
+
 // CheckNoneOutdated refuses to go on while a file that was put back or added may be
 // from before a rebuild. A consolidation tells that by the file's name, which is lost
 // once another command has moved its rows.

@@ -254,6 +254,9 @@ func (j *Job) replace(f *File, staged *entity.File, schema *columnar.Schema) {
 		j.Run.DropRemoved(f.File)
 		return
 	}
+	if staged != nil && !f.Unchecked {
+		j.Run.KeepChecked(*staged)
+	}
 	if j.Index != nil && staged != nil {
 		j.Index.Replace(f.id, indexEntry(*staged, schema))
 	}

@@ -115,6 +115,9 @@ func (j *Job) Rewrite(ctx context.Context, f *File) error {
 			return err
 		}
 	}
+	if !f.Incoming && !f.Unchecked {
+		j.Run.KeepChecked(staged...)
+	}
 	if inLake {
 		j.Run.Drop(f.File)
 	}
