@@ -29,6 +29,8 @@ type Options struct {
 	Reason string
 	// Confirmed destroys the rows. Without it, nothing is written.
 	Confirmed bool
+	// EveryRow lets the guards of an erasure match every row of the entity.
+	EveryRow bool
 	// YearStart is the first day of the fiscal year, in any year.
 	YearStart time.Time
 	// DateColumn dates the rows of an entity that has no rule.

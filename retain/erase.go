@@ -48,7 +48,7 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if p.damaged, err = lake.ListAll(ctx, st, p.snapshot.Layout.Damaged()+"/"); err != nil {
 			return err
 		}
-		if err := p.markMatches(ctx, s); err != nil {
+		if err := p.markMatches(ctx, s, opts.EveryRow); err != nil {
 			return err
 		}
 		if p.columns != nil {
@@ -160,7 +160,7 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 
 // markMatches reads the guards' columns in every file. It trusts no statistics,
 // because a row that it missed would count as erased.
-func (p *plan) markMatches(ctx context.Context, s *search) error {
+func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) error {
 	var (
 		rows, matches atomic.Int64
 		mu            sync.Mutex
@@ -194,8 +194,8 @@ func (p *plan) markMatches(ctx context.Context, s *search) error {
 		}
 		return nil
 	})
-	if err == nil && rows.Load() > 0 && matches.Load() == rows.Load() {
-		return lake.Invalidf("the guards match every row of %s (%d), which is surely a mistake; nothing was changed", p.snapshot.Name, rows.Load())
+	if err == nil && !mayMatchAll && rows.Load() > 0 && matches.Load() == rows.Load() {
+		return lake.Invalidf("the guards match every row of %s (%d); nothing was changed; if you mean that, add --every-row", p.snapshot.Name, rows.Load())
 	}
 	return err
 }

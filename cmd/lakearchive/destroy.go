@@ -43,9 +43,11 @@ back. The account keeps who did it, when and why, but none of the values.`,
 		example: `lakearchive erase --entity Customer --where "No = C00010" --reason "request 2027-014"
 lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --columns CustomerName,Description --reason "request 2027-014" --yes`,
 		flags: destroyingFlags(whereFlag(),
-			listFlag("columns", "keep the rows, and blank only the columns `A,B`")),
+			listFlag("columns", "keep the rows, and blank only the columns `A,B`"),
+			&cli.BoolFlag{Name: "every-row", Usage: "let the guards match every row of the entity", DisableDefaultText: true}),
 		run: func(ctx context.Context, inv *invocation) error {
 			return runDestroy(ctx, inv, func(ctx context.Context, lk *pipeline.Lake, name string, opts retain.Options) (*retain.Result, error) {
+				opts.EveryRow = inv.flags.Bool("every-row")
 				return retain.Erase(ctx, lk.Store, name, lk.Flags.Where, inv.names("columns"), opts)
 			})
 		},
