@@ -198,6 +198,64 @@ func TestANewOrderDoesNotGetTheLinesOfAnErasedOne(t *testing.T) {
 	}
 }
 
+func TestTheLastRowsOfAChildAreErasedOnlyIfTheUserSaysSo(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t ON DELETE CASCADE)",
+		"INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01')", "INSERT INTO l VALUES (10, 1)")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.erase(st, "t", "id = 1")
+	guard, err := rule.ParseGuard("t_id = 1")
+	must(t, err)
+	opts := retain.Options{Reason: "the law", Confirmed: true}
+	_, err = retain.Erase(t.Context(), st, db.entity("l"), []rule.Guard{guard}, nil, opts)
+	wantError(t, err, "--every-row")
+	opts.EveryRow = true
+	_, err = retain.Erase(t.Context(), st, db.entity("l"), []rule.Guard{guard}, nil, opts)
+	must(t, err)
+	wantProven(t, w)
+
+	db.exec("INSERT INTO t VALUES (1, '2021-06-01')", "INSERT INTO l VALUES (11, 1)")
+	run(t, w, offloadT())
+	restore(t, w, offloadT(), "2021")
+	db.want("SELECT id FROM t", "1", "2")
+	db.want("SELECT id FROM l", "11")
+}
+
+func TestRestoreOfAPeriodGoesByTheRuleAsItIsNow(t *testing.T) {
+	db := onlyPostgres(t)
+	via := func(r *warehouse.Rule, column string) {
+		r.DateColumn, r.Via.Table = "day", name("days")
+		must(t, r.Via.On.UnmarshalText([]byte(column+" = id")))
+	}
+	for _, mode := range []warehouse.Mode{warehouse.ModeMove, warehouse.ModeOffload} {
+		for _, change := range []struct{ before, after func(*warehouse.Rule) }{
+			{func(*warehouse.Rule) {}, func(r *warehouse.Rule) { must(t, r.TimeZone.UnmarshalText([]byte("Europe/Berlin"))) }},
+			{func(*warehouse.Rule) {}, func(r *warehouse.Rule) { r.DateColumn = "paid" }},
+			{func(r *warehouse.Rule) { via(r, "day_id") }, func(r *warehouse.Rule) { via(r, "paid_id") }},
+			// The dimension has lost a day, so the stored period tells.
+			{func(r *warehouse.Rule) { via(r, "paid_id") }, func(*warehouse.Rule) { db.exec("DELETE FROM days WHERE id = 22") }},
+		} {
+			db.empty()
+			db.exec("CREATE TABLE days (id int PRIMARY KEY, day date)", "INSERT INTO days VALUES (21, '2021-06-01'), (22, '2022-06-01'), (23, '2023-06-01')",
+				"CREATE TABLE t (id int PRIMARY KEY, day timestamptz, paid date, day_id int, paid_id int)",
+				"CREATE TABLE l (id int PRIMARY KEY REFERENCES t ON DELETE CASCADE)",
+				`INSERT INTO t VALUES (1, '2021-06-01 12:00Z', '2021-06-01', 21, 21), (2, '2021-12-31 23:30Z', '2022-06-01', 21, 22),
+(3, '2022-06-01 12:00Z', '2022-06-01', 22, 22), (4, '2022-12-31 23:30Z', '2023-06-01', 22, 23)`, "INSERT INTO l SELECT id FROM t")
+			w, _ := db.offloading()
+			r := offloadT()
+			r.Mode, r.Children = mode, true
+			change.before(&r)
+			run(t, w, r)
+			change.after(&r)
+			restore(t, w, r, "2022")
+			db.want("SELECT id FROM t", "2", "3")
+			db.want("SELECT id FROM l", "2", "3")
+			wantProven(t, w)
+		}
+	}
+}
+
 func TestRestoreOfAPeriodFindsRowsThatWentAlongWithAParentOfAnother(t *testing.T) {
 	db := onlyPostgres(t)
 	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, parent int REFERENCES t ON DELETE CASCADE)",

@@ -64,14 +64,18 @@ func (r *restorer) fromLake(ctx context.Context) error {
 	return l.checkNothingLeft(ctx)
 }
 
-func daysOfFolder(name string) span {
+func periodOfFolder(name string) Period {
 	period, _ := ParsePeriod(name) // any other name stands for all time
-	return period.days()
+	return period
+}
+
+func (l *lakeRestorer) daysOfFolder(name string) span {
+	return l.possibleDays(l.archives[0].object, periodOfFolder(name))
 }
 
 // mayHoldChosen is true of every folder if rows of the root go along with others, into the period of those.
 func (l *lakeRestorer) mayHoldChosen(folder string) bool {
-	return len(l.job.plan.family.linksTo(0)) > 0 || !l.choice.Period.days().within(daysOfFolder(folder)).isEmpty()
+	return len(l.job.plan.family.linksTo(0)) > 0 || !l.choice.Period.days().within(l.daysOfFolder(folder)).isEmpty()
 }
 
 func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) error {
@@ -191,8 +195,8 @@ func (l *lakeRestorer) chosen(root *conn.Table, periods []string) string {
 	j, p := l.job, l.job.plan
 	fetched := &archiveTable{Table: root, object: l.archives[0].object}
 	filter := l.onArchive(p.conn, fetched, l.choice.Where)
-	if slices.ContainsFunc(periods, func(folder string) bool { return !l.choice.Period.days().covers(daysOfFolder(folder)) }) {
-		filter = conn.And(filter, l.inPeriod(p.dating.over(p.conn, root)))
+	if slices.ContainsFunc(periods, func(folder string) bool { return !l.choice.Period.days().covers(l.daysOfFolder(folder)) }) {
+		filter = conn.And(filter, l.inPeriodAmong(root, list.Map(periods, periodOfFolder)...))
 	}
 	// The lake does not say whose a row is, so the rule's condition tells.
 	if l.isShared(fetched) {

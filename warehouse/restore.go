@@ -139,6 +139,40 @@ func (r *restorer) inPeriod(d dating) string {
 	return d.in(r.choice.Period.days())
 }
 
+// mayHaveOtherDates reports whether an archive may have taken rows by another date
+// than the rule goes by now. The account records the date column, but not via.
+func (r *restorer) mayHaveOtherDates(archive books.Object) bool {
+	p := r.job.plan
+	now := p.owner().Selection
+	return p.dating.dimension != nil || slices.ContainsFunc(r.job.account.entriesOf(archive), func(e books.Entry) bool {
+		return e.Owner.Selection != "" && e.Owner.Selection != now
+	})
+}
+
+// possibleDays returns the days on which the rule, as it is now, may date the rows
+// that an archive stores under a period. They may have been dated in another way then.
+func (r *restorer) possibleDays(archive books.Object, stored Period) span {
+	switch days := stored.days(); {
+	case stored.IsZero() || r.mayHaveOtherDates(archive):
+		return allTime()
+	case r.job.plan.dating.hasTime: // the zone may have been another, up to 26 hours away
+		return span{from: days.from.AddDate(0, 0, -2), before: days.before.AddDate(0, 0, 2)}
+	default:
+		return days
+	}
+}
+
+// inPeriodAmong is inPeriod for rows that are stored under some periods. A row
+// that the time dimension no longer dates counts as being of those periods.
+func (r *restorer) inPeriodAmong(rows *conn.Table, stored ...Period) string {
+	p := r.job.plan
+	d := p.dating.over(p.conn, rows)
+	if d.dimension == nil || slices.ContainsFunc(stored, func(s Period) bool { return !r.choice.Period.days().covers(s.days()) }) {
+		return r.inPeriod(d)
+	}
+	return conn.Or(r.inPeriod(d), "NOT "+conn.Exists(d.dimensionTable(), d.joined()))
+}
+
 // onArchive puts a user's condition on the rule's table to one of its archives, which it sees under the table's name.
 func (r *restorer) onArchive(c *conn.Conn, archive *archiveTable, condition string) string {
 	if condition == "" {

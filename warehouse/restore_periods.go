@@ -29,7 +29,16 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 	var sets []restoreSet
 	var needed []*archiveTable
 	for _, table := range all[0] {
-		if set, chosen := r.choose(table, all); chosen {
+		var inPeriod string
+		var hasAny bool
+		err := j.main.retry(ctx, func() (err error) {
+			inPeriod, hasAny, err = r.rowsOfPeriod(ctx, table)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("look for the period in %s: %w", table.Name, err)
+		}
+		if set, chosen := r.choose(table, inPeriod, all); hasAny && chosen {
 			sets, needed = append(sets, set), append(needed, slices.Concat(set.archives...)...)
 		}
 	}
@@ -92,23 +101,45 @@ func (r *restorer) openPeriods(ctx context.Context) (all [][]*archiveTable, err 
 // bounds returns those of a detached partition.
 func (a *archiveTable) bounds() (bounds, bool) { return parseBounds(a.object.Layout.Bounds) }
 
-// choose returns the chosen rows of one of the root's period tables, if it can have any.
-func (r *restorer) choose(table *archiveTable, all [][]*archiveTable) (restoreSet, bool) {
-	j, p := r.job, r.job.plan
-	holds, wanted := table.period().days(), r.choice.Period.days()
+// rowsOfPeriod returns the condition for a period table's rows of the chosen period,
+// and whether it may have any. Where its name leaves that in doubt, its rows tell.
+func (r *restorer) rowsOfPeriod(ctx context.Context, table *archiveTable) (filter string, hasAny bool, err error) {
+	p := r.job.plan
+	if r.choice.Period.IsZero() {
+		return conn.Always, true, nil
+	}
+	wanted, named, possible := r.choice.Period.days(), table.period().days(), r.possibleDays(table.object, table.period())
 	if b, detached := table.bounds(); detached {
-		holds, wanted = b.moments, span{from: p.dating.start(wanted.from), before: p.dating.start(wanted.before)}
-	}
-	set := restoreSet{family: p.family.forRestore(p.family.members), first: table, filter: r.onArchive(p.conn, table, r.choice.Where)}
-	if r.choseOtherwise(table.object) {
-		holds = allTime() // its rows may have been dated by another column
-	}
-	if !r.choice.Period.IsZero() && !wanted.covers(holds) {
-		if wanted.within(holds).isEmpty() {
-			return set, false
+		wanted = span{from: p.dating.start(wanted.from), before: p.dating.start(wanted.before)}
+		named, possible = b.moments, allTime()
+		if !r.mayHaveOtherDates(table.object) {
+			possible = named // bounds are the same in every zone
 		}
-		set.filter = conn.And(set.filter, r.inPeriod(p.dating.over(p.conn, table.Table)))
 	}
+	filter = r.inPeriodAmong(table.Table, table.period())
+	has := func(rows string) (bool, error) {
+		return p.conn.Holds(ctx, conn.Exists(p.conn.SQL.Name(table.Name), rows))
+	}
+	switch {
+	case wanted.covers(possible):
+		return conn.Always, true, nil
+	case wanted.within(possible).isEmpty():
+		return filter, false, nil
+	case wanted.within(named).isEmpty():
+		hasAny, err = has(filter)
+		return filter, hasAny, err
+	}
+	hasOthers, err := has(conn.Unmet(filter))
+	if !hasOthers && wanted.covers(named) {
+		filter = conn.Always
+	}
+	return filter, true, err
+}
+
+// choose returns the chosen rows among those of the period in one of the root's period tables, if it can have any.
+func (r *restorer) choose(table *archiveTable, inPeriod string, all [][]*archiveTable) (restoreSet, bool) {
+	j, p := r.job, r.job.plan
+	set := restoreSet{family: p.family.forRestore(p.family.members), first: table, filter: conn.And(r.onArchive(p.conn, table, r.choice.Where), inPeriod)}
 	// A period table does not say whose a row is, so the rule's condition tells.
 	if r.isShared(table) {
 		if own, _ := j.account.shares(table.object, p.owner()); own == 0 && !r.hasFormat1Rows(table.object) {
