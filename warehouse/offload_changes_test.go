@@ -256,6 +256,31 @@ func TestRestoreOfAPeriodGoesByTheRuleAsItIsNow(t *testing.T) {
 	}
 }
 
+func TestRestoreNamesWhatARuleLeftInAnEarlierMode(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, c := range []struct {
+		was, is    warehouse.Mode
+		name, says string
+	}{
+		{warehouse.ModeOffload, warehouse.ModeMove, "renamed", "entity public.t keeps rows that were retired by rule t"},
+		{warehouse.ModeMove, warehouse.ModeOffload, "renamed", "public.t_2021 keeps rows that were retired by rule t"},
+		{warehouse.ModeMark, warehouse.ModeMove, "t", "2 rows of public.t keep the marks"},
+		{warehouse.ModeMark, warehouse.ModeOffload, "t", "2 rows of public.t keep the marks"},
+	} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, archived_at timestamptz)", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-02')")
+		w, _ := db.offloading()
+		was, is := offloadT(), offloadT()
+		was.Mode, is.Mode, is.Name = c.was, c.is, c.name
+		run(t, w, was)
+		_, err := w.Restore(t.Context(), is, warehouse.Choice{})
+		wantError(t, err, c.says, "with the mode that it had")
+		restore(t, w, was, "2021")
+		db.wantCount("t WHERE archived_at IS NULL", 2)
+		restore(t, w, is, "2021")
+	}
+}
+
 func TestRestoreOfAPeriodFindsRowsThatWentAlongWithAParentOfAnother(t *testing.T) {
 	db := onlyPostgres(t)
 	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, parent int REFERENCES t ON DELETE CASCADE)",

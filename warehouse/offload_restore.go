@@ -275,5 +275,5 @@ func (l *lakeRestorer) checkNothingLeft(ctx context.Context) error {
 			j.result().note(fmt.Sprintf("entity %s keeps rows that were offloaded by rule %s", a.Name, rules))
 		}
 	}
-	return errors.Join(left...)
+	return errors.Join(append(left, l.otherRulesRows(list.Map(l.archives, func(a *lakeArchive) books.Object { return a.object }))...)...)
 }

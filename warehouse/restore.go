@@ -12,6 +12,7 @@ import (
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
+	"github.com/lakearchive/lakearchive/warehouse/offload"
 )
 
 // restorer brings back the retired rows that a user has chosen.
@@ -35,14 +36,41 @@ func (r *restorer) restore(ctx context.Context) error {
 	}
 	switch j.rule.Mode {
 	case ModeMove:
-		return r.fromPeriods(ctx)
+		return r.thenCheckMarks(ctx, r.fromPeriods)
 	case ModeOffload:
-		return r.fromLake(ctx)
+		return r.thenCheckMarks(ctx, r.fromLake)
 	case ModeArchive:
 		return r.fromArchive(ctx)
 	default:
 		return r.fromMarks(ctx)
 	}
+}
+
+// thenCheckMarks restores in a mode without marks. It fails if chosen rows keep
+// those that the rule set in an earlier mode, as the application still hides them.
+func (r *restorer) thenCheckMarks(ctx context.Context, restore func(context.Context) error) error {
+	if err := restore(ctx); err != nil {
+		return err
+	}
+	j, p := r.job, *r.job.plan
+	p.rule.MarkColumn = DefaultMarkColumn
+	m, own := markColumns(&p), books.MarksOfRule(j.rule.Name)
+	if !m.has(0) {
+		return nil
+	}
+	var hasMarked bool
+	err := j.main.retry(ctx, func() (err error) {
+		hasMarked, err = p.books.Marks().Any(ctx, own)
+		return err
+	})
+	if err != nil || !hasMarked {
+		return err
+	}
+	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(m.among(0, own), r.inPeriod(p.dating), bracketed(r.choice.Where))})
+	if err != nil || left == 0 {
+		return err
+	}
+	return fmt.Errorf("%d rows of %s keep the marks that this rule set in an earlier mode; restore them with the mode that it had", left, p.family.root().Name)
 }
 
 // fromMarks restores in ModeMark. It fails if the rule has removed rows in another mode.
@@ -312,14 +340,27 @@ func refuseDroppedValues(ctx context.Context, c *conn.Conn, archive *archiveTabl
 	return nil
 }
 
+// archivesIn lists the archives that some entries of the account name.
+func archivesIn(entries []books.Entry) []books.Object {
+	named := list.Filter(entries, func(e books.Entry) bool { return !e.Archive.IsZero() })
+	return list.Distinct(list.Map(named, func(e books.Entry) books.Object {
+		return books.Object{Kind: e.Kind, Name: e.Archive, Origin: books.Origin{Table: e.Table}}
+	}))
+}
+
+// placeOf names an archive in a message. One in the lake has the name of its table.
+func placeOf(archive books.Object) string {
+	if archive.Kind == books.KindLake {
+		return "entity " + offload.EntityName(archive.Name)
+	}
+	return archive.Name.String()
+}
+
 // ownArchives lists the archives that hold rows of this rule, with how many.
 func (r *restorer) ownArchives() iter.Seq2[books.Object, int64] {
 	a, owner := r.job.account, r.job.plan.owner()
 	return func(yield func(books.Object, int64) bool) {
-		named := list.Filter(a.entries, func(e books.Entry) bool { return !e.Archive.IsZero() && e.Owner.Root == owner.Root })
-		for _, archive := range list.Distinct(list.Map(named, func(e books.Entry) books.Object {
-			return books.Object{Kind: e.Kind, Name: e.Archive, Origin: books.Origin{Table: e.Table}}
-		})) {
+		for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root })) {
 			if own, _ := a.shares(archive, owner); own > 0 && !yield(archive, own) {
 				return
 			}
@@ -347,7 +388,7 @@ func (r *restorer) ownRowsLeft() (left []error) {
 		wasRead := slices.ContainsFunc(r.read, func(o books.Object) bool { return o.Name == archive.Name && o.Kind == archive.Kind })
 		switch {
 		case !wasRead:
-			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode and archive_table that it had", rows, archive.Name))
+			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode and archive_table that it had", rows, placeOf(archive)))
 		case r.choice == (Choice{}) && !r.job.warehouse.DryRun:
 			left = append(left, fmt.Errorf("%d rows of this rule stay in %s, as their parents are gone or they no longer meet its where", rows, archive.Name))
 		}
@@ -369,19 +410,26 @@ func (r *restorer) checkNothingLeft(ctx context.Context) error {
 	if total(ofOtherTables).Rows > 0 {
 		j.result().note(fmt.Sprintf("the rows that this rule retired when its table was %s stay where they are", ofOtherTables[0].Owner.Root))
 	}
+	return errors.Join(append(left, r.otherRulesRows(nil)...)...)
+}
+
+// otherRulesRows notes the archives, of any mode, that keep rows which other rules retired from the
+// table. They are errors if this rule has retired none, since it may be one of those under a new name.
+func (r *restorer) otherRulesRows(except []books.Object) (left []error) {
+	j, a, owner := r.job, r.job.account, r.job.plan.owner()
 	hasRetired := slices.ContainsFunc(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root && owner.Includes(e.Owner) })
-	for _, archive := range list.Filter(a.archives(), func(o books.Object) bool { return o.Origin.Table == owner.Root }) {
+	for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Table == owner.Root })) {
 		_, others := a.shares(archive, owner)
-		if others == 0 {
+		if others == 0 || slices.Contains(except, archive) {
 			continue
 		}
 		rules := a.rulesOf(archive, func(other books.Owner) bool { return !owner.Includes(other) })
-		stay := fmt.Sprintf("%s keeps rows that were retired by rule %s", archive.Name, strings.Join(rules, ", "))
+		stay := fmt.Sprintf("%s keeps rows that were retired by rule %s", placeOf(archive), strings.Join(rules, ", "))
 		if hasRetired || j.result().Rows.Restored > 0 {
 			j.result().note(stay)
 		} else {
-			left = append(left, errors.New(stay+", and this rule has retired none; restore them under that name"))
+			left = append(left, errors.New(stay+", and this rule has retired none; restore them under that name, with the mode that it had"))
 		}
 	}
-	return errors.Join(left...)
+	return left
 }

@@ -171,6 +171,8 @@ SELECT 1 WHERE SERVERPROPERTY('Babelfish') IS NOT NULL
 GO
 SELECT CASE WHEN EXISTS (SELECT 1 FROM [lakearchive].[marks] AS la_marks WHERE (la_marks.source_table = @p1 OR LOWER(la_marks.rule_name) = LOWER(@p2))) THEN 1 ELSE 0 END
 GO
+SELECT CASE WHEN EXISTS (SELECT 1 FROM [lakearchive].[marks] AS la_marks WHERE LOWER(la_marks.rule_name) = LOWER(@p1)) THEN 1 ELSE 0 END
+GO
 SELECT CASE WHEN [Amount] = 0
 THEN 1 ELSE 0 END FROM [dbo].[O'Neil$Sales [Header]]] WHERE 1 = 0
 GO
