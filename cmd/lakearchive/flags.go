@@ -53,6 +53,9 @@ func textFlag(name, usage string) cli.Flag {
 	return &cli.StringFlag{Name: name, Usage: usage, EnvVars: variableFor(name), TakesFile: takesPath}
 }
 
+// typedFlag is a textFlag without a variable, for a value that must not be left over in the environment.
+func typedFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
+
 func switchFlag(name, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, EnvVars: variableFor(name), DisableDefaultText: true}
 }

@@ -55,7 +55,7 @@ func sqlCommand() command {
 				example: "lakearchive sql restore --rule sales --period 2024\nlakearchive sql restore --rule orders --where \"customer_id = 7\"",
 				flags: flags("the rule `NAME`",
 					textFlag("period", "restore the rows dated in `PERIOD`: 2024, 2024-q1 or 2024-01"),
-					textFlag("where", "restore the rows that meet `CONDITION`, in SQL, with their children"),
+					typedFlag("where", "restore the rows that meet `CONDITION`, in SQL, with their children"),
 					switchFlag("all", "restore every period"), dryRunFlag()),
 				run: runSQLRestore,
 			},
@@ -65,7 +65,7 @@ func sqlCommand() command {
 				about:   "It compares the count and content of the retired rows. A difference gives exit\ncode 4, and stops runs and restores until it is put right or accepted.",
 				example: "lakearchive sql verify\nlakearchive sql verify --rule sales --accept-loss \"2019 dropped after ten years\"",
 				flags: flags("only the archives of the rule `NAME` (default: all)",
-					textFlag("accept-loss", "take the archives as they are now, and keep this `REASON` in the history")),
+					typedFlag("accept-loss", "take the archives as they are now, and keep this `REASON` in the history")),
 				run: runSQLVerify,
 			},
 			{
@@ -157,7 +157,13 @@ func runSQLHistory(ctx context.Context, inv *invocation) error {
 	}
 	attempts = append([]warehouse.Attempt{}, attempts...)
 	slices.Reverse(attempts)
-	inv.out.Result(map[string][]warehouse.Attempt{"attempts": attempts}, func(out *output.Text) { describeAttempts(out, attempts) })
+	inv.out.Result(map[string][]warehouse.Attempt{"attempts": attempts}, func(out *output.Text) {
+		if names := inv.names("rule"); len(attempts) == 0 && len(names) > 0 {
+			out.Line("No attempts are recorded under the name %s. An attempt keeps the name that its rule had then.", strings.Join(names, " or "))
+			return
+		}
+		describeAttempts(out, attempts)
+	})
 	return nil
 }
 

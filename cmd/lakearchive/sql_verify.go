@@ -28,6 +28,9 @@ func runSQLVerify(ctx context.Context, inv *invocation) error {
 			request.Rules = append(request.Rules, resolveSQLRule(inv, rule.Rule))
 		}
 	}
+	if !request.Everything && len(request.Rules) == 0 {
+		return failures.orNil()
+	}
 	if request.NeedsTarget() {
 		if err := addTarget(inv, w); err != nil {
 			return err
@@ -37,16 +40,20 @@ func runSQLVerify(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	inv.out.Result(verification, func(out *output.Text) { describeVerification(out, verification) })
+	inv.out.Result(verification, func(out *output.Text) { describeVerification(out, verification, request.Everything) })
 	if slices.ContainsFunc(verification.Proofs, warehouse.Proof.Failed) {
 		failures = inv.report(failures, fmt.Errorf("%w; put them right, or accept them with sql verify --accept-loss REASON", errProblems))
 	}
 	return failures.orNil()
 }
 
-func describeVerification(out *output.Text, verification warehouse.Verification) {
-	if len(verification.Proofs) == 0 {
+func describeVerification(out *output.Text, verification warehouse.Verification, ofEverything bool) {
+	switch {
+	case len(verification.Proofs) > 0:
+	case ofEverything:
 		out.Line("The source's account has no retired rows, and no archive holds any.")
+	default:
+		out.Line("The source's account has no retired rows of the rules that were checked, and their archives hold none.")
 	}
 	for _, proof := range verification.Proofs {
 		switch {

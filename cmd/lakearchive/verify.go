@@ -26,7 +26,7 @@ lakearchive verify --entity GLEntry --repair --dry-run
 lakearchive verify --entity GLEntry --accept-loss "deleted by mistake; no backup"`,
 		flags: writingFlags(entityFlag(), pathFlag(),
 			switchFlag("repair", "bring lost files back from the Delta table; where two rows share a primary key or a systemId, set the older aside in removed/"),
-			textFlag("accept-loss", "record what is missing or damaged as lost for good, with this `REASON`, so that runs can go on")),
+			typedFlag("accept-loss", "record what is missing or damaged as lost for good, with this `REASON`, so that runs can go on")),
 		run: runVerify,
 	}
 }
