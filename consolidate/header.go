@@ -40,8 +40,9 @@ type headerKey struct {
 }
 
 // bind returns the header that has these names. The columns in asText are read as
-// text, whatever their type.
-func (hs *headers) bind(ctx context.Context, names []string, asText map[string]bool) (*header, error) {
+// text, whatever their type. A delta that was merged before is known to be the entity's
+// own, however much the columns have changed since.
+func (hs *headers) bind(ctx context.Context, names []string, asText map[string]bool, wasMerged bool) (*header, error) {
 	key := headerKey{strings.Join(names, "\n"), len(asText) > 0}
 	if known, ok := hs.byText[key]; ok {
 		return known, nil
@@ -57,8 +58,10 @@ func (hs *headers) bind(ctx context.Context, names []string, asText map[string]b
 	if err := checkUnknownNames(t, names, places); err != nil {
 		return nil, err
 	}
-	if err := hs.owner.check(ctx, names, places); err != nil {
-		return nil, err
+	if !wasMerged {
+		if err := hs.owner.check(ctx, names, places); err != nil {
+			return nil, err
+		}
 	}
 
 	h := &header{number: len(hs.all), fields: make([]deltacsv.Field, len(names)), fieldOf: map[int]int{}}

@@ -83,7 +83,8 @@ func readDeltas(ctx context.Context, e *storedEntity, entries []lake.Entry, m me
 		Store: e.Store, Workers: work.Cores(ctx), Prepare: take.versionsOf,
 		Bind: func(file lake.Entry, names []string) (fields []deltacsv.Field, d *delta, err error) {
 			d = byName[file.Name]
-			if d.header, err = bound.bind(ctx, names, take.textColumns(d)); err != nil {
+			wasMerged := d.before.Rows > 0 && d.before.Size == d.Size
+			if d.header, err = bound.bind(ctx, names, take.textColumns(d), wasMerged); err != nil {
 				return nil, nil, err
 			}
 			return d.header.fields, d, nil

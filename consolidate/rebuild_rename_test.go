@@ -153,3 +153,21 @@ func TestNoCommandPassesAFileFromBeforeARebuildAsChecked(t *testing.T) {
 	b.consolidate(Options{})
 	b.want(rows[:3]...)
 }
+
+func TestDeltaThatWasMergedIsNotTakenForAnotherEntitys(t *testing.T) {
+	t.Parallel()
+	rows, keep := series(1, 4, newDay), Options{KeepDeltas: true}
+	b := newBooks(t, entries())
+	c := b.clock()
+	b.export("first.csv", rows...)
+	b.consolidate(c.after(day, keep))
+
+	changed := entries(fixtures.Column{Name: "Area-50", Type: fixtures.Text}, fixtures.Column{Name: "Project-51", Type: fixtures.Text})
+	changed.Columns[slices.IndexFunc(changed.Columns, func(c fixtures.Column) bool { return c.Name == text })].Name = "Text-7"
+	b.redefine(changed)
+	renamed := each(rows, func(r row) row { return with(south(r), "Text-7", r[text], text, "") })
+	b.export("renamed.csv", renamed...)
+	b.consolidate(c.after(day, keep))
+	b.consolidate(b.withAdvisedSince(c.after(day, dropping("North"))))
+	b.want(renamed...)
+}
