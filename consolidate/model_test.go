@@ -107,6 +107,9 @@ type world struct {
 	unread, late []*sentDelta
 	growing      *sentDelta
 	model        model
+	// visible holds the rows that no commit has changed since a command last finished.
+	// A reader of the folders sees those, while newer ones may still be in staging.
+	visible []row
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
@@ -215,10 +218,11 @@ func (w *world) run(command func(context.Context, lake.Store) error) bool {
 // runKeepingRows is run for a command that changes no row.
 func (w *world) runKeepingRows(command func(context.Context, lake.Store) error) {
 	if w.run(command) {
-		w.b.want(w.model.rows()...)
+		w.visible = w.model.rows()
+		w.b.want(w.visible...)
 		return
 	}
-	readback.WantNoRowLost(w.b.t, w.b, name, w.model.rows())
+	readback.WantNoRowLost(w.b.t, w.b, name, w.visible)
 	readback.WantRows(w.b.t, "committed", committed(w.b.t, w.b), w.model.rows())
 }
 
@@ -232,11 +236,12 @@ func (w *world) consolidate() {
 	opts := Options{Common: w.common(), Settle: time.Duration(w.IntN(3)) * time.Hour, KeepDeltas: w.IntN(5) == 0}
 	next := w.model.after(w.unread)
 	if w.run(consolidating(opts)) {
-		w.model, w.unread = next, nil
-		w.b.want(next.rows()...)
+		w.model, w.unread, w.visible = next, nil, next.rows()
+		w.b.want(w.visible...)
 		return
 	}
-	readback.WantNoRowLost(w.b.t, w.b, name, common(w.model.rows(), next.rows()))
+	w.visible = common(w.visible, next.rows())
+	readback.WantNoRowLost(w.b.t, w.b, name, w.visible)
 	if got := committed(w.b.t, w.b); !sameRows(got, w.model.rows()) {
 		readback.WantRows(w.b.t, "committed", got, next.rows())
 		w.model, w.unread = next, nil
