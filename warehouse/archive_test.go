@@ -297,5 +297,9 @@ func TestRulesTable(t *testing.T) {
 		rows, err := w.RuleRows(t.Context(), name("jobs"))
 		must(t, err)
 		wantEqual(t, "rows", fmt.Sprint(rows), "[map[active:false batch_size:5 name:a table:sales via.on:x = y]]")
+
+		db.exec(`ALTER TABLE lakearchive.jobs ADD "where" varchar(99)`)
+		_, err = w.RuleRows(t.Context(), name("jobs"))
+		wantError(t, err, "move its values to where_sql")
 	})
 }

@@ -123,6 +123,13 @@ func (w *Warehouse) RuleRows(ctx context.Context, rulesTable Name) (rules []map[
 }
 
 func readRules(ctx context.Context, c *conn.Conn, table *conn.Table) ([]map[string]string, error) {
+	// Other columns are the user's own, but to pass over a "where" would retire too many rows.
+	for _, column := range rulesColumns() {
+		if column.key != column.name && len(table.Pick([]string{column.key})) > 0 {
+			return nil, fmt.Errorf("the rules table %s has a column %q, which no rule reads; move its values to %s, and drop or rename it",
+				table.Name, column.key, column.name)
+		}
+	}
 	columns := list.Filter(rulesColumns(), func(column rulesColumn) bool { return !column.recent || len(table.Pick([]string{column.name})) > 0 })
 	names := list.Map(columns, func(column rulesColumn) string { return column.name })
 	rows, err := c.Query(ctx, "SELECT "+c.SQL.List(names)+" FROM "+c.SQL.Name(table.Name)+" ORDER BY 1")
