@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -44,46 +43,6 @@ func (r *restorer) restore(ctx context.Context) error {
 	default:
 		return r.fromMarks(ctx)
 	}
-}
-
-// thenCheckMarks restores in a mode without marks. It fails if chosen rows keep
-// those that the rule set in an earlier mode, as the application still hides them.
-func (r *restorer) thenCheckMarks(ctx context.Context, restore func(context.Context) error) error {
-	if err := restore(ctx); err != nil {
-		return err
-	}
-	j, p := r.job, *r.job.plan
-	p.rule.MarkColumn = DefaultMarkColumn
-	m, own := markColumns(&p), books.MarksOfRule(j.rule.Name)
-	if !m.has(0) {
-		return nil
-	}
-	var hasMarked bool
-	err := j.main.retry(ctx, func() (err error) {
-		hasMarked, err = p.books.Marks().Any(ctx, own)
-		return err
-	})
-	if err != nil || !hasMarked {
-		return err
-	}
-	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(m.among(0, own), r.inPeriod(p.dating), bracketed(r.choice.Where))})
-	if err != nil || left == 0 {
-		return err
-	}
-	return fmt.Errorf("%d rows of %s keep the marks that this rule set in an earlier mode; restore them with the mode that it had", left, p.family.root().Name)
-}
-
-// fromMarks restores in ModeMark. It fails if the rule has removed rows in another mode.
-func (r *restorer) fromMarks(ctx context.Context) error {
-	j := r.job
-	if err := r.unmark(ctx); err != nil {
-		return err
-	}
-	j.account = &account{source: j.books, target: j.books}
-	if err := j.main.retry(ctx, func() error { return j.account.load(ctx) }); err != nil {
-		return err
-	}
-	return errors.Join(append(r.ownRowsLeft(), r.checkMarksKnown(ctx))...)
 }
 
 // fromArchive restores in ModeArchive. It brings back the purged rows, un-marks
@@ -234,43 +193,6 @@ func (r *restorer) ownCopies(member int, copies *archiveTable) string {
 	return conn.Or(append(own, conn.And(rule+" IS NULL", byCondition))...)
 }
 
-// unmark makes the rule's marked rows live again. Where two rules have set the same mark, the rule's condition tells.
-func (r *restorer) unmark(ctx context.Context) error {
-	j, p := r.job, r.job.plan
-	own := books.MarksOf(p.owner())
-	perhapsOwn := p.marks.among(0, conn.Or(own, books.MarksOfFormat1))
-	isOwn := conn.Or("NOT ("+p.marks.ofOtherRules(own)+")", conn.And(perhapsOwn, bracketed(j.rule.Where)))
-	rows, err := j.marking.unmark(ctx, conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where), isOwn))
-	if j.warehouse.DryRun {
-		j.result().addChanges(Change{Verb: Unmarked, Table: p.family.root().Name, Rows: rows})
-	}
-	if err != nil || r.choice != (Choice{}) || !p.marks.has(0) {
-		return err
-	}
-	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(p.marks.ours(0), conn.Unmet(isOwn))})
-	if left > 0 {
-		j.result().note(fmt.Sprintf("%d rows of %s stay marked, as other rules have marked them", left, p.family.root().Name))
-	}
-	return err
-}
-
-// checkMarksKnown fails if chosen rows keep values in the mark column that may be marks.
-// Format 1 marked every row that it purged, and knew its marks only by its history.
-func (r *restorer) checkMarksKnown(ctx context.Context) error {
-	j, p := r.job, r.job.plan
-	m := markColumns(p)
-	if !m.has(0) || !j.rule.marks() && !slices.ContainsFunc(r.read, r.hasFormat1Rows) {
-		return nil
-	}
-	chosen := conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where), bracketed(j.rule.Where))
-	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(m.unknown(0), chosen)})
-	if err != nil || left == 0 {
-		return err
-	}
-	return fmt.Errorf("%d rows of %s keep values in %s that lakearchive has no record of; if they are your application's, name another mark_column; %s",
-		left, p.family.root().Name, m.columns[0].Name, m.wayToClaim())
-}
-
 // removeSpareCopies deletes the unsealed copies whose rows are live and not
 // marked. Those of rows that the application has deleted stay, and are reported.
 func (r *restorer) removeSpareCopies(ctx context.Context, a *archive) error {
@@ -354,82 +276,4 @@ func placeOf(archive books.Object) string {
 		return "entity " + offload.EntityName(archive.Name)
 	}
 	return archive.Name.String()
-}
-
-// ownArchives lists the archives that hold rows of this rule, with how many.
-func (r *restorer) ownArchives() iter.Seq2[books.Object, int64] {
-	a, owner := r.job.account, r.job.plan.owner()
-	return func(yield func(books.Object, int64) bool) {
-		for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root })) {
-			if own, _ := a.shares(archive, owner); own > 0 && !yield(archive, own) {
-				return
-			}
-		}
-	}
-}
-
-// refuseFormerChildren fails if rows went along with the root from a table that has
-// left the family. Children are found through their parents, so these could never follow.
-func (r *restorer) refuseFormerChildren(kind books.Kind) error {
-	j, f := r.job, r.job.plan.family
-	for archive := range r.ownArchives() {
-		if child := archive.Origin.Table; archive.Kind == kind && indexOf(f.members, child) == outside {
-			return fmt.Errorf("%s holds rows of %s, which no longer goes along with %s, so they would stay behind; "+
-				"name it under children, or to restore without them, run this in the source database:%s",
-				archive.Name, child, f.root().Name, conn.Offer(j.books.Account().Disown(f.root().Name, child)))
-		}
-	}
-	return nil
-}
-
-// ownRowsLeft returns an error for each archive that still holds rows which the restore was for.
-func (r *restorer) ownRowsLeft() (left []error) {
-	for archive, rows := range r.ownArchives() {
-		wasRead := slices.ContainsFunc(r.read, func(o books.Object) bool { return o.Name == archive.Name && o.Kind == archive.Kind })
-		switch {
-		case !wasRead:
-			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode and archive_table that it had", rows, placeOf(archive)))
-		case r.choice == (Choice{}) && !r.job.warehouse.DryRun:
-			left = append(left, fmt.Errorf("%d rows of this rule stay in %s, as their parents are gone or they no longer meet its where", rows, archive.Name))
-		}
-	}
-	return left
-}
-
-// checkNothingLeft fails if the account has rows of this rule that the restore
-// should have brought back, or could not look at.
-func (r *restorer) checkNothingLeft(ctx context.Context) error {
-	j, a, owner := r.job, r.job.account, r.job.plan.owner()
-	if err := j.main.retry(ctx, func() error { return a.refresh(ctx) }); err != nil {
-		return err
-	}
-	left := r.ownRowsLeft()
-	ofOtherTables := list.Filter(a.entries, func(e books.Entry) bool {
-		return e.Owner.Root != owner.Root && strings.EqualFold(e.Owner.Rule, owner.Rule)
-	})
-	if total(ofOtherTables).Rows > 0 {
-		j.result().note(fmt.Sprintf("the rows that this rule retired when its table was %s stay where they are", ofOtherTables[0].Owner.Root))
-	}
-	return errors.Join(append(left, r.otherRulesRows(nil)...)...)
-}
-
-// otherRulesRows notes the archives, of any mode, that keep rows which other rules retired from the
-// table. They are errors if this rule has retired none, since it may be one of those under a new name.
-func (r *restorer) otherRulesRows(except []books.Object) (left []error) {
-	j, a, owner := r.job, r.job.account, r.job.plan.owner()
-	hasRetired := slices.ContainsFunc(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root && owner.Includes(e.Owner) })
-	for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Table == owner.Root })) {
-		_, others := a.shares(archive, owner)
-		if others == 0 || slices.Contains(except, archive) {
-			continue
-		}
-		rules := a.rulesOf(archive, func(other books.Owner) bool { return !owner.Includes(other) })
-		stay := fmt.Sprintf("%s keeps rows that were retired by rule %s", placeOf(archive), strings.Join(rules, ", "))
-		if hasRetired || j.result().Rows.Restored > 0 {
-			j.result().note(stay)
-		} else {
-			left = append(left, errors.New(stay+", and this rule has retired none; restore them under that name, with the mode that it had"))
-		}
-	}
-	return left
 }

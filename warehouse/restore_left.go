@@ -1,0 +1,94 @@
+package warehouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/lakearchive/lakearchive/warehouse/internal/books"
+	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
+	"github.com/lakearchive/lakearchive/warehouse/internal/list"
+)
+
+// A restore must not end well while rows of its rule are left where it did not look.
+
+// ownArchives lists the archives that hold rows of this rule, with how many.
+func (r *restorer) ownArchives() iter.Seq2[books.Object, int64] {
+	a, owner := r.job.account, r.job.plan.owner()
+	return func(yield func(books.Object, int64) bool) {
+		for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root })) {
+			if own, _ := a.shares(archive, owner); own > 0 && !yield(archive, own) {
+				return
+			}
+		}
+	}
+}
+
+// refuseFormerChildren fails if rows went along with the root from a table that has
+// left the family. Children are found through their parents, so these could never follow.
+func (r *restorer) refuseFormerChildren(kind books.Kind) error {
+	j, f := r.job, r.job.plan.family
+	for archive := range r.ownArchives() {
+		if child := archive.Origin.Table; archive.Kind == kind && indexOf(f.members, child) == outside {
+			return fmt.Errorf("%s holds rows of %s, which no longer goes along with %s, so they would stay behind; "+
+				"name it under children, or to restore without them, run this in the source database:%s",
+				archive.Name, child, f.root().Name, conn.Offer(j.books.Account().Disown(f.root().Name, child)))
+		}
+	}
+	return nil
+}
+
+// ownRowsLeft returns an error for each archive that still holds rows which the restore was for.
+func (r *restorer) ownRowsLeft() (left []error) {
+	for archive, rows := range r.ownArchives() {
+		wasRead := slices.ContainsFunc(r.read, func(o books.Object) bool { return o.Name == archive.Name && o.Kind == archive.Kind })
+		switch {
+		case !wasRead:
+			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode and archive_table that it had", rows, placeOf(archive)))
+		case r.choice == (Choice{}) && !r.job.warehouse.DryRun:
+			left = append(left, fmt.Errorf("%d rows of this rule stay in %s, as their parents are gone or they no longer meet its where", rows, archive.Name))
+		}
+	}
+	return left
+}
+
+// checkNothingLeft fails if the account has rows of this rule that the restore
+// should have brought back, or could not look at.
+func (r *restorer) checkNothingLeft(ctx context.Context) error {
+	j, a, owner := r.job, r.job.account, r.job.plan.owner()
+	if err := j.main.retry(ctx, func() error { return a.refresh(ctx) }); err != nil {
+		return err
+	}
+	left := r.ownRowsLeft()
+	ofOtherTables := list.Filter(a.entries, func(e books.Entry) bool {
+		return e.Owner.Root != owner.Root && strings.EqualFold(e.Owner.Rule, owner.Rule)
+	})
+	if total(ofOtherTables).Rows > 0 {
+		j.result().note(fmt.Sprintf("the rows that this rule retired when its table was %s stay where they are", ofOtherTables[0].Owner.Root))
+	}
+	return errors.Join(append(left, r.otherRulesRows(nil)...)...)
+}
+
+// otherRulesRows notes the archives, of any mode, that keep rows which other rules retired from the
+// table. They are errors if this rule has retired none, since it may be one of those under a new name.
+func (r *restorer) otherRulesRows(except []books.Object) (left []error) {
+	j, a, owner := r.job, r.job.account, r.job.plan.owner()
+	hasRetired := slices.ContainsFunc(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root && owner.Includes(e.Owner) })
+	for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Table == owner.Root })) {
+		_, others := a.shares(archive, owner)
+		if others == 0 || slices.Contains(except, archive) {
+			continue
+		}
+		rules := a.rulesOf(archive, func(other books.Owner) bool { return !owner.Includes(other) })
+		stay := fmt.Sprintf("%s keeps rows that were retired by rule %s", placeOf(archive), strings.Join(rules, ", "))
+		if hasRetired || j.result().Rows.Restored > 0 {
+			j.result().note(stay)
+		} else {
+			left = append(left, errors.New(stay+", and this rule has retired none; restore them under that name, with the mode that it had"))
+		}
+	}
+	return left
+}
