@@ -19,7 +19,25 @@ type task struct {
 }
 
 // tasksFor divides the work on files that have rows for both sides.
+// A file that was put back is not joined with checked ones, or the next consolidation
+// could not tell its outdated rows from theirs.
 func tasksFor(sources []*source) []task {
+	var checked, unchecked []*source
+	for _, src := range sources {
+		if src.file.Unchecked {
+			unchecked = append(unchecked, src)
+		} else {
+			checked = append(checked, src)
+		}
+	}
+	tasks := slices.Concat(joinAlike(checked), joinAlike(unchecked))
+	// Largest first, so that no core is left with a long task at the end.
+	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(b.bytes, a.bytes) })
+	return tasks
+}
+
+// joinAlike gives a task for each bundle of tiny sources, and for each piece of the others.
+func joinAlike(sources []*source) []task {
 	alike := map[uint64][]*source{}
 	for _, src := range sources {
 		alike[src.bundleKey] = append(alike[src.bundleKey], src)
@@ -38,8 +56,6 @@ func tasksFor(sources []*source) []task {
 			}
 		}
 	}
-	// Largest first, so that no core is left with a long task at the end.
-	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(b.bytes, a.bytes) })
 	return tasks
 }
 
