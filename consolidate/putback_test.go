@@ -10,6 +10,7 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/retain"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 // A reset fills a new column without changing any timestamp, so only the origin of
@@ -67,4 +68,55 @@ func TestVerifyNamesAFileThatMayHoldDeletedRows(t *testing.T) {
 		b.consolidate(Options{})
 	}
 	b.want(rows[1])
+}
+
+func TestSplitJoinsNoPutBackFileWithCheckedOnes(t *testing.T) {
+	t.Parallel()
+	const added = "Dimension-50"
+	var (
+		files  [][]row
+		filled []row
+	)
+	for n := 1; n < 40; n += 2 {
+		pair := []row{with(entry(n, oldDay), added, "Sales"), with(entry(n+1, newDay), added, "Sales")}
+		files, filled = append(files, pair), append(filled, pair...)
+	}
+	for _, backup := range []string{"a.parquet", "z.parquet"} {
+		b := newBooks(t, entries(fixtures.Column{Name: added, Type: fixtures.Text}), files...)
+		latest := with(entry(41, newDay), added, "Sales")
+		b.export("a.csv", latest)
+		b.consolidate(Options{})
+		outdated := each(files[0], func(r row) row { return with(r, added, "Earlier") })
+		b.must(b.WriteData(t.Context(), b, backup, outdated))
+		b.split()
+		b.consolidate(Options{})
+		b.want(append(slices.Clone(filled), latest)...)
+	}
+}
+
+// Synapse has no tombstones, so it would keep the deleted row for good.
+func TestNoUncheckedFileIsHandedToSynapse(t *testing.T) {
+	t.Parallel()
+	rows := slices.Concat(series(1, 2, oldDay), series(3, 4, newDay))
+	b := newBooks(t, entries(), rows).split()
+	b.export("a.csv", b.Deletion(rows[0]))
+	b.consolidate(Options{})
+	b.must(b.WriteData(t.Context(), b, "archive/backup.parquet", rows[:2]))
+	for _, dryRun := range []bool{true, false} {
+		_, err := split.Restore(t.Context(), b, name, split.Options{DryRun: dryRun})
+		if err == nil || !strings.Contains(err.Error(), "run consolidate first") {
+			t.Fatalf("with DryRun %v the restore gave %v", dryRun, err)
+		}
+		_, err = split.Run(t.Context(), b, name, split.Options{DryRun: dryRun, Options: entity.Options{KeepSynapse: new(true)}})
+		if err == nil || !strings.Contains(err.Error(), "run consolidate first") {
+			t.Fatalf("with DryRun %v the split gave %v", dryRun, err)
+		}
+	}
+	b.consolidate(Options{})
+	restored, err := split.Restore(t.Context(), b, name, split.Options{})
+	b.must(err)
+	if !restored.Outcome.HandedBack {
+		t.Error("the entity was not handed back")
+	}
+	b.want(rows[1:]...)
 }

@@ -66,6 +66,11 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if err := s.CheckHasSides(); err != nil {
 		return err
 	}
+	if p.opts.KeepsSynapse(s) {
+		if err := s.CheckReadyForSynapse(); err != nil {
+			return err
+		}
+	}
 	if p.Rule, err = complete(p.opts.Rule, stored, s.Name); err != nil {
 		return err
 	}

@@ -86,6 +86,11 @@ func hasSplitToUndo(s *entity.Snapshot, withhold bool) bool {
 // planRestore also judges what a producer has written since the split, since the
 // stored files are about to lie beside it.
 func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice intake.Choice, withhold bool) (Restored, *intake.Plan, error) {
+	if hasSplitToUndo(s, withhold) && !withhold {
+		if err := s.CheckReadyForSynapse(); err != nil {
+			return Restored{}, nil, err
+		}
+	}
 	if err := s.Identify(ctx, st); err != nil {
 		return Restored{}, nil, err
 	}

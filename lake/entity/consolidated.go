@@ -22,6 +22,17 @@ func (s State) AwaitsCheck(f File) bool {
 	return f.Unchecked && s.Consolidated() && s.Settings[ConsolidateSetting] != nil
 }
 
+// CheckReadyForSynapse refuses to hand over an entity while a file awaits its check.
+// Synapse has no tombstones, so it would keep that file's deleted rows for good.
+func (s *Snapshot) CheckReadyForSynapse() error {
+	at := slices.IndexFunc(s.Files, s.State.AwaitsCheck)
+	if at < 0 {
+		return nil
+	}
+	return fmt.Errorf("%s was put back or added, and may hold deleted or outdated rows that Synapse would keep; "+
+		"run consolidate first, which sets those aside", s.Files[at].Name)
+}
+
 // CheckNoneOutdated refuses to go on while a file that was put back or added may be
 // from before a rebuild. A consolidation tells that by the file's name, which is lost
 // once another command has moved its rows.
