@@ -102,6 +102,11 @@ func (r *Result) describeColumns(j *rewrite.Job, stored []*rewrite.File) {
 		r.note("stored as text, since the entity's definition does not list them: %s", strings.Join(unknown, ", "))
 	}
 	r.ColumnsRenamed, r.ColumnsRetyped = j.Renames(stored), j.Retypes(stored)
+	// Nothing in such a file tells a value that was cleared from one that was not sent again.
+	if twice := j.StoredTwice(stored); len(twice) > 0 {
+		r.note("files held two captions of %s, which become one column; a row that changed after its caption did may show an earlier value there, "+
+			"such as one that has been cleared; reset the table in Business Central to send the present values", strings.Join(twice, ", "))
+	}
 }
 
 // record puts the figures in the run's history.

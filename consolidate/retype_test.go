@@ -105,8 +105,15 @@ func TestOldAndNewCaptionInOneFileBecomeOneColumn(t *testing.T) {
 	b := newBooks(t, both, []row{entry(1, newDay), with(entry(2, newDay), caption, "9")})
 	b.redefine(now)
 	b.export("a.csv", rename(entry(3, newDay)))
-	b.consolidate(Options{})
+	wantNote(t, b.consolidate(Options{}), "two captions of "+caption, "reset the table")
 	b.want(rename(entry(1, newDay)), with(rename(entry(2, newDay)), caption, "9"), rename(entry(3, newDay)))
+
+	present := each(series(1, 3, newDay, amount, "4"), rename)
+	b.export("reset.csv", present...)
+	if notes := b.consolidate(Options{}).Notes; len(notes) > 0 {
+		t.Errorf("the notes after the reset are %q", notes)
+	}
+	b.want(present...)
 }
 
 func TestRuleWhoseColumnHasGoneStopsTheRun(t *testing.T) {

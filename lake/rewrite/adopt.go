@@ -235,6 +235,20 @@ func (r *Reader) Renames(files []*File) map[string]string {
 	return renames
 }
 
+// StoredTwice returns the table's names of the columns that one of files holds under
+// two captions.
+func (r *Reader) StoredTwice(files []*File) []string {
+	twice := map[string]bool{}
+	for _, f := range Where(files, func(f *File) bool { return f.Rows > 0 }) {
+		for name, sources := range r.columnsOf(f).sources {
+			if len(sources) > 1 {
+				twice[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(twice))
+}
+
 // Retypes returns the table's type for each column that files store otherwise.
 func (r *Reader) Retypes(files []*File) map[string]string {
 	retypes := map[string]string{}
