@@ -78,7 +78,10 @@ func (l *locator) search(ctx context.Context, later tombstoneTest) error {
 	l.incoming = keyindex.NewFilter(l.versions.Len())
 	buried := spill.NewSorter[version](e.Space)
 	defer buried.Free()
-	search := keyindex.NewSearch(func(hashes []uint64) error {
+	err := keyindex.Search(ctx, l.versions, nil, func(hashes []uint64) error {
+		for _, hash := range hashes {
+			l.incoming.Add(hash)
+		}
 		err := e.Index.Holders(ctx, hashes, func(_ uint64, id string) { l.holdIncoming[id] = true })
 		if errors.Is(err, keyindex.ErrDamaged) {
 			e.Index.Clear()
@@ -87,18 +90,6 @@ func (l *locator) search(ctx context.Context, later tombstoneTest) error {
 		}
 		return findTombstones(ctx, e.tombstones, hashes, later, buried)
 	})
-	err := l.versions.Each(ctx, func(batch []spill.Item[version]) error {
-		for i := range batch {
-			l.incoming.Add(batch[i].Hash)
-			if err := search.Add(batch[i].Hash); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = search.Flush()
-	}
 	if err != nil {
 		return err
 	}

@@ -76,18 +76,7 @@ func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNa
 	if err != nil {
 		return err
 	}
-	search := keyindex.NewSearch(func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, later, deleted) })
-	err = renamed.Each(ctx, func(batch []spill.Item[version]) error {
-		for _, item := range batch {
-			if err := search.Add(item.Hash); err != nil {
-				return err
-			}
-		}
-		return deleted.Add(batch)
-	})
-	if err == nil {
-		err = search.Flush()
-	}
+	err = keyindex.Search(ctx, renamed, deleted.Add, func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, later, deleted) })
 	if err != nil {
 		return err
 	}

@@ -10,36 +10,33 @@ import (
 
 const searchHashes = 1 << 20
 
-// Search gathers ascending hashes into batches that are large enough to look up
-// with few requests, and drops repeats.
-type Search struct {
-	lookUp func(hashes []uint64) error
-	hashes []uint64
-}
-
-// NewSearch returns a Search that passes its batches to lookUp.
-func NewSearch(lookUp func(hashes []uint64) error) *Search { return &Search{lookUp: lookUp} }
-
-// Add queues hash, which is no lower than the one before.
-func (s *Search) Add(hash uint64) (err error) {
-	if n := len(s.hashes); n > 0 && s.hashes[n-1] == hash {
-		return nil
+// Search passes the hashes of items to lookUp, ascending and without repeats, in
+// batches that are large enough to look up with few requests. also, if set, sees
+// the items on the way.
+func Search[T any](ctx context.Context, items *spill.Sorter[T], also func([]spill.Item[T]) error, lookUp func(hashes []uint64) error) error {
+	var hashes []uint64
+	err := items.Each(ctx, func(batch []spill.Item[T]) error {
+		for i := range batch {
+			if i > 0 && batch[i-1].Hash == batch[i].Hash {
+				continue
+			}
+			if len(hashes) == searchHashes {
+				if err := lookUp(hashes); err != nil {
+					return err
+				}
+				hashes = hashes[:0]
+			}
+			hashes = append(hashes, batch[i].Hash)
+		}
+		if also == nil {
+			return nil
+		}
+		return also(batch)
+	})
+	if err != nil || len(hashes) == 0 {
+		return err
 	}
-	if len(s.hashes) == searchHashes {
-		err = s.Flush()
-	}
-	s.hashes = append(s.hashes, hash)
-	return err
-}
-
-// Flush looks up what is queued.
-func (s *Search) Flush() error {
-	hashes := s.hashes
-	if len(hashes) == 0 {
-		return nil
-	}
-	s.hashes = hashes[:0]
-	return s.lookUp(hashes)
+	return lookUp(hashes)
 }
 
 // Holders calls fn with the ID of each file that may hold one of hashes, which
@@ -64,8 +61,19 @@ func (x *Index) Holders(ctx context.Context, hashes []uint64, fn func(hash uint6
 // holds twice, and each file that may hold it. If there is no call, adding those
 // files keeps the index free of duplicates. It fails as Holders does.
 func (x *Index) Overlaps(ctx context.Context, fn func(hash uint64, id string)) error {
+	findRepeats := func(batch []spill.Item[Slot]) error {
+		for i, entry := range batch {
+			if i > 0 && batch[i-1].Hash == entry.Hash || i+1 < len(batch) && batch[i+1].Hash == entry.Hash {
+				fn(entry.Hash, x.fresh.files[entry.Value].ID)
+			}
+		}
+		return nil
+	}
+	if len(x.parts) == 0 {
+		return x.freshKeys.Each(ctx, findRepeats)
+	}
 	var shared Filter // the hashes that saved parts hold too
-	search := NewSearch(func(hashes []uint64) error {
+	err := Search(ctx, x.freshKeys, findRepeats, func(hashes []uint64) error {
 		return x.Holders(ctx, hashes, func(hash uint64, id string) {
 			if shared == nil {
 				shared = NewFilter(x.freshKeys.Len())
@@ -74,23 +82,6 @@ func (x *Index) Overlaps(ctx context.Context, fn func(hash uint64, id string)) e
 			fn(hash, id)
 		})
 	})
-	err := x.freshKeys.Each(ctx, func(batch []spill.Item[Slot]) error {
-		for i, entry := range batch {
-			if i > 0 && batch[i-1].Hash == entry.Hash || i+1 < len(batch) && batch[i+1].Hash == entry.Hash {
-				fn(entry.Hash, x.fresh.files[entry.Value].ID)
-			}
-			if len(x.parts) == 0 {
-				continue
-			}
-			if err := search.Add(entry.Hash); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = search.Flush()
-	}
 	if err != nil || shared == nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *key
 	if err != nil {
 		return nil, err
 	}
-	search := keyindex.NewSearch(func(batch []uint64) error {
+	err = keyindex.Search(ctx, hashes, nil, func(batch []uint64) error {
 		return destroyed.Find(ctx, batch, func(entry spill.Item[keyindex.DestroyedKey]) error {
 			if suspects == nil {
 				suspects = keyindex.NewFilter(hashes.Len())
@@ -82,17 +82,6 @@ func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *key
 			return nil
 		})
 	})
-	err = hashes.Each(ctx, func(batch []spill.Item[byte]) error {
-		for _, item := range batch {
-			if err := search.Add(item.Hash); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = search.Flush()
-	}
 	return suspects, err
 }
 
