@@ -80,9 +80,12 @@ func (hs *headers) bind(ctx context.Context, names []string, asText map[string]b
 		if _, twice := h.fieldOf[place]; twice {
 			return nil, fmt.Errorf("the header names column %s twice", c.Name)
 		}
-		h.fieldOf[place] = field
-		if c.Name != t.DeliveredAt {
-			h.compared, h.comparedNames = append(h.compared, field), append(h.comparedNames, c.Name)
+		for _, caption := range t.Captions(c.Name) {
+			place, _ := t.Index(caption)
+			h.fieldOf[place] = field
+			if c.Name != t.DeliveredAt {
+				h.compared, h.comparedNames = append(h.compared, field), append(h.comparedNames, caption)
+			}
 		}
 		h.fields[field] = deltacsv.Field{Type: c.Type, TimeOfDay: c.Format == manifest.Time || c.Type.Kind == columnar.KindTime, Quoted: c.Name == t.ID}
 		if asText[c.Name] {

@@ -125,7 +125,9 @@ func (h *readHints) learn(e *storedEntity, deltas map[string]*delta, opts Option
 	case tooLarge && t.Widen(name):
 		h.widen[name] = true
 	case deltas[fault.File].early && !hasRole && !h.asText[name]:
-		h.asText[name] = true
+		for _, caption := range t.Captions(name) {
+			h.asText[caption] = true
+		}
 	case opts.Rebuild && opts.Since.IsZero():
 		return fmt.Errorf("%w; if this delta is from before the reset, say with --since TIME when the reset was", err)
 	default:

@@ -136,6 +136,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := fillLacking(ctx, j, files, decided); err != nil {
 		return merged{}, err
 	}
+	if err := out.warnOfCaptions(ctx, e); err != nil {
+		return merged{}, err
+	}
 
 	// Step 6: stage the files. Plan.Apply commits them.
 	written, err := write(ctx, st, e, files, decided, entity.Inserted, reset.voids())

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -102,11 +103,25 @@ func (r *Result) describeColumns(j *rewrite.Job, stored []*rewrite.File) {
 		r.note("stored as text, since the entity's definition does not list them: %s", strings.Join(unknown, ", "))
 	}
 	r.ColumnsRenamed, r.ColumnsRetyped = j.Renames(stored), j.Retypes(stored)
-	// Nothing in such a file tells a value that was cleared from one that was not sent again.
-	if twice := j.StoredTwice(stored); len(twice) > 0 {
-		r.note("files held two captions of %s, which become one column; a row that changed after its caption did may show an earlier value there, "+
-			"such as one that has been cleared; reset the table in Business Central to send the present values", strings.Join(twice, ", "))
+}
+
+// warnOfCaptions names the fields that go on having a column for each of their captions.
+func (r *Result) warnOfCaptions(ctx context.Context, e *storedEntity) error {
+	for _, c := range e.Table.Columns {
+		captions := e.Table.Captions(c.Name)
+		if len(captions) == 1 || captions[0] != c.Name {
+			continue
+		}
+		doubtful, err := e.InDoubt(ctx, e.stored, c.Name)
+		if err != nil {
+			return err
+		}
+		if doubtful {
+			r.note("%s are one field, but stay separate columns, since some rows do not show which of them has the last value; "+
+				"a reset of the table settles that for the rows that Business Central still has", strings.Join(captions, " and "))
+		}
 	}
+	return nil
 }
 
 // record puts the figures in the run's history.

@@ -95,27 +95,6 @@ func TestFieldNumbersComeOrGo(t *testing.T) {
 	b.wantColumns(root+"/", bare)
 }
 
-func TestOldAndNewCaptionInOneFileBecomeOneColumn(t *testing.T) {
-	t.Parallel()
-	const caption = "AmountLCY-17"
-	rename := renamed(amount, caption)
-	now := changed(entries(), amount, caption, fixtures.Decimal)
-	both := now
-	both.Columns = append(slices.Clone(now.Columns), fixtures.Column{Name: amount, Type: fixtures.Decimal})
-	b := newBooks(t, both, []row{entry(1, newDay), with(entry(2, newDay), caption, "9")})
-	b.redefine(now)
-	b.export("a.csv", rename(entry(3, newDay)))
-	wantNote(t, b.consolidate(Options{}), "two captions of "+caption, "reset the table")
-	b.want(rename(entry(1, newDay)), with(rename(entry(2, newDay)), caption, "9"), rename(entry(3, newDay)))
-
-	present := each(series(1, 3, newDay, amount, "4"), rename)
-	b.export("reset.csv", present...)
-	if notes := b.consolidate(Options{}).Notes; len(notes) > 0 {
-		t.Errorf("the notes after the reset are %q", notes)
-	}
-	b.want(present...)
-}
-
 func TestRuleWhoseColumnHasGoneStopsTheRun(t *testing.T) {
 	t.Parallel()
 	b := newBooks(t, entries(), []row{entry(1, oldDay)}).split()

@@ -25,7 +25,11 @@ type fileCounts struct {
 // the tombstones that a rebuild puts out of use. A dry run only counts.
 func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, decided *decisions, arrival entity.Reason, void tombstoneTest) (counts fileCounts, err error) {
 	incoming := files.all[len(e.stored):]
-	unplaced := rewrite.Where(e.stored, func(f *rewrite.File) bool { return e.rule != nil && !f.Placed && f.Rows > 0 })
+	// Rows that had their value only under the new caption counted as blank, and stayed live.
+	ruleIsRenamed := !e.rule.Equal(e.Snapshot.State.Rule)
+	unplaced := rewrite.Where(e.stored, func(f *rewrite.File) bool {
+		return e.rule != nil && f.Rows > 0 && (!f.Placed || ruleIsRenamed && e.FitOf(f).Retyped)
+	})
 	if err := rewrite.Each(ctx, unplaced, func(ctx context.Context, f *rewrite.File) error { return e.Route(ctx, f, *e.rule, nil) }); err != nil {
 		return counts, err
 	}
@@ -78,7 +82,7 @@ func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, d
 
 	book(e.Run, files, decided, arrival)
 	e.Run.MarkChecked()
-	if !e.rule.Equal(e.Snapshot.State.Rule) {
+	if ruleIsRenamed {
 		e.Run.RenameColumns(*e.rule)
 	}
 	if len(unplaced) > 0 {

@@ -25,8 +25,7 @@ type storedColumns struct {
 	// names holds the table's name for each of own.
 	names []string
 	// sources holds, by the table's name, the columns that have its values. There
-	// are several where an old and a new caption were both stored; the one with
-	// the table's name comes first.
+	// are several where an old and a new caption were both stored.
 	sources map[string][]int
 }
 
@@ -45,8 +44,9 @@ func (r *Reader) intern(columns []columnar.Column) *storedColumns {
 }
 
 // columnsOf returns the columns of f, matched with the table's.
-func (r *Reader) columnsOf(f *File) *storedColumns {
-	list := f.columns
+func (r *Reader) columnsOf(f *File) *storedColumns { return r.matched(f.columns) }
+
+func (r *Reader) matched(list *storedColumns) *storedColumns {
 	list.matched.Do(func() {
 		list.names, list.sources = namesOf(list.own), map[string][]int{}
 		if r.Table != nil {
@@ -57,11 +57,7 @@ func (r *Reader) columnsOf(f *File) *storedColumns {
 			}
 		}
 		for i, name := range list.names {
-			if list.own[i].Name == name {
-				list.sources[name] = slices.Insert(list.sources[name], 0, i)
-			} else {
-				list.sources[name] = append(list.sources[name], i)
-			}
+			list.sources[name] = append(list.sources[name], i)
 		}
 	})
 	return list
@@ -113,6 +109,9 @@ func (r *Reader) Adopt(ctx context.Context, files []*File) error {
 		t.Columns[place].chooseType(stored)
 	}
 	r.forgetMatches()
+	if err := r.keepDoubtfulCaptions(ctx, files, slices.Collect(maps.Keys(lists))); err != nil {
+		return err
+	}
 
 	live := Where(files, func(f *File) bool { return f.Side == entity.Live && !f.Incoming })
 	if len(live) == 0 {
@@ -233,20 +232,6 @@ func (r *Reader) Renames(files []*File) map[string]string {
 		}
 	}
 	return renames
-}
-
-// StoredTwice returns the table's names of the columns that one of files holds under
-// two captions.
-func (r *Reader) StoredTwice(files []*File) []string {
-	twice := map[string]bool{}
-	for _, f := range Where(files, func(f *File) bool { return f.Rows > 0 }) {
-		for name, sources := range r.columnsOf(f).sources {
-			if len(sources) > 1 {
-				twice[name] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(twice))
 }
 
 // Retypes returns the table's type for each column that files store otherwise.

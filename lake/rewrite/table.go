@@ -61,6 +61,8 @@ type Column struct {
 	keeps string
 	// assumed, if set, is the value of the rows of a file that lacks the column.
 	assumed []byte
+	// captions, if set, names all the columns that hold this column's field.
+	captions []string
 }
 
 // KeepsValues reports whether the column holds what another's type cannot.
@@ -137,6 +139,26 @@ func (t *Table) add(c Column) int {
 	return i
 }
 
+// addCaptions adds columns that are like the named one, and hold the same field. Only
+// their exact names match them.
+func (t *Table) addCaptions(name string, others []string) {
+	t.Column(name).captions = append([]string{name}, others...)
+	for _, other := range others {
+		c := *t.Column(name)
+		c.Name = other
+		t.byName[other], t.Columns = len(t.Columns), append(t.Columns, c)
+	}
+}
+
+// Captions returns the names of all columns that hold the same field as the named one,
+// with the present caption first. There are several only while some row is [Reader.InDoubt].
+func (t *Table) Captions(name string) []string {
+	if captions := t.Column(name).captions; captions != nil {
+		return captions
+	}
+	return []string{name}
+}
+
 // AddText adds a column that neither the definition nor any file has.
 func (t *Table) AddText(name string) (int, error) {
 	if len(t.Columns) >= MaxColumns {
@@ -208,7 +230,9 @@ func (t *Table) Widen(name string) bool {
 	if c.Format == "" || !ok || retype.SameToReaders(wider, c.Type) {
 		return false
 	}
-	c.Type = wider
+	for _, caption := range t.Captions(name) {
+		t.Column(caption).Type = wider
+	}
 	return true
 }
 

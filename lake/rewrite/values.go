@@ -83,6 +83,9 @@ func (r *Reader) readerOf(f *File, opened *columnar.File, name string, as column
 	column := columnReader{file: opened, to: Column{Name: name}, sources: list.sources[name]}
 	if r.Table != nil {
 		column.to = *r.Table.Column(name)
+		if len(column.sources) == 0 {
+			column.sources = r.captionsIn(f, name)
+		}
 	}
 	column.to.Type = as
 	if column.to.keeps != "" {
@@ -93,7 +96,7 @@ func (r *Reader) readerOf(f *File, opened *columnar.File, name string, as column
 
 // read returns the column for so many rows. load gives a stored column of them.
 func (r *columnReader) read(rows int, load func(column int) (columnar.Vector, error)) (columnar.Vector, error) {
-	var parts []columnar.Vector
+	var captions []captionValues
 	for _, column := range r.sources {
 		stored, err := load(column)
 		if err != nil {
@@ -103,7 +106,11 @@ func (r *columnReader) read(rows int, load func(column int) (columnar.Vector, er
 		if misfits.Len() > 0 && !r.to.lenient {
 			return stored, misfitError(r.file, column, r.to, firstValue(misfits, func(int) bool { return true }))
 		}
-		parts = append(parts, converted)
+		captions = append(captions, captionValues{converted, r.file.Schema.Columns[column].Type})
+	}
+	var parts []columnar.Vector
+	if len(captions) > 0 {
+		parts = append(parts, provenValues(captions))
 	}
 	for _, column := range r.misfitSources {
 		stored, err := load(column)
