@@ -2,7 +2,9 @@ package keyindex
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -63,4 +65,57 @@ func checkTable[T comparable](t *testing.T, k kind[T], entries int, at uint32, p
 			t.Fatalf("%s: found %d entries of %d, or other values: %v", k.magic, len(got), len(want), err)
 		}
 	}
+}
+
+// Whatever a catalog says, and whether or not its checksum agrees, the index loads and
+// can be searched. Saving it leaves a sound index, which finds the file that was added.
+func FuzzCatalog(f *testing.F) {
+	f.Add([]byte(`{"key_columns":["id"],"layouts":[[]],"companies":[[1,2]],"parts":[{"name":"a.keys","files":[{"id":"old","layout":0,"slot":0}]}]}`), true)
+	f.Add([]byte(`{"key_columns":["id"],"parts":[{"table":"TEFLSQ==","files":[{"id":"old","layout":-1}]}]}`), true)
+	f.Add([]byte(`{"format":3,"catalog":null}`), false)
+	f.Add(soundCatalog(f), true)
+	f.Fuzz(func(t *testing.T, data []byte, withChecksum bool) {
+		if withChecksum {
+			data = fmt.Appendf(nil, `{"format":%d,"checksum":%q,"catalog":%s}`, catalogFormat, checksum(data), data)
+		}
+		st := laketest.NewMemory(laketest.Renaming)
+		_, err := lake.WriteFile(t.Context(), st, lake.Target{Name: "index/" + catalogName}, data)
+		must(t, err)
+		space := spill.NewSpace(1 << 20)
+		defer space.Close()
+		load := func() *Index {
+			x, err := Load(t.Context(), st, "index", []string{"id"}, []string{"old", "new"}, space)
+			must(t, err)
+			return x
+		}
+
+		const hash = 7
+		x := load()
+		if _, err := holders(t, x, hash); errors.Is(err, ErrDamaged) {
+			x.Clear()
+		} else {
+			must(t, err)
+		}
+		x.Forget("new")
+		must(t, x.AddKeys([]spill.Item[Slot]{{Hash: hash, Value: x.Add(File{ID: "new", Rows: 1})}}))
+		must(t, x.Save(t.Context(), st))
+		found := false
+		must(t, load().Holders(t.Context(), []uint64{hash}, func(_ uint64, id string) { found = found || id == "new" }))
+		if !found {
+			t.Error("the saved index lacks the file that was added")
+		}
+	})
+}
+
+// soundCatalog returns the body of a catalog that holds a small part.
+func soundCatalog(f *testing.F) []byte {
+	space := spill.NewSpace(1 << 20)
+	defer space.Close()
+	keys := spill.NewSorter[Slot](space)
+	var table bytes.Buffer
+	if err := errors.Join(keys.Add([]spill.Item[Slot]{{Hash: 3}}), partKind().write(f.Context(), &table, space, keys)); err != nil {
+		f.Fatal(err)
+	}
+	return fmt.Appendf(nil, `{"key_columns":["id"],"layouts":[[]],"parts":[{"table":%q,"files":[{"id":"old","rows":1,"entries":1}]}]}`,
+		base64.StdEncoding.EncodeToString(table.Bytes()))
 }
