@@ -203,10 +203,10 @@ func (s *subject) keyOf(row scan.StoredRow) (keyindex.Key, bool) {
 func (s *subject) describeChange(run string, kind entity.Reason, before, after *scan.StoredRow) Change {
 	row := *cmp.Or(before, after)
 	change := Change{Run: run, Kind: kind, Company: systemText(row, manifest.Company), Row: systemText(row, manifest.SystemID), Values: []ValueChange{}}
-	if d := s.source.Definition; d != nil && len(d.PrimaryKey()) > 0 {
+	if key := s.source.Definition.PrimaryKey(); len(key) > 0 {
 		var parts []string
-		for _, a := range d.PrimaryKey() {
-			parts = append(parts, a.Name+" = "+row.Text(nameIn(&row, a.Name)))
+		for _, name := range key {
+			parts = append(parts, name+" = "+row.Text(nameIn(&row, name)))
 		}
 		change.Row = strings.Join(parts, ", ")
 	}

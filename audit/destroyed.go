@@ -67,18 +67,11 @@ func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space 
 		if err != nil {
 			return err
 		}
-		blankedIn := map[string][]*scan.RowSet{}
-		for _, c := range f.Schema.Columns {
-			for i, list := range s.State.Blanked {
-				if slices.ContainsFunc(list, func(erased string) bool { return rewrite.HoldsValuesOf(c.Name, erased) }) {
-					blankedIn[c.Name] = append(blankedIn[c.Name], &found[i+1])
-				}
-			}
-		}
+		blankedIn := rewrite.BlankedIn(f.Schema, s.State.Blanked)
 		return source.Keys(ctx, f, func(rows []scan.KeyedRow) error {
 			for _, row := range rows {
 				at := scan.PlaceOf(file, row.Number)
-				has, err := hasBlankedValue(ctx, row, at, blankedIn)
+				has, err := hasBlankedValue(ctx, row, at, blankedIn, found)
 				if err != nil {
 					return err
 				}
@@ -92,10 +85,10 @@ func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space 
 	return found[0].Size + withValues.Load(), err
 }
 
-// hasBlankedValue takes, for each column, the sets of rows in which it was blanked.
-func hasBlankedValue(ctx context.Context, row scan.KeyedRow, at scan.Place, blankedIn map[string][]*scan.RowSet) (bool, error) {
-	for column, sets := range blankedIn {
-		if !slices.ContainsFunc(sets, func(rows *scan.RowSet) bool { return rows.Has(at) }) {
+// hasBlankedValue takes, for each column, the numbers in found of the rows in which it was blanked.
+func hasBlankedValue(ctx context.Context, row scan.KeyedRow, at scan.Place, blankedIn map[string][]uint32, found []scan.RowSet) (bool, error) {
+	for column, lists := range blankedIn {
+		if !slices.ContainsFunc(lists, func(list uint32) bool { return found[list].Has(at) }) {
 			continue
 		}
 		if has, err := row.HasValue(ctx, column); has || err != nil {

@@ -168,17 +168,12 @@ func blankErased(ctx context.Context, e *storedEntity, files sources, chosen des
 	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return chosen.hasRowsOf(files.numbers[f]) })
 	return rewrite.Each(ctx, holders, func(ctx context.Context, f *rewrite.File) error {
 		return e.BlankFirst(ctx, f, func(schema *columnar.Schema) rewrite.Blanks {
-			blanks := rewrite.Blanks{}
-			for _, c := range schema.Columns {
-				var sets []rowSet
-				for list, rows := range chosen {
-					if slices.ContainsFunc(lists[list-1], func(erased string) bool { return rewrite.HoldsValuesOf(c.Name, erased) }) {
-						sets = append(sets, rows)
-					}
-				}
-				if source := files.numbers[f]; len(sets) > 0 {
-					blanks[c.Name] = func(row uint32) bool {
-						return slices.ContainsFunc(sets, func(s rowSet) bool { return s.has(place{source, row}) })
+			blanks, source := rewrite.Blanks{}, files.numbers[f]
+			for column, numbers := range rewrite.BlankedIn(schema, lists) {
+				numbers = slices.DeleteFunc(numbers, func(list uint32) bool { return chosen[list] == nil })
+				if len(numbers) > 0 {
+					blanks[column] = func(row uint32) bool {
+						return slices.ContainsFunc(numbers, func(list uint32) bool { return chosen[list].has(place{source, row}) })
 					}
 				}
 			}

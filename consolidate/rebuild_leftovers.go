@@ -122,14 +122,14 @@ func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, i
 
 // markRekeyedLeftovers deals with a primary key that has got another systemId.
 func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, decided *decisions) error {
-	if len(primaryKeyOf(e.Table)) == 0 {
+	if len(e.Table.Definition.PrimaryKey()) == 0 {
 		return nil
 	}
 	late, err := restOfExport(ctx, e, files, decided, func(company string) time.Time { return e.rebuilt[company].Rebuilt })
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	rows, err := sortTwins(ctx, e, files, nil, inCompany(primaryKeyOf(e.Table)))
+	rows, err := sortTwins(ctx, e, files, nil, inCompany(e.Table.Definition.PrimaryKey()))
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[
 		return old.timestamp == other.timestamp || s.sent[other.company] && s.replaced[other.company]
 	})
 	table := s.entity.Table
-	if err != nil || len(primaryKeyOf(table)) == 0 {
+	if err != nil || len(table.Definition.PrimaryKey()) == 0 {
 		return newNames, err
 	}
 	// A move to a new database has left neither systemIds nor timestamps in common. Only
@@ -102,7 +102,7 @@ func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[
 		return newNames, err
 	}
 	maps.Copy(newNames, afterMove)
-	_, err = s.eachAlike(ctx, likeness{columns: append(primaryKeyOf(table), table.CreatedAt)}, fn, func(old, other twin) bool {
+	_, err = s.eachAlike(ctx, likeness{columns: append(table.Definition.PrimaryKey(), table.CreatedAt)}, fn, func(old, other twin) bool {
 		now, wasMoved := afterMove[old.company]
 		return wasMoved && now.tag == other.company
 	})

@@ -69,10 +69,10 @@ func (r *rebuild) markRekeyed(ctx context.Context, e *storedEntity, files source
 // one other systemId. Where more share a key, a field of it is not exported.
 // companies is as in sortTwins.
 func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, fn func(stored twin, incoming []twin)) error {
-	if len(primaryKeyOf(e.Table)) == 0 {
+	if len(e.Table.Definition.PrimaryKey()) == 0 {
 		return nil
 	}
-	rows, err := sortTwins(ctx, e, files, companies, inCompany(primaryKeyOf(e.Table)))
+	rows, err := sortTwins(ctx, e, files, companies, inCompany(e.Table.Definition.PrimaryKey()))
 	if err != nil {
 		return err
 	}
@@ -107,13 +107,6 @@ func haveOneID(rows []twin) bool {
 	return len(rows) > 0 && !slices.ContainsFunc(rows, func(t twin) bool { return t.id != rows[0].id })
 }
 
-func primaryKeyOf(t *rewrite.Table) (names []string) {
-	for _, a := range t.Definition.PrimaryKey() {
-		names = append(names, a.Name)
-	}
-	return names
-}
-
 // sentAgain says how many stored rows of a company the deltas hold, by primary key or
 // else by systemId.
 type sentAgain struct {
@@ -139,7 +132,7 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	for _, name := range survey.spellings(key) {
 		spellings[newCompany([]byte(name)).tag] = true
 	}
-	columns := primaryKeyOf(e.Table)
+	columns := e.Table.Definition.PrimaryKey()
 	if len(columns) == 0 {
 		columns = []string{e.Table.ID}
 	}

@@ -172,15 +172,19 @@ func (d *Definition) System(s System) (Attribute, bool) {
 	return Attribute{}, false
 }
 
-// PrimaryKey returns the columns of the table's primary key, if it is declared.
-func (d *Definition) PrimaryKey() []Attribute {
-	var key []Attribute
+// PrimaryKey returns the names of the columns of the table's primary key, if it is
+// declared. A nil Definition has none.
+func (d *Definition) PrimaryKey() []string {
+	if d == nil {
+		return nil
+	}
+	var names []string
 	for _, a := range d.Attributes {
 		if a.PrimaryKey {
-			key = append(key, a)
+			names = append(names, a.Name)
 		}
 	}
-	return key
+	return names
 }
 
 // Candidates returns the columns for Match. A nil Definition has none.

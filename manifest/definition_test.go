@@ -97,7 +97,7 @@ func TestAttributes(t *testing.T) {
 		{Name: "B", Format: manifest.Decimal, Scale: 2},
 		{Name: "C", Format: manifest.Decimal, Scale: 5},
 	}
-	if !slices.Equal(d.Attributes, want) || !slices.Equal(d.PrimaryKey(), want[:1]) {
+	if !slices.Equal(d.Attributes, want) || !slices.Equal(d.PrimaryKey(), []string{want[0].Name}) {
 		t.Errorf("got %+v", d.Attributes)
 	}
 	for list, want := range map[string]string{

@@ -126,10 +126,8 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 	}
 	// To the exporter, a row without it is a deletion.
 	needed[p.systemColumn(manifest.CreatedAt)] = "it tells a row from a deletion"
-	if p.Definition != nil {
-		for _, a := range p.Definition.PrimaryKey() {
-			needed[a.Name] = "it is part of the primary key"
-		}
+	for _, key := range p.Definition.PrimaryKey() {
+		needed[key] = "it is part of the primary key"
 	}
 	for _, column := range p.snapshot.State.Source.Required {
 		needed[column] = "sql restore could not bring a row back into " + p.snapshot.State.Source.Table + " without it"

@@ -25,6 +25,20 @@ func HoldsValuesOf(stored, column string) bool {
 	return manifest.SameField(strings.TrimSuffix(stored, keptSuffix), column)
 }
 
+// BlankedIn says, for each column of a schema in which erase has blanked values, under
+// which [keyindex.DestroyedKey.Blanked] it did so. lists is [entity.Memory.Blanked].
+func BlankedIn(schema *columnar.Schema, lists [][]string) map[string][]uint32 {
+	numbers := map[string][]uint32{}
+	for _, c := range schema.Columns {
+		for i, list := range lists {
+			if slices.ContainsFunc(list, func(erased string) bool { return HoldsValuesOf(c.Name, erased) }) {
+				numbers[c.Name] = append(numbers[c.Name], uint32(i+1))
+			}
+		}
+	}
+	return numbers
+}
+
 // KeepIndex makes a job that has no table keep the key index in step, if the
 // entity can have one.
 func (j *Job) KeepIndex(ctx context.Context, files []*File) error {

@@ -44,13 +44,8 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 		companies  []keyindex.Company
 		rows       []KeyedRow
 		firstRow   int64
-		primaryKey []string
+		primaryKey = s.Definition.PrimaryKey()
 	)
-	if s.Definition != nil {
-		for _, a := range s.Definition.PrimaryKey() {
-			primaryKey = append(primaryKey, a.Name)
-		}
-	}
 	isTimed := timestamp != Absent && sel.Column(timestamp).Type.Kind == columnar.KindInt
 	for group, g := range f.Groups {
 		values := &groupValues{file: f, group: group, firstRow: firstRow, byName: map[string]*columnValues{}}

@@ -79,12 +79,9 @@ func SystemName(names []string, system manifest.System) string {
 
 // AddPrimaryKey returns nil unless the file has every column of a declared key.
 func (sel *Selection) AddPrimaryKey() []int {
-	if sel.definition == nil {
-		return nil
-	}
 	var positions []int
-	for _, a := range sel.definition.PrimaryKey() {
-		positions = append(positions, sel.Add(a.Name))
+	for _, name := range sel.definition.PrimaryKey() {
+		positions = append(positions, sel.Add(name))
 	}
 	if slices.Contains(positions, Absent) {
 		return nil
