@@ -21,12 +21,10 @@ func (s *subject) newFileProblems(ctx context.Context, manifests cdm.Manifests) 
 	if manifests.Data.Has(s.Name) || s.State.Pending != nil {
 		return nil, nil, nil
 	}
-	var choice intake.Choice
-	if s.opts.OnlyAdds {
-		choice = intake.Add
-	}
-	plan, err := intake.NewPlan(ctx, s.source.Store, s.Snapshot, manifests, choice)
+	plan, err := intake.NewPlan(ctx, s.source.Store, s.Snapshot, manifests, intake.Answers{Rewritten: s.opts.Rewritten})
 	switch {
+	case errors.Is(err, intake.ErrUndecided):
+		notes = append(notes, "the next run will stop: "+err.Error())
 	case errors.Is(err, intake.ErrRepeats):
 		problems = append(problems, Problem{Kind: DoubledFile, Detail: err.Error()})
 	case errors.Is(err, columnar.ErrCorrupt), errors.Is(err, columnar.ErrEncrypted):

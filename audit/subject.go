@@ -7,6 +7,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/scan"
 )
 
@@ -20,8 +21,8 @@ type Options struct {
 	YearStart time.Time
 	// DateColumn dates the rows of an entity that has no rule.
 	DateColumn string
-	// OnlyAdds says that a producer's new files hold new rows, even if they resemble stored ones.
-	OnlyAdds bool
+	// Rewritten says what a producer's new files mean, as for a split.
+	Rewritten intake.Choice
 }
 
 // A subject is an entity as one audit reads it.

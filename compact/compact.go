@@ -42,8 +42,9 @@ type Options struct {
 	// YearStart is the first day of the fiscal year, in any year. No file of the
 	// archive holds two years, so that an expiry deletes whole files.
 	YearStart time.Time
-	// Rewritten says what a producer's new files mean, as for a split.
-	Rewritten intake.Choice
+	// Rewritten and AllowDestroyed say what a producer's new files mean, as for a split.
+	Rewritten      intake.Choice
+	AllowDestroyed bool
 
 	// These let tests reach the paths of large entities with little data.
 	fileBytes, spillBytes int64
@@ -150,7 +151,7 @@ func (p *Plan) judgeNewFiles(ctx context.Context, st lake.Reader, s *entity.Snap
 	if err != nil {
 		return nil, err
 	}
-	return intake.NewPlan(ctx, st, s, manifests, p.opts.Rewritten)
+	return intake.NewPlan(ctx, st, s, manifests, intake.Answers{Rewritten: p.opts.Rewritten, AllowDestroyed: p.opts.AllowDestroyed})
 }
 
 // Run plans a compaction and applies it.
@@ -192,7 +193,12 @@ func (c *compaction) compact(ctx context.Context, st lake.Store, dateColumn stri
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, were put back or added, and are left alone until consolidate has checked them",
 			len(waiting), waiting[0].Name))
 	}
-	batches, nested, err := c.plan(ctx, rewrite.Where(files, func(f *rewrite.File) bool { return f.Rows > 0 && !awaitsCheck(f) }))
+	keepsName := func(f *rewrite.File) bool { return f.Rows > 0 && c.arrivals.MayBeOverwritten(f.File) }
+	if kept := rewrite.Where(files, keepsName); len(kept) > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, are left alone, since their producer could no longer overwrite them "+
+			"under new names; if it only adds files, or has stopped, run compact with --rewritten %s", len(kept), kept[0].Name, intake.Add))
+	}
+	batches, nested, err := c.plan(ctx, rewrite.Where(files, func(f *rewrite.File) bool { return f.Rows > 0 && !awaitsCheck(f) && !keepsName(f) }))
 	if err != nil {
 		return Result{}, err
 	}

@@ -61,7 +61,7 @@ func TestEachPartitionIsCompactedByItself(t *testing.T) {
 func TestAFileThatIsWrittenAgainIsNotJoinedWithItsRows(t *testing.T) {
 	b, d, files := newSales(t)
 	all := append(append(files[0], files[1]...), files[2]...)
-	opts := Options{DateColumn: "year,month"}
+	opts := Options{DateColumn: "year,month", Rewritten: intake.Add}
 	for range 2 {
 		_, err := Run(t.Context(), b, name, opts)
 		b.must(err)
@@ -75,6 +75,18 @@ func TestAFileThatIsWrittenAgainIsNotJoinedWithItsRows(t *testing.T) {
 	}
 }
 
+func TestAProducerCanStillOverwriteItsFiles(t *testing.T) {
+	b, d, files := newSales(t)
+	result, err := Run(t.Context(), b, name, Options{DateColumn: "year,month"})
+	b.must(err)
+	if !strings.Contains(strings.Join(result.Notes, ""), "run compact with --rewritten add") {
+		t.Errorf("got the notes %q", result.Notes)
+	}
+	files[2][1]["amount"] = "1"
+	b.must(d.Write(t.Context(), b, files[2]))
+	readback.WantRows(t, "overwritten", readback.Partitioned(t, b, salesRoot), slices.Concat(files[:]...))
+}
+
 func TestFilesWithNestedColumnsStayAsTheyAre(t *testing.T) {
 	b, _, _ := newSales(t)
 	type tagged struct {
@@ -85,7 +97,7 @@ func TestFilesWithNestedColumnsStayAsTheyAre(t *testing.T) {
 	b.must(parquet.Write(&nested, []tagged{{1, []string{"a", "b"}}}))
 	laketest.Write(t, b, salesRoot+"/year=2025/month=01/region=EU/tagged.parquet", nested.Bytes())
 
-	result, err := Run(t.Context(), b, name, Options{DateColumn: "year,month"})
+	result, err := Run(t.Context(), b, name, Options{DateColumn: "year,month", Rewritten: intake.Add})
 	b.must(err)
 	if result.FilesAfter != 6 || !strings.Contains(strings.Join(result.Notes, ""), "tagged.parquet, have nested columns") {
 		t.Errorf("got %+v", result)

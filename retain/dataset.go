@@ -50,7 +50,7 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 	}
 	advice := fmt.Sprintf("take it in with lakearchive split --entity %s", s.Name)
 	if s.State.Rule == nil {
-		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, opts.Rewritten)
+		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten})
 		switch {
 		case err == nil && arrivals.IsEmpty():
 			p.onlyAdditions = true
@@ -58,27 +58,35 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 		case err != nil && !errors.Is(err, intake.ErrRepeats):
 			return err
 		}
-		advice = fmt.Sprintf("take the new files in with lakearchive compact --entity %s "+
-			"(rewritten: add or replace in the config tells it what they mean)", s.Name)
+		advice = fmt.Sprintf("take the new files in with lakearchive compact --entity %s", s.Name)
 	}
 	return fmt.Errorf("%s would have to be rewritten, but is new and may repeat or replace stored rows; nothing was changed; %s, then erase again",
 		touched[0].Name, advice)
 }
 
-// rememberProduced lets a later run know the files that the erasure takes from a dataset
-// that is not split, in case their producer writes them again.
-func (p *plan) rememberProduced(ctx context.Context, r *entity.Run) error {
-	if p.Definition != nil || p.snapshot.Split {
+// rememberForIntake lets later runs tell whether a dataset's producer writes the
+// destroyed rows again.
+func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run) error {
+	if p.Definition != nil || p.snapshot.State.Source.Table != "" {
 		return nil
+	}
+	if p.why == entity.Expired {
+		return intake.RememberExpiry(r, *p.dating, p.expiresBefore)
 	}
 	if p.onlyAdditions {
 		r.MarkCompared()
+	}
+	var erasedIn []partition.Path
+	for _, f := range slices.Concat(p.stored, p.removed) {
+		if f.Tally()[rewrite.Drop] > 0 {
+			erasedIn = append(erasedIn, f.Partition)
+		}
 	}
 	var taken []entity.File
 	for _, f := range p.touched(p.stored) {
 		taken = append(taken, f.File)
 	}
-	return intake.Remember(ctx, p.Store, r, slices.Values(taken))
+	return intake.RememberErasure(ctx, p.Store, r, erasedIn, taken)
 }
 
 // markUnusedValues adds the files whose dictionaries hold text that no row uses.

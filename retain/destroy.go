@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -68,6 +69,8 @@ type plan struct {
 	// columns whose sums would give one away.
 	rule   string
 	secret []string
+	// expiresBefore is the day of an expiry.
+	expiresBefore calendar.Day
 	// columns is set if only these are blanked.
 	columns []string
 	// likeness says which rows are just as unwanted under another name of a company.
@@ -365,7 +368,7 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 			j.Run.Drop(f.File)
 		}
 	}
-	if err := p.rememberProduced(ctx, j.Run); err != nil {
+	if err := p.rememberForIntake(ctx, j.Run); err != nil {
 		return err
 	}
 	j.Run.ForgetVersions()

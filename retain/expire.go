@@ -26,6 +26,7 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		}
 		older := rule.Rule{Column: p.dating.Column, TimeZone: p.dating.TimeZone, Before: before}
 		p.why, p.rule, p.likeness = entity.Expired, older.String(), scan.Likeness{Timestamp: true}
+		p.expiresBefore = before
 		if stored := p.snapshot.State.Rule; stored != nil && !stored.Covers(older) {
 			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
 		}

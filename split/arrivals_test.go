@@ -23,7 +23,7 @@ import (
 func TestOfTwoIdenticalNewFilesOneIsTakenIn(t *testing.T) {
 	for _, region := range []string{"EU", "a new partition"} {
 		for choice, copiesTaken := range map[intake.Choice]int{"": 1, intake.Add: 2} {
-			s := splitSales(t)
+			s := splitAppendedSales(t)
 			late := withID(s.month("2023-04")[0], "7")
 			late["region"] = region
 			s.produce(t, "first-try.parquet", late)
@@ -41,7 +41,7 @@ func TestOfTwoIdenticalNewFilesOneIsTakenIn(t *testing.T) {
 }
 
 func TestOldRowsThatACompactionTookInWaitForTheNextSplit(t *testing.T) {
-	s := splitSales(t)
+	s := splitAppendedSales(t)
 	late := withID(s.month("2023-04")[0], "7")
 	s.produce(t, "late.parquet", late)
 	s.rows = append(s.rows, late)
@@ -129,7 +129,7 @@ func TestAnIndexThatIsOnlyInTheFooterIsNotLost(t *testing.T) {
 		for command, do := range map[string]func(context.Context, lake.Store) error{
 			"split": splitting(by("sold", cutoff)),
 			"compact": func(ctx context.Context, st lake.Store) error {
-				_, err := compact.Run(ctx, st, name, compact.Options{DateColumn: "sold"})
+				_, err := compact.Run(ctx, st, name, compact.Options{DateColumn: "sold", Rewritten: intake.Add})
 				return err
 			},
 			"erase": func(ctx context.Context, st lake.Store) error {

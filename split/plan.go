@@ -90,7 +90,7 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if p.opts.readsNoRows && slices.ContainsFunc(s.Files, p.mayMove) {
 		return errNeedsRows
 	}
-	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, p.opts.Rewritten); err != nil {
+	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, p.opts.answers()); err != nil {
 		return err
 	}
 	p.Repeated, p.Replaced = namesOf(p.intake.Repeats), namesOf(p.intake.Replaced)
@@ -208,7 +208,7 @@ func (p *Plan) review(found *survey) error {
 // settled reports whether files and state already are as the split would leave them.
 func (p *Plan) settled() bool {
 	s := p.snapshot
-	return p.FilesRewritten == 0 && p.FilesMoved == 0 && p.intake.IsEmpty() && p.Rule.Equal(s.State.Rule) &&
+	return p.FilesRewritten == 0 && p.FilesMoved == 0 && p.intake.IsEmpty() && !p.intake.ChangesMemory() && p.Rule.Equal(s.State.Rule) &&
 		!s.Unfinished() && !p.opts.ChangesStorage(s) && s.Recorded() && p.opts.KeepsSynapse(s) == s.State.Synapse.Keep &&
 		!slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
 }

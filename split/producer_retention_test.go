@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/compact"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rule"
@@ -15,19 +16,96 @@ import (
 	"github.com/lakearchive/lakearchive/split"
 )
 
-func TestAddingDoesNotUndoAnExpiry(t *testing.T) {
-	// The first day takes one of the file's two rows, and the second both.
-	for _, kept := range []int{1, 0} {
-		s := splitSales(t)
-		april := s.month("2023-04")
-		slices.SortFunc(april, func(a, b row) int { return strings.Compare(a["sold"], b["sold"]) })
-		before := []calendar.Day{"2023-05-01", calendar.Day(april[1]["sold"])}[kept]
-		_, err := retain.Expire(t.Context(), s, name, before, retain.Options{Reason: "too old", Confirmed: true})
-		must(t, err)
-		s.produce(t, "data_0.parquet", s.month("2023-04")...)
-		_, err = split.Run(t.Context(), s, name, split.Options{Rewritten: intake.Add})
-		wantText(t, fmt.Sprint(err), "data_0.parquet was taken in before", "a new name")
+// wantKeptOut checks that a split with this choice refuses the new files, and changes nothing.
+func (s *sales) wantKeptOut(t *testing.T, choice intake.Choice, parts ...string) {
+	t.Helper()
+	files := readback.Take(t, s, root+"/")
+	_, err := split.Run(t.Context(), s, name, split.Options{Rewritten: choice})
+	wantText(t, fmt.Sprint(err), parts...)
+	readback.WantUnchanged(t, s, root+"/", files)
+}
+
+func TestNoChoiceUndoesAnExpiry(t *testing.T) {
+	for _, choice := range []intake.Choice{intake.Add, intake.Replace} {
+		// The first day takes both of the partition's rows, and the second only one.
+		for kept := range 2 {
+			s := splitSales(t)
+			april := s.month("2023-04")
+			slices.SortFunc(april, func(a, b row) int { return strings.Compare(a["sold"], b["sold"]) })
+			before := []calendar.Day{"2023-05-01", calendar.Day(april[1]["sold"])}[kept]
+			expire := func() {
+				_, err := retain.Expire(t.Context(), s, name, before, retain.Options{Reason: "too old", Confirmed: true})
+				must(t, err)
+			}
+			expire()
+			left := readback.Partitioned(t, s, root+"/archive")
+			s.produce(t, "again.parquet", withID(april[0], "9001"))
+			s.wantKeptOut(t, choice, "again.parquet holds rows like those that have expired", "--allow-destroyed --rewritten "+string(choice))
+
+			mustSplit(t, s, split.Options{Rewritten: intake.Add, AllowDestroyed: true})
+			expire()
+			readback.WantRows(t, "archived", readback.Partitioned(t, s, root+"/archive"), left)
+		}
 	}
+}
+
+func TestAnExpiryDoesNotKeepOutRowsThatAGuardKeepsLive(t *testing.T) {
+	s := salesInMemory(t)
+	opts := by("sold", midDecember)
+	opts.Rule.Where, opts.Rewritten = guards(t, "id < 9000"), intake.Add
+	mustSplit(t, s, opts)
+	_, err := retain.Expire(t.Context(), s, name, "2024-01-01", retain.Options{Reason: "too old", Confirmed: true})
+	must(t, err)
+	s.produce(t, "open.parquet", withID(s.month("2023-04")[0], "9001"))
+	if result := mustSplit(t, s, split.Options{}); result.FilesMoved != 1 || result.Archived != 0 {
+		t.Errorf("got %+v", result.Summary)
+	}
+}
+
+func TestNoChoiceUndoesAnErasure(t *testing.T) {
+	for _, columns := range [][]string{nil, {"amount"}} {
+		for _, choice := range []intake.Choice{intake.Add, intake.Replace} {
+			s := splitSales(t)
+			april := s.month("2023-04")
+			must(t, s.erase(t, april[0]["id"], columns...))
+			s.produce(t, "again.parquet", append(april, withID(april[0], "9001"))...)
+			s.wantKeptOut(t, choice, "again.parquet may be a new version of a partition in which rows were erased")
+		}
+	}
+}
+
+func TestAnErasureStopsOneReplacementOfItsOwnPartition(t *testing.T) {
+	s := splitSales(t)
+	replace := func(month, id string) {
+		old := s.month(month)
+		fresh := []row{withID(old[0], id), withID(old[0], id+"0")}
+		s.produce(t, id+".parquet", fresh...)
+		s.replaceRows(old, fresh)
+	}
+	must(t, s.erase(t, s.month("2023-04")[0]["id"]))
+	replace("2025-01", "91")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	replace("2023-04", "92")
+	s.wantKeptOut(t, intake.Replace, "--allow-destroyed")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace, AllowDestroyed: true})
+	replace("2023-04", "93")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.wantBefore(t, midDecember)
+}
+
+func TestAnErasureDoesNotStopAdditions(t *testing.T) {
+	s := splitAppendedSales(t)
+	april := s.month("2023-04")
+	must(t, s.erase(t, april[0]["id"]))
+	late := withID(april[0], "9001")
+	s.produce(t, "late.parquet", late)
+	mustSplit(t, s, split.Options{})
+	must(t, s.erase(t, "9001"))
+	s.replaceRows(april[:1], nil)
+	s.wantBefore(t, midDecember)
+
+	s.produce(t, "copy.parquet", late)
+	s.wantKeptOut(t, intake.Add, "copy.parquet may be a new version")
 }
 
 func (s *sales) erase(t *testing.T, id string, columns ...string) error {
@@ -82,7 +160,7 @@ func TestAnErasureTakesInAdditionsToADatasetThatIsNotSplit(t *testing.T) {
 	wantText(t, fmt.Sprint(err), "more.parquet was written again")
 	opts.Rewritten = intake.Add
 	_, err = split.Run(t.Context(), s, name, opts)
-	wantText(t, fmt.Sprint(err), "more.parquet was taken in before")
+	wantText(t, fmt.Sprint(err), "more.parquet was written again")
 }
 
 func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T) {
@@ -102,29 +180,3 @@ func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T)
 	s.wantBefore(t, midDecember)
 }
 
-func TestAddDoesNotBringBackBlankedValues(t *testing.T) {
-	s := splitSales(t)
-	april := s.month("2023-04")
-	must(t, s.erase(t, april[0]["id"], "amount"))
-	s.produce(t, "data_0.parquet", april...)
-	s.wantStopped(t, "brings back any expired or erased rows")
-	_, err := split.Run(t.Context(), s, name, split.Options{Rewritten: intake.Add})
-	wantText(t, fmt.Sprint(err), "data_0.parquet was taken in before")
-}
-
-func TestACopyOfAnExpiredFileIsNotTakenIn(t *testing.T) {
-	s := splitSales(t)
-	april := s.month("2023-04")
-	early, late := withID(april[0], "9001"), withID(april[0], "9002")
-	early["sold"], late["sold"] = "2023-04-01", "2023-04-30"
-	s.produce(t, "early.parquet", early)
-	s.produce(t, "late.parquet", late)
-	mustSplit(t, s, split.Options{})
-	_, err := retain.Expire(t.Context(), s, name, "2023-04-30", retain.Options{Reason: "too old", Confirmed: true})
-	must(t, err)
-
-	s.produce(t, "again.parquet", early)
-	_, err = split.Run(t.Context(), s, name, split.Options{})
-	wantText(t, fmt.Sprint(err), "again.parquet is the same as a file that was taken in", "--rewritten add")
-	mustSplit(t, s, split.Options{Rewritten: intake.Add})
-}

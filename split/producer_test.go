@@ -29,6 +29,14 @@ func splitSales(t *testing.T) *sales {
 	return s
 }
 
+// splitAppendedSales is splitSales for a user who has said that the producer only adds files.
+func splitAppendedSales(t *testing.T) *sales {
+	t.Helper()
+	s := splitSales(t)
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	return s
+}
+
 // month returns copies of the rows that the dataset has in a month of the region EU, or of none.
 func (s *sales) month(month string) (rows []row) {
 	for _, r := range s.rows {
@@ -73,7 +81,7 @@ func (s *sales) wantStopped(t *testing.T, parts ...string) {
 }
 
 func TestNewFilesAndPartitionsAreTakenIn(t *testing.T) {
-	s := splitSales(t)
+	s := splitAppendedSales(t)
 	late, next := withID(s.month("2023-04")[0], "7"), withID(s.month("2025-01")[0], "8")
 	elsewhere := s.month("2025-01")[0] // equal to a stored row, but for its partition
 	elsewhere["region"] = "US"
@@ -134,8 +142,10 @@ func TestFilesThatAreWrittenAgainDifferentlyStopTheRun(t *testing.T) {
 		{"2023-04", "new.parquet", corrected, "repeats stored rows (1 of its 2)"},
 		{"2023-04", "new.parquet", grown, "repeats stored rows (2 of its 3)"},
 		{"2023-04", "new.parquet", shrunk, "repeats stored rows (1 of its 1)"},
-		{"2023-04", "new.parquet", repriced, "2 of its 2 rows have their id and sold"},
+		{"2023-04", "new.parquet", repriced, "may add to the stored rows"},
+		{"2023-04", "new.parquet", others, "may add to the stored rows"},
 		{"2024-12", "new.parquet", grown, "repeats stored rows (1 of its 3)"},
+		{"2025-01", "new.parquet", others, "may add to the stored rows"},
 		{"2025-01", "new.parquet", corrected, "repeats stored rows (1 of its 2)"},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
@@ -145,7 +155,12 @@ func TestFilesThatAreWrittenAgainDifferentlyStopTheRun(t *testing.T) {
 			s.wantStopped(t, c.file, c.want)
 
 			added := &sales{laketest.Copy(t, s, laketest.Renaming), s.Dataset, slices.Concat(s.rows, fresh)}
-			mustSplit(t, added, split.Options{Rewritten: intake.Add})
+			if _, err := split.Run(t.Context(), added, name, split.Options{Rewritten: intake.Add}); err != nil {
+				s.wantStopped(t, "give them new names")
+				added.Store = laketest.Copy(t, splitSales(t), laketest.Renaming)
+				added.produce(t, "renamed.parquet", fresh...)
+				mustSplit(t, added, split.Options{Rewritten: intake.Add})
+			}
 			added.wantBefore(t, midDecember)
 
 			mustSplit(t, s, split.Options{Rewritten: intake.Replace})
@@ -225,7 +240,7 @@ func TestANewPartitionDoesNotExcuseOneThatVanished(t *testing.T) {
 
 // Without a key, some new rows equal stored ones, and are new all the same.
 func TestRowsThatAreEqualByChanceAreTakenIn(t *testing.T) {
-	s := splitSales(t)
+	s := splitAppendedSales(t)
 	like := withID(s.month("2025-01")[0], "9")
 	first := []row{like, like, withID(like, "10")}
 	second := []row{like, withID(like, "11"), withID(like, "12"), withID(like, "13")}
@@ -239,7 +254,7 @@ func TestRowsThatAreEqualByChanceAreTakenIn(t *testing.T) {
 
 func TestTakingInSurvivesEverything(t *testing.T) {
 	t.Parallel()
-	s := splitSales(t)
+	s := splitAppendedSales(t)
 	late := withID(s.month("2023-04")[0], "7")
 	grown := append(s.month("2025-01"), withID(s.month("2025-01")[0], "8"))
 	s.produce(t, "data_0.parquet", append(s.month("2024-12"), grown...)...)
@@ -255,7 +270,7 @@ func TestTakingInSurvivesEverything(t *testing.T) {
 
 // A job that cuts its rows into files of one size shifts them when it gains one.
 func TestARowThatShiftsToTheNextFileIsNotLost(t *testing.T) {
-	s := splitSales(t)
+	s := splitAppendedSales(t)
 	numbered := func(ids ...string) (rows []row) {
 		for _, id := range ids {
 			rows = append(rows, withID(s.month("2025-01")[0], id))
@@ -282,7 +297,7 @@ func TestAddingDoesNotDoubleAFileThatIsTheSame(t *testing.T) {
 }
 
 func TestRowsThatComeAgainInOtherTypesAreNotDoubled(t *testing.T) {
-	s := splitSales(t)
+	s := splitAppendedSales(t)
 	s.Columns = slices.Clone(s.Columns)
 	s.Columns[slices.IndexFunc(s.Columns, func(c fixtures.Column) bool { return c.Name == "sold" })].Type = fixtures.DateTime
 	april := s.month("2023-04")
@@ -325,11 +340,11 @@ func TestCompactAndRestoreReplacePartitionsIfThatIsTheChoice(t *testing.T) {
 func TestVerifyAcceptsRepeatedRowsFromAProducerThatOnlyAdds(t *testing.T) {
 	s := splitSales(t)
 	s.produce(t, "more.parquet", s.month("2023-04")[0])
-	for _, onlyAdds := range []bool{false, true} {
-		v, err := audit.Verify(t.Context(), s, name, audit.Options{OnlyAdds: onlyAdds})
+	for choice, onlyAdds := range map[intake.Choice]bool{"": false, intake.Add: true} {
+		v, err := audit.Verify(t.Context(), s, name, audit.Options{Rewritten: choice})
 		must(t, err)
 		if sound := len(v.Problems) == 0; sound != onlyAdds {
-			t.Errorf("with OnlyAdds %t, verify found %+v", onlyAdds, v.Problems)
+			t.Errorf("with %q, verify found %+v", choice, v.Problems)
 		}
 	}
 }
@@ -363,61 +378,48 @@ func TestAMonthWithoutItsZeroIsTheSamePartition(t *testing.T) {
 	s.wantBefore(t, midDecember)
 }
 
-func TestNewVersionsOfRowsAreToldFromAdditions(t *testing.T) {
-	types := map[string]fixtures.Type{"id": fixtures.Int32, "amount": fixtures.Decimal, "loaded": fixtures.DateTime,
-		"batch": fixtures.Text, "kind": fixtures.Text, "since": fixtures.Date, "sold": fixtures.Date}
-	for label, c := range map[string]struct {
-		columns, changed string
-		stops            bool
-	}{
-		"a new time of loading":       {"id amount loaded", "loaded", true},
-		"a new batch number":          {"batch amount id", "batch", true},
-		"a key in the second column":  {"batch id amount", "amount", true},
-		"another batch of amounts":    {"batch id amount", "batch amount", false},
-		"the next reading":            {"id loaded amount", "loaded amount", false},
-		"a first column that repeats": {"kind amount", "amount", true},
-		"only amounts and a date":     {"amount sold", "amount", true},
-		"only amounts":                {"amount", "amount", true},
-		"the amounts of the next day": {"amount sold", "amount sold", false},
-		"the next day":                {"id since sold amount", "sold amount", false},
-	} {
-		t.Run(label, func(t *testing.T) {
-			s := &sales{Store: laketest.NewMemory(laketest.Renaming), Dataset: fixtures.Dataset{Root: root, Keys: []string{"year"}, Writer: duckDB()}}
-			for column := range strings.FieldsSeq(c.columns) {
-				s.Columns = append(s.Columns, fixtures.Column{Name: column, Type: types[column]})
-			}
-			load := func(number int) {
-				var rows []row
-				for id := 1; id <= 5; id++ {
-					r := row{"year": "2023"}
-					for _, column := range s.Columns {
-						n := 1
-						if strings.Contains(c.changed, column.Name) {
-							n = number
-						}
-						r[column.Name] = map[string]string{
-							"id": fmt.Sprint(id), "amount": fmt.Sprintf("%d%d.5", n, id), "loaded": fmt.Sprintf("2026-01-0%dT10:00:00Z", n),
-							"batch": fmt.Sprint("b", n), "kind": fmt.Sprint("k", id%2), "since": fmt.Sprint("2001-01-0", id), "sold": fmt.Sprint("2023-01-0", n),
-						}[column.Name]
-					}
-					rows = append(rows, r)
-				}
-				s.produce(t, fmt.Sprintf("load-%d.parquet", number), rows...)
-				s.rows = append(s.rows, rows...)
-			}
-			dateColumn := "year"
-			if strings.Contains(c.columns, "sold") {
-				dateColumn = "sold"
-			}
-			load(1)
-			mustSplit(t, s, by(dateColumn, cutoff))
-			load(2)
-			if c.stops {
-				s.wantStopped(t, "a new version of stored rows")
-				return
-			}
-			mustSplit(t, s, split.Options{})
-			readback.WantRows(t, "archived", readback.Partitioned(t, s, root+"/archive"), s.rows)
-		})
+func TestTheUserIsAskedOnceWhetherAProducerAdds(t *testing.T) {
+	s := splitSales(t)
+	add := func(id string) {
+		late := withID(s.month("2023-04")[0], id)
+		s.produce(t, id+".parquet", late)
+		s.rows = append(s.rows, late)
 	}
+	add("7")
+	s.wantStopped(t, "7.parquet may add to the stored rows")
+	v, err := audit.Verify(t.Context(), s, name, audit.Options{})
+	must(t, err)
+	wantText(t, strings.Join(v.Notes, "\n"), "the next run will stop")
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	add("8")
+	mustSplit(t, s, split.Options{})
+	s.wantBefore(t, midDecember)
+
+	// The answer is no licence to repeat rows, and a replacement takes it back.
+	old := s.month("2023-04")
+	s.produce(t, "again.parquet", old[:3]...)
+	s.wantStopped(t, "again.parquet repeats stored rows")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.replaceRows(old, old[:3])
+	s.wantBefore(t, midDecember)
+	add("9")
+	s.wantStopped(t, "9.parquet may add to the stored rows")
+}
+
+func TestPlainAdditionsNeedNoAnswer(t *testing.T) {
+	s := splitSales(t)
+	add := func(d fixtures.Dataset, id, month, sold string) {
+		r := withID(s.month("2025-01")[0], id)
+		r["month"], r["sold"], d.Writer.File = month, sold, id+".parquet"
+		must(t, d.Write(t.Context(), s, []row{r}))
+		s.rows = append(s.rows, r)
+		mustSplit(t, s, split.Options{})
+		s.wantBefore(t, midDecember)
+	}
+	add(s.Dataset, "7", "02", "2025-02-10") // a new partition
+	add(s.Dataset, "8", "02", "2025-02-11") // a later day
+	live := s.Dataset
+	live.Root += "/data"
+	add(live, "9", "03", "2025-03-10")
+	add(live, "10", "03", "2025-03-09") // beside a file that the producer has left in place
 }

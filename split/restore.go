@@ -53,7 +53,7 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 	}
 	withhold := hasWindow && !opts.KeepsSynapse(s)
 	if idle := !hasSplitToUndo(s, withhold) && !s.Unfinished() && manifests.Data.Location(name) != manifest.Live; idle || opts.DryRun {
-		result, _, err := planRestore(ctx, st, s, manifests, opts.Rewritten, withhold)
+		result, _, err := planRestore(ctx, st, s, manifests, opts.answers(), withhold)
 		result.NothingToDo = idle
 		return result, err
 	}
@@ -65,7 +65,7 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 			return err
 		}
 		var arrivals *intake.Plan
-		result, arrivals, err = planRestore(ctx, st, r.Snapshot, manifests, opts.Rewritten, withhold)
+		result, arrivals, err = planRestore(ctx, st, r.Snapshot, manifests, opts.answers(), withhold)
 		if err != nil || !hasSplitToUndo(r.Snapshot, withhold) {
 			return err
 		}
@@ -85,7 +85,7 @@ func hasSplitToUndo(s *entity.Snapshot, withhold bool) bool {
 
 // planRestore also judges what a producer has written since the split, since the
 // stored files are about to lie beside it.
-func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice intake.Choice, withhold bool) (Restored, *intake.Plan, error) {
+func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers intake.Answers, withhold bool) (Restored, *intake.Plan, error) {
 	if hasSplitToUndo(s, withhold) && !withhold {
 		if err := s.CheckReadyForSynapse(); err != nil {
 			return Restored{}, nil, err
@@ -98,7 +98,7 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 	files := s.Files
 	if hasSplitToUndo(s, withhold) {
 		var err error
-		if arrivals, err = intake.NewPlan(ctx, st, s, manifests, choice); err != nil {
+		if arrivals, err = intake.NewPlan(ctx, st, s, manifests, answers); err != nil {
 			return Restored{}, nil, err
 		}
 		files = arrivals.Remaining()

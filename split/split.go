@@ -27,6 +27,8 @@ type Options struct {
 	// Rewritten says what a producer's new files mean. Without it they are
 	// compared with the stored ones, and doubt stops the run.
 	Rewritten intake.Choice
+	// AllowDestroyed takes in new files that may hold expired or erased rows.
+	AllowDestroyed bool
 	// KeepLater keeps a stored cutoff that is later than the one given.
 	KeepLater bool
 	// OtherLedgers names the entities that share the rule's cutoffs per company. A
@@ -36,6 +38,10 @@ type Options struct {
 	DryRun bool
 
 	readsNoRows bool // set by [Idle]
+}
+
+func (o Options) answers() intake.Answers {
+	return intake.Answers{Rewritten: o.Rewritten, AllowDestroyed: o.AllowDestroyed}
 }
 
 // Summary says what a split does.

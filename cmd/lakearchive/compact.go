@@ -15,7 +15,7 @@ func compactCommand() command {
 		about: `Later splits then move whole files, and consolidations rewrite fewer. No row
 changes. It takes the live side, unless --archive is given.`,
 		example: "lakearchive compact --lake ./lake --entity GLEntry --archive",
-		flags:   writingFlags(entityFlag(), pathFlag(), switchFlag("archive", "compact the archive instead")),
+		flags:   writingFlags(entityFlag(), pathFlag(), switchFlag("archive", "compact the archive instead"), rewrittenFlag(), allowDestroyedFlag()),
 		run:     runCompact,
 	}
 }
@@ -26,7 +26,9 @@ func runCompact(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (compact.Result, error) {
-		return compact.Run(ctx, lk.Store, name, lk.CompactOptions(name, inv.flags.Bool("archive")))
+		opts := lk.CompactOptions(name, inv.flags.Bool("archive"))
+		opts.AllowDestroyed = inv.flags.Bool("allow-destroyed")
+		return compact.Run(ctx, lk.Store, name, opts)
 	})
 	var advice advice
 	for _, result := range results {

@@ -56,6 +56,15 @@ func textFlag(name, usage string) cli.Flag {
 // typedFlag is a textFlag without a variable, for a value that must not be left over in the environment.
 func typedFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
 
+func rewrittenFlag() cli.Flag {
+	return textFlag("rewritten", "`HOW` to take a producer's new files: add them, which is remembered, or replace their partitions")
+}
+
+// allowDestroyedFlag has no variable, since it must hold for one run only.
+func allowDestroyedFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "allow-destroyed", Usage: "take in new files that may hold expired or erased rows", DisableDefaultText: true}
+}
+
 func switchFlag(name, usage string) cli.Flag {
 	return &cli.BoolFlag{Name: name, Usage: usage, EnvVars: variableFor(name), DisableDefaultText: true}
 }

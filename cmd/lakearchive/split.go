@@ -32,7 +32,7 @@ lakearchive split --lake ./lake --path raw/erp/sales --date-column year,month --
 			textFlag("before", "the cutoff `DATE`: 2025-01-01, -2y, -18m, -90d, fy or fy-1"),
 			listFlag("where", "archive only rows that pass this `GUARD`, as in \"Open = false\"; none drops the stored ones"),
 			textFlag("time-zone", "the `ZONE` in which a timestamp has its day (default: UTC)"),
-			textFlag("rewritten", "`HOW` to take a producer's new files: add them all, or replace their partitions (default: compare them)"),
+			rewrittenFlag(), allowDestroyedFlag(),
 			switchFlag("unarchive", "allow archived rows to become live again")),
 		run: runSplit,
 	}
@@ -78,7 +78,7 @@ func runSplit(ctx context.Context, inv *invocation) error {
 
 func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string) (result splitResult, err error) {
 	opts := lk.SplitOptions(name)
-	opts.Unarchive = inv.flags.Bool("unarchive")
+	opts.Unarchive, opts.AllowDestroyed = inv.flags.Bool("unarchive"), inv.flags.Bool("allow-destroyed")
 	result.Result, err = split.Run(ctx, lk.Store, name, opts)
 	if err != nil || !inv.dryRun || result.LiveRows+result.ArchivedRows == 0 {
 		return result, err

@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/lakearchive/lakearchive/lake"
@@ -53,20 +52,6 @@ func (f *File) Bounds(group, column int) (Bounds, bool) {
 	}
 	b := Bounds{Min: signed(least), Max: signed(greatest), Nulls: s.Nulls.V}
 	return b, 0 <= b.Nulls && b.Nulls < f.Groups[group].Rows
-}
-
-// HasOneValue reports whether the statistics give a column the same least and
-// greatest value in every row group. Writers may shorten those, so it is only a hint.
-func (f *File) HasOneValue(column int) bool {
-	var value []byte
-	for i := range f.groups {
-		least, greatest, ok := f.groups[i].Chunks[column].Meta.Statistics.V.bounds(&f.Schema.leaves[column])
-		if !ok || !bytes.Equal(least, greatest) || i > 0 && !bytes.Equal(least, value) {
-			return false
-		}
-		value = least
-	}
-	return len(f.groups) > 0
 }
 
 // GroupRange is the row groups from From up to To. The zero value means all.

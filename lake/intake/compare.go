@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -29,18 +28,11 @@ type file struct {
 	nested  bool
 	days    calendar.Range
 
-	// keys is known only of a new file; see likelyKeys.
-	keys [guesses][]string
-
-	// overlap goes by whole rows, and byKey by those columns alone.
 	overlap
-	byKey  [guesses]overlap
 	leaves bool
-	// compared is false for a stored file whose dates no new file has.
-	compared bool
 }
 
-// group is a partition that has both new files and stored rows.
+// group is a partition that has new files.
 type group struct {
 	partition   partition.Path
 	new, stored []*file
@@ -48,8 +40,12 @@ type group struct {
 	spellings []partition.Path
 	// common names the columns that all compared files have, in types that can be compared.
 	common []string
-	// keys holds each likely key of the largest new file, cut down to the common columns.
-	keys [guesses][]string
+	// erased says that an erasure has destroyed rows or values here, and overwritten
+	// that the producer has itself deleted or overwritten live files.
+	erased, overwritten bool
+	// twice counts the rows that repeat another of their own file, and storedRows
+	// those of all stored files.
+	twice, storedRows int64
 }
 
 func (g *group) addSpelling(p partition.Path) {
@@ -65,7 +61,7 @@ func rowsOf(files []*file) (rows int64) {
 	return rows
 }
 
-// groupsOf returns the partitions in which a new file could repeat rows, in order.
+// groupsOf returns the partitions that have new files, in order.
 func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 	byPartition := map[partition.Path]*group{}
 	var groups []*group
@@ -93,35 +89,17 @@ func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 			g.addSpelling(f.Partition)
 		}
 	}
-	return slices.DeleteFunc(groups, func(g *group) bool { return len(g.stored) == 0 })
-}
-
-// comparison holds the hashes of whole rows, and of their likely keys.
-type comparison struct {
-	rows rowHashes
-	keys [guesses]rowHashes
-}
-
-func (c comparison) count(ctx context.Context) error {
-	for _, hashes := range append(c.keys[:], c.rows) {
-		if err := hashes.count(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return groups
 }
 
 // compare reads the new files, and the stored files that could hold their rows.
-func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*group, space *spill.Space) (comparison, error) {
+func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*group, space *spill.Space) (rowHashes, error) {
 	files, err := filesToCompare(ctx, st, stored, groups)
 	if err != nil {
-		return comparison{}, err
+		return rowHashes{}, err
 	}
-	c := comparison{rows: rowHashes{spill.NewSorter[uint32](space), files, func(f *file) *overlap { return &f.overlap }}}
-	for guess := range c.keys {
-		c.keys[guess] = rowHashes{spill.NewSorter[uint32](space), files, func(f *file) *overlap { return &f.byKey[guess] }}
-	}
-	return c, work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
+	hashes := rowHashes{spill.NewSorter[uint32](space), files}
+	return hashes, work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 		opened, err := files[i].Open(ctx, st)
 		if err != nil {
 			return err
@@ -131,15 +109,7 @@ func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*g
 			return err
 		}
 		defer release()
-		if err := c.rows.add(ctx, i, opened, files[i].in.common); err != nil {
-			return err
-		}
-		for guess, hashes := range c.keys {
-			if err := hashes.add(ctx, i, opened, files[i].in.keys[guess]); err != nil {
-				return err
-			}
-		}
-		return nil
+		return hashes.add(ctx, i, opened, files[i].in.common)
 	})
 }
 
@@ -179,23 +149,13 @@ func filesToCompare(ctx context.Context, st lake.Reader, stored *rule.Rule, grou
 			t, has := f.columns[name]
 			return !has || t != f.in.new[0].columns[name]
 		})
-		f.compared = true
 		hasStored[f.in] = hasStored[f.in] || !f.isNew
-	}
-	for _, g := range groups {
-		isLacking := func(name string) bool { return !slices.Contains(g.common, name) }
-		largest := slices.MaxFunc(g.new, func(a, b *file) int { return cmp.Compare(a.Rows, b.Rows) })
-		for guess, key := range largest.keys {
-			if shared := slices.DeleteFunc(slices.Clone(key), isLacking); len(shared) > 0 {
-				g.keys[guess] = shared
-			}
-		}
 	}
 	return slices.DeleteFunc(files, func(f *file) bool { return !hasStored[f.in] }), nil
 }
 
-// readFooters identifies files and finds their columns. Of new files it also
-// finds the likely keys and, with a rule, the days.
+// readFooters identifies files and finds their columns. With a rule, it also finds
+// the days of new files.
 func readFooters(ctx context.Context, st lake.Reader, stored *rule.Rule, files []*file) error {
 	return work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
 		f := files[i]
@@ -211,14 +171,9 @@ func readFooters(ctx context.Context, st lake.Reader, stored *rule.Rule, files [
 				f.columns[c.Name] = comparedType(c.Type)
 			}
 		}
-		if !f.isNew {
-			return nil
+		if f.isNew && stored != nil {
+			f.days = daysOf(opened, *stored)
 		}
-		var dateColumn string
-		if stored != nil {
-			f.days, dateColumn = daysOf(opened, *stored), stored.Column
-		}
-		f.keys = likelyKeys(opened, dateColumn)
 		return nil
 	})
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/partition"
@@ -34,6 +34,17 @@ func newJudge(p *Plan) judge {
 	return j
 }
 
+// describe adds to groups what has happened in their partitions.
+func (j judge) describe(groups []*group) {
+	overwritten := map[partition.Path]bool{}
+	for _, f := range j.snapshot.Replaced {
+		overwritten[plainSpelling(f.Partition)] = overwritten[plainSpelling(f.Partition)] || f.Rows > 0
+	}
+	for _, g := range groups {
+		g.erased, g.overwritten = j.register.hasErasure(g.partition), overwritten[plainSpelling(g.partition)]
+	}
+}
+
 // earlier returns the file that was taken in under the name of f, if its rows may
 // still be stored.
 func (j judge) earlier(f *file) (takenFile, bool) {
@@ -47,7 +58,9 @@ func (j judge) markRepeats(g *group) {
 	sizes, fingerprints := map[int64]bool{}, map[string]bool{}
 	for _, spelling := range g.spellings {
 		for _, taken := range j.register.in(spelling) {
-			sizes[taken.Rows], fingerprints[taken.Fingerprint] = true, true
+			if !taken.Erased {
+				sizes[taken.Rows], fingerprints[taken.Fingerprint] = true, true
+			}
 		}
 	}
 	for _, f := range g.stored {
@@ -75,7 +88,7 @@ func (j judge) markSameNamedRepeats(g *group) {
 }
 
 // markReplaced finds the live files of which a new version has come: one of their
-// name with most of their rows, or others with all of them.
+// name with at least half of their rows, or others with all of them.
 func (j judge) markReplaced(g *group) {
 	rewritten := map[string]bool{}
 	for _, f := range g.new {
@@ -83,11 +96,9 @@ func (j judge) markReplaced(g *group) {
 			rewritten[earlier.Fingerprint] = true
 		}
 	}
-	// A file that has more than the stored rows may also have erased ones.
-	mayGrow := g.rowsTwice() == 0 && j.snapshot.State.Account.Out[entity.Erased].Total() == 0
+	mayGrow := j.answers.Rewritten != Add && g.twice == 0
 	for _, f := range g.stored {
-		hasMostKeys := func(o overlap) bool { return o.twice == 0 && 2*o.shared > f.Rows }
-		mostlyAgain := 2*f.shared > f.Rows || slices.ContainsFunc(f.byKey[:], hasMostKeys)
+		mostlyAgain := 2*f.shared >= f.Rows
 		whollyAgain := f.shared == f.Rows && f.Rows > 0 && f.comparedInFull()
 		f.leaves = f.Side == entity.Live && (rewritten[f.Fingerprint] && mostlyAgain || mayGrow && whollyAgain)
 	}
@@ -101,78 +112,97 @@ func keepLastCopies(g *group) {
 	}
 }
 
-// rowsTwice counts the rows that repeat another of their own file. Where there are
-// many, the dataset has no key, and some new rows equal stored ones by chance.
-func (g *group) rowsTwice() (rows int64) {
+// recount follows each count of shared rows.
+func (g *group) recount() {
+	g.twice, g.storedRows = 0, rowsOf(g.stored)
 	for _, f := range slices.Concat(g.new, g.stored) {
-		rows += f.twice
+		g.twice += f.twice
 	}
-	return rows
 }
 
-// conflict returns why a partition's new files cannot be taken in, or nothing.
+// repeatsStoredRows reports whether a new file shares more rows with the stored ones than
+// chance explains. Where files repeat their own rows, the dataset has no key, and some
+// new rows equal stored ones.
+func (f *file) repeatsStoredRows() bool {
+	return f.shared > chanceFactor*f.in.twice || 2*f.shared > min(f.Rows, f.in.storedRows)
+}
+
+// conflict returns why a partition's new files would store rows twice, or nothing.
 func (j judge) conflict(g *group) string {
-	byChance, storedRows := chanceFactor*g.rowsTwice(), rowsOf(g.stored)
-	lacksKey := g.keys[byFirstColumn] == nil && g.keys[byLeadingColumns] == nil
-	mayBeRepeated := slices.ContainsFunc(g.stored, func(f *file) bool { return f.compared && !f.leaves && f.Rows > 0 })
 	replaced := map[string]bool{}
 	for _, f := range g.stored {
 		replaced[f.Fingerprint] = replaced[f.Fingerprint] || f.leaves
 	}
+	allNew := j.answers.Rewritten == Add
 	for _, f := range g.new {
 		earlier, named := j.earlier(f)
 		switch {
 		case f.leaves:
-			continue
-		case named && !replaced[earlier.Fingerprint]:
+		case named && !replaced[earlier.Fingerprint] && (!allNew || f.repeatsStoredRows()):
 			return fmt.Sprintf("%s was written again, and differs from the file of that name that was taken in "+
 				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.shared)
-		case f.shared > byChance || 2*f.shared > min(f.Rows, storedRows):
+		case !allNew && f.repeatsStoredRows():
 			return fmt.Sprintf("%s repeats stored rows (%d of its %d), and is not the same as a file that was taken in", f.Name, f.shared, f.Rows)
-		case lacksKey && mayBeRepeated && !named && f.Rows > 0:
-			return fmt.Sprintf("%s may be a new version of stored rows, and the files have no key or date by which to tell", f.Name)
-		}
-		for guess := range guesses {
-			if shared := f.byKey[guess].shared; 2*shared > min(f.Rows, storedRows) {
-				return fmt.Sprintf("%s looks like a new version of stored rows, since %d of its %d rows have their %s",
-					f.Name, shared, f.Rows, listOf(g.keys[guess]))
-			}
 		}
 	}
 	return ""
 }
 
-// listOf names a few columns, and counts the rest.
-func listOf(columns []string) string {
-	const mostShown = 4
-	if len(columns) > mostShown {
-		return fmt.Sprintf("%s and %d more columns", strings.Join(columns[:mostShown-1], ", "), len(columns)-mostShown+1)
+// undecided returns a new file that may be meant to replace stored ones, if only the
+// user can tell. The exporter's entities have keys, by which doubled rows are found instead.
+func (j judge) undecided(g *group) (*file, bool) {
+	if j.exported || j.memory.adds(j.answers.Rewritten) {
+		return nil, false
 	}
-	return strings.Join(columns, " and ")
+	// The producer has left some files in place, so it did not mean to replace those.
+	folders, allOwn, dated := map[string]bool{}, true, !g.erased
+	var lastDay calendar.Day
+	for _, f := range g.stored {
+		if !f.leaves {
+			folders[path.Dir(f.Name)], allOwn = true, allOwn && !entity.IsNamedByARun(f.Name)
+			lastDay, dated = max(lastDay, f.Dates.Last), dated && f.Dates.Known && f.Dates.Last != ""
+		}
+	}
+	for _, f := range g.new {
+		leftInPlace := allOwn && len(folders) == 1 && folders[path.Dir(f.Name)]
+		isLater := dated && f.days.Known && f.days.First > lastDay
+		if !f.leaves && f.Rows > 0 && len(folders) > 0 && !leftInPlace && !isLater {
+			return f, true
+		}
+	}
+	return nil, false
 }
 
 // settle fills in the plan, or says why it cannot.
-func (j judge) settle(groups []*group, choice Choice) error {
-	var unsettled []*group
+func (j judge) settle(groups []*group) error {
+	var conflicting, undecided []*group
 	for _, g := range groups {
+		replaces := j.answers.Rewritten == Replace
+		_, isUndecided := j.undecided(g)
 		switch {
-		case choice == Add:
-			j.takeOut(g)
-		case choice == Replace && !g.isOnlyRepeated():
+		case len(g.stored) == 0:
+		case replaces && !g.isOnlyRepeated():
 			for _, f := range g.stored {
 				j.Replaced = append(j.Replaced, f.File)
 			}
 			j.renewed = append(j.renewed, g.spellings...)
-		case choice == Replace || j.conflict(g) == "":
-			j.takeOut(g)
+		case !replaces && j.conflict(g) != "":
+			conflicting = append(conflicting, g)
+		case !replaces && isUndecided:
+			undecided = append(undecided, g)
 		default:
-			unsettled = append(unsettled, g)
+			j.takeOut(g)
 		}
 	}
-	if len(unsettled) == 0 {
-		return nil
+	switch {
+	case len(conflicting) > 0:
+		return lake.Mark(j.choiceError(j.conflict(conflicting[0]), conflicting, groups), ErrRepeats)
+	case len(undecided) > 0:
+		f, _ := j.undecided(undecided[0])
+		cause := f.Name + " may add to the stored rows of its folder or replace them, since their files were moved or renamed"
+		return lake.Mark(lake.Mark(j.choiceError(cause, undecided, groups), ErrUndecided), ErrRepeats)
 	}
-	return lake.Mark(j.conflictError(unsettled, groups), ErrRepeats)
+	return nil
 }
 
 // isOnlyRepeated reports whether the new files hold exactly the stored rows.
@@ -194,12 +224,13 @@ func (j judge) takeOut(g *group) {
 	}
 }
 
-func (j judge) conflictError(unsettled, all []*group) error {
+func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	l, others := j.snapshot.Layout, ""
 	if len(unsettled) > 1 {
 		others = fmt.Sprintf(", and %d more partitions have such files", len(unsettled)-1)
 	}
 	var partitions, rows int64
+	all = slices.DeleteFunc(slices.Clone(all), func(g *group) bool { return len(g.stored) == 0 })
 	for _, g := range all {
 		if !g.isOnlyRepeated() {
 			partitions, rows = partitions+1, rows+rowsOf(g.stored)
@@ -208,17 +239,29 @@ func (j judge) conflictError(unsettled, all []*group) error {
 	var caution string
 	if settled := len(all) - len(unsettled); settled > 0 {
 		caution = fmt.Sprintf("; either choice also holds for the new files in %d other partitions, which need none, "+
-			"so if it is not true of those, first run split with the doubtful files moved out of the dataset, and then put them back", settled)
-	}
-	if j.hasDestroyed() {
-		caution += "; either choice brings back any expired or erased rows that the new files hold, so repeat those commands afterwards"
+			"so if it is not true of those, first run %s with the doubtful files moved out of the dataset, and then put them back", settled, j.command())
 	}
 	where := path.Join(l.Root(), string(unsettled[0].partition))
 	if partitions > 1 {
 		where = fmt.Sprintf("the %d partitions that they change", partitions)
 	}
+	rename := ""
+	for _, g := range unsettled {
+		for _, f := range g.new {
+			if _, named := j.earlier(f); named && !f.leaves && f.repeatsStoredRows() {
+				rename = "give them new names and "
+			}
+		}
+	}
 	return fmt.Errorf("%s%s; taking it in could store rows twice; "+
-		"if the new files hold all rows of %s, run split with --rewritten %s, which sets the %d rows stored there aside in %s; "+
-		"if all their rows are new, run split with --rewritten %s; otherwise have the producer write either of those%s",
-		j.conflict(unsettled[0]), others, where, Replace, rows, l.Removed(""), Add, caution)
+		"if the new files hold all rows of %s, run %s with --rewritten %s, which sets the %d rows stored there aside in %s; "+
+		"if their producer only adds new rows, %srun %s with --rewritten %s, which is remembered; otherwise have the producer write either of those%s",
+		cause, others, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)
+}
+
+// wasTaken reports whether a file with this fingerprint was taken from the partition.
+func (g *group) wasTaken(reg *register, fingerprint string) bool {
+	return slices.ContainsFunc(g.spellings, func(p partition.Path) bool {
+		return slices.ContainsFunc(reg.in(p), func(taken takenFile) bool { return taken.Fingerprint == fingerprint })
+	})
 }

@@ -19,7 +19,7 @@ type Choice string
 
 // The choices. With the zero value, each file is judged.
 const (
-	// Add takes every new file in, unless it has the name and the rows of an earlier one.
+	// Add takes every new file in, unless it has the name and some rows of an earlier one.
 	Add Choice = "add"
 	// Replace sets aside the stored rows, on both sides, of every partition that has new files.
 	Replace Choice = "replace"
@@ -33,8 +33,19 @@ func (c *Choice) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// ErrRepeats matches the error about a new file that would store rows twice.
-var ErrRepeats = errors.New("a new file repeats stored rows")
+// Answers is what the user says about the new files of one run.
+type Answers struct {
+	Rewritten Choice
+	// AllowDestroyed takes in files that may hold expired or erased rows.
+	AllowDestroyed bool
+}
+
+var (
+	// ErrRepeats matches every error about a new file that is not taken in without [Answers].
+	ErrRepeats = errors.New("a new file may repeat stored or destroyed rows")
+	// ErrUndecided matches such an error too if the file shows no sign of being written again.
+	ErrUndecided = errors.New("a new file may add to its partition or replace it")
+)
 
 // Plan says what becomes of an entity's new files.
 type Plan struct {
@@ -43,79 +54,102 @@ type Plan struct {
 	Repeats, Replaced []entity.File
 
 	snapshot *entity.Snapshot
+	answers  Answers
+	memory   memory
 	// exported says that the entity is the exporter's, which writes no data files.
 	exported bool
 	register *register // nil until it is needed
 	// leaving names Repeats and Replaced, and dropped those that need not be kept.
 	leaving, dropped map[string]bool
-	renewed          []partition.Path // by Replace
+	// renewed holds the partitions that Replace empties, and revived those in which
+	// the user has allowed the producer to replace what an erasure left.
+	renewed, revived []partition.Path
 }
 
-// NewPlan compares the entity's new files with its stored ones. It makes no
-// request unless some partition has both or two new files of one size, or rows have
-// been destroyed.
-func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice Choice) (*Plan, error) {
-	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
-	if choice != Add && !p.exported {
+// NewPlan compares the entity's new files with its stored ones. Without new files
+// it makes no request.
+func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
+	p := &Plan{snapshot: s, answers: answers, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
+	if p.memory, err = recall(s); err != nil {
+		return nil, err
+	}
+	if answers.Rewritten != Add && !p.exported {
 		if err := p.takeOutCopies(ctx, st); err != nil {
 			return nil, err
 		}
 	}
 	groups := groupsOf(p.Remaining(), p.isNew)
-	mayRevive := p.hasDestroyed() && slices.ContainsFunc(s.Files, p.isNew)
-	if len(groups) == 0 && !mayRevive {
+	if len(groups) == 0 {
 		return p, nil
 	}
-	var err error
 	if p.register, err = readRegister(ctx, st, s.Layout); err != nil {
 		return nil, err
 	}
-	if mayRevive && choice != Add {
-		if err := p.checkNoneRevived(groups); err != nil {
-			return nil, err
-		}
-	}
 	j := newJudge(p)
-	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
-	if choice == Add {
-		marks = []func(*group){j.markSameNamedRepeats}
-		groups = slices.DeleteFunc(groups, func(g *group) bool {
-			return !slices.ContainsFunc(g.new, func(f *file) bool { _, named := j.earlier(f); return named })
-		})
-	}
-	space := spill.NewSpace(hashMemoryBytes)
-	defer space.Close()
-	hashes, err := compare(ctx, st, s.State.Rule, groups, space)
-	if err != nil {
+	j.describe(groups)
+	if err := j.compareAndMark(ctx, st, groups); err != nil {
 		return nil, err
 	}
-	for _, mark := range marks {
-		if err := hashes.count(ctx); err != nil {
-			return nil, err
-		}
-		for _, g := range groups {
-			mark(g)
-		}
-	}
-	if err := hashes.count(ctx); err != nil {
-		return nil, err
-	}
-	if err := j.settle(groups, choice); err != nil {
+	if err := j.settle(groups); err != nil {
 		return nil, err
 	}
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
 	}
-	switch {
-	case mayRevive && choice == Add:
-		err = p.checkNoneAddedAgain(ctx, st, groups)
-	case mayRevive && choice != Replace:
-		err = p.checkNoCopyReturns(groups)
+	if answers.AllowDestroyed {
+		p.revived = j.revivedAmong(groups)
+		return p, nil
 	}
-	if err != nil {
+	if err := p.checkNoneExpired(ctx, st, groups); err != nil {
+		return nil, err
+	}
+	if err := j.checkNoneErased(groups); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// compareAndMark finds the files that leave, in the partitions where rows can tell.
+func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*group) error {
+	allNew := j.answers.Rewritten == Add
+	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
+	if allNew {
+		marks[0] = j.markSameNamedRepeats
+	}
+	isNamed := func(f *file) bool { _, named := j.earlier(f); return named }
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool {
+		return !g.erased && (len(g.stored) == 0 || allNew && !slices.ContainsFunc(g.new, isNamed))
+	})
+	space := spill.NewSpace(hashMemoryBytes)
+	defer space.Close()
+	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space)
+	if err != nil {
+		return err
+	}
+	count := func() error {
+		err := hashes.count(ctx)
+		for _, g := range groups {
+			g.recount()
+		}
+		return err
+	}
+	for _, mark := range marks {
+		if err := count(); err != nil {
+			return err
+		}
+		for _, g := range groups {
+			mark(g)
+		}
+	}
+	return count()
+}
+
+// command names the command with which the user gives [Answers].
+func (p *Plan) command() string {
+	if p.snapshot.Split {
+		return "split"
+	}
+	return "compact or split"
 }
 
 // NewFiles returns the files that a dataset's producer has written, and no run has
@@ -123,94 +157,6 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 func NewFiles(s *entity.Snapshot, manifests cdm.Manifests) []entity.File {
 	p := &Plan{snapshot: s, exported: manifests.Data.Has(s.Name)}
 	return slices.DeleteFunc(slices.Clone(s.Files), func(f entity.File) bool { return p.exported || !p.isNew(f) })
-}
-
-// hasDestroyed reports whether rows, or some of their values, have been expired or erased.
-func (p *Plan) hasDestroyed() bool {
-	out := p.snapshot.State.Account.Out
-	return out[entity.Expired].Total()+out[entity.Erased].Total()+out[entity.Blanked].Total() > 0
-}
-
-// checkNoCopyReturns refuses a copy, under any name, of a file that was taken in and
-// none of whose rows are left. Its partition's other rows do not give it away.
-func (p *Plan) checkNoCopyReturns(groups []*group) error {
-	for _, g := range groups {
-		wasTaken := map[string]bool{}
-		for _, spelling := range g.spellings {
-			for _, taken := range p.register.in(spelling) {
-				wasTaken[taken.Fingerprint] = true
-			}
-		}
-		for _, gone := range p.snapshot.Replaced { // its rows were there until the producer came
-			delete(wasTaken, gone.Fingerprint)
-		}
-		for _, f := range g.new {
-			if f.Rows > 0 && f.shared == 0 && !f.leaves && wasTaken[f.Fingerprint] {
-				return lake.Mark(fmt.Errorf("%s is the same as a file that was taken in and whose rows are gone, and rows of %s have been "+
-					"expired or erased, so it may bring those back; take it away or, if its rows are wanted, run split with --rewritten %s",
-					f.Name, p.snapshot.Name, Add), ErrRepeats)
-			}
-		}
-	}
-	return nil
-}
-
-// checkNoneAddedAgain refuses a file that was taken in before, and is no plain repeat
-// because some of its rows or values are gone. The choice to add may stand in the config, and
-// must not undo an expiry or an erasure.
-func (p *Plan) checkNoneAddedAgain(ctx context.Context, st lake.Reader, groups []*group) error {
-	repeatsRows := map[string]bool{}
-	for _, g := range groups {
-		for _, f := range g.new {
-			repeatsRows[f.Name] = f.shared > 0
-		}
-	}
-	for _, f := range p.snapshot.Files {
-		if !p.isNew(f) || p.Leaves(f) {
-			continue
-		}
-		earlier, named := p.register.earlier(f, []partition.Path{f.Partition})
-		if !named || earlier.Rows == 0 {
-			continue
-		}
-		opened, err := f.Open(ctx, st)
-		if err != nil {
-			return err
-		}
-		f = f.Identified(opened)
-		if f.Rows == earlier.Rows && (f.Fingerprint == earlier.Fingerprint || repeatsRows[f.Name]) {
-			return lake.Mark(fmt.Errorf("%s was taken in before and has been written again, and rows of %s have been expired or erased, "+
-				"so adding it may bring those back and double the others; take it away, or give it a new name if all its rows are wanted",
-				f.Name, p.snapshot.Name), ErrRepeats)
-		}
-	}
-	return nil
-}
-
-// checkNoneRevived refuses a new file in a partition that had rows and has none
-// any more, since expire or erase may have destroyed them.
-func (p *Plan) checkNoneRevived(groups []*group) error {
-	hasRows := map[partition.Path]bool{}
-	for _, g := range groups {
-		for _, f := range g.new {
-			hasRows[f.Partition] = true
-		}
-	}
-	for _, f := range p.snapshot.Replaced { // its rows were there until the producer came
-		hasRows[f.Partition] = hasRows[f.Partition] || f.Rows > 0
-	}
-	takenFrom := p.register.plainPartitions()
-	for _, f := range p.snapshot.Files {
-		if !p.isNew(f) || hasRows[f.Partition] {
-			continue
-		}
-		if len(p.register.in(f.Partition)) > 0 || takenFrom[hashOf(string(plainSpelling(f.Partition)))] {
-			return lake.Mark(fmt.Errorf("%s was written to a partition whose rows were taken in and are all gone, and rows of %s have been "+
-				"expired or erased, so it may bring those back; have the producer leave such partitions out and take its new files there away, "+
-				"or, if their rows are wanted, give them new names and run split with --rewritten %s", f.Name, p.snapshot.Name, Add), ErrRepeats)
-		}
-	}
-	return nil
 }
 
 // isNew reports whether a producer has written f, and no run has judged it yet.
@@ -229,6 +175,12 @@ func (p *Plan) isNew(f entity.File) bool {
 	// Any commit records a new file, but only one that has judged it places it or
 	// takes its mark away.
 	return settled && (f.Arrived || s.State.Rule != nil && !f.Placed && !entity.IsNamedByARun(f.Name))
+}
+
+// MayBeOverwritten reports whether f lies where its producer wrote it and readers see it, so
+// that the producer may count on its name to replace it.
+func (p *Plan) MayBeOverwritten(f entity.File) bool {
+	return !p.exported && !p.memory.adds(p.answers.Rewritten) && !p.snapshot.Loose(f) && !entity.IsNamedByARun(f.Name)
 }
 
 // None returns the plan of a command that leaves new files as they are.
@@ -289,23 +241,33 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 		return nil
 	}
 	r.MarkCompared()
-	return p.remember(ctx, st, r, taken)
-}
-
-// Remember has the commit of a dataset add files to the register, for a command that
-// rewrites or deletes them without a plan. They must be identified.
-func Remember(ctx context.Context, st lake.Reader, r *entity.Run, taken iter.Seq[entity.File]) error {
-	return (&Plan{snapshot: r.Snapshot}).remember(ctx, st, r, taken)
-}
-
-func (p *Plan) remember(ctx context.Context, st lake.Reader, r *entity.Run, taken iter.Seq[entity.File]) error {
-	var added []takenFile
-	for f := range taken {
-		if p.inProducersPlace(f) && !entity.IsNamedByARun(f.Name) {
-			added = append(added, describe(f))
+	if p.ChangesMemory() {
+		m := p.memory
+		m.Adds = !m.Adds
+		if err := entity.Remember(r, memorySetting, m); err != nil {
+			return err
 		}
 	}
-	if len(added)+len(p.renewed) == 0 {
+	return p.remember(ctx, st, r, p.describeProduced(taken))
+}
+
+// ChangesMemory reports whether the user's choice is one for a commit to remember.
+func (p *Plan) ChangesMemory() bool {
+	return !p.exported && p.memory.adds(p.answers.Rewritten) != p.memory.Adds
+}
+
+// describeProduced describes those of files that the producer could write again.
+func (p *Plan) describeProduced(files iter.Seq[entity.File]) (described []takenFile) {
+	for f := range files {
+		if p.inProducersPlace(f) && !entity.IsNamedByARun(f.Name) {
+			described = append(described, describe(f))
+		}
+	}
+	return described
+}
+
+func (p *Plan) remember(ctx context.Context, st lake.Reader, r *entity.Run, added []takenFile) error {
+	if len(added)+len(p.renewed)+len(p.revived) == 0 {
 		return nil
 	}
 	reg := p.register
@@ -315,7 +277,7 @@ func (p *Plan) remember(ctx context.Context, st lake.Reader, r *entity.Run, take
 			return err
 		}
 	}
-	return reg.stageWith(ctx, r, p.renewed, added)
+	return reg.stageWith(ctx, r, p.renewed, p.revived, added)
 }
 
 // inProducersPlace reports whether f lies outside data/ and archive/.

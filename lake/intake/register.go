@@ -42,8 +42,8 @@ type takenFile struct {
 	Name        hash   `json:"name"`
 	Fingerprint string `json:"fingerprint"`
 	Rows        int64  `json:"rows"`
-	// Plain is the hash of the partition's plainSpelling, if that is another.
-	Plain hash `json:"plain,omitzero"`
+	// Erased marks a line that stands for no file, but for an erasure in the partition.
+	Erased bool `json:"erased,omitempty"`
 }
 
 type hash uint64
@@ -59,11 +59,12 @@ func (h *hash) UnmarshalText(text []byte) error {
 func hashOf(text string) hash { return hash(xxh3.HashString(text)) }
 
 func describe(f entity.File) takenFile {
-	taken := takenFile{Partition: hashOf(string(f.Partition)), Name: hashOf(path.Base(f.Name)), Fingerprint: f.Fingerprint, Rows: f.Rows}
-	if plain := plainSpelling(f.Partition); plain != f.Partition {
-		taken.Plain = hashOf(string(plain))
-	}
-	return taken
+	return takenFile{Partition: hashOf(string(f.Partition)), Name: hashOf(path.Base(f.Name)), Fingerprint: f.Fingerprint, Rows: f.Rows}
+}
+
+// erasureIn is the same for all spellings of a partition.
+func erasureIn(p partition.Path) takenFile {
+	return takenFile{Partition: hashOf(string(plainSpelling(p))), Erased: true}
 }
 
 func byPlace(a, b takenFile) int {
@@ -117,14 +118,10 @@ func (reg *register) keepLatest() {
 	reg.taken = slices.CompactFunc(reg.taken, func(a, b takenFile) bool { return byPlace(a, b) == 0 })
 }
 
-// plainPartitions returns the hash of the plainSpelling of each partition that files
-// were taken from.
-func (reg *register) plainPartitions() map[hash]bool {
-	partitions := map[hash]bool{}
-	for _, f := range reg.taken {
-		partitions[cmp.Or(f.Plain, f.Partition)] = true
-	}
-	return partitions
+// hasErasure reports whether rows or values have been erased in a partition.
+func (reg *register) hasErasure(p partition.Path) bool {
+	_, found := slices.BinarySearchFunc(reg.taken, erasureIn(p), byPlace)
+	return found
 }
 
 // in returns the files that were taken from a partition.
@@ -147,14 +144,19 @@ func (reg *register) earlier(f entity.File, spellings []partition.Path) (takenFi
 	return takenFile{}, false
 }
 
-// stageWith has the commit store a register that has forgotten some partitions,
-// and then taken some files.
-func (reg *register) stageWith(ctx context.Context, r *entity.Run, forgotten []partition.Path, added []takenFile) error {
-	isForgotten := map[hash]bool{}
-	for _, p := range forgotten {
-		isForgotten[hashOf(string(p))] = true
+// stageWith has the commit store a register that has forgotten the files of some
+// partitions and the erasures in others, and then taken some lines.
+func (reg *register) stageWith(ctx context.Context, r *entity.Run, filesIn, erasuresIn []partition.Path, added []takenFile) error {
+	forgotten := map[takenFile]bool{}
+	for _, p := range filesIn {
+		forgotten[takenFile{Partition: hashOf(string(p))}] = true
 	}
-	next := register{taken: slices.DeleteFunc(slices.Clone(reg.taken), func(f takenFile) bool { return isForgotten[f.Partition] })}
+	for _, p := range erasuresIn {
+		forgotten[erasureIn(p)] = true
+	}
+	next := register{taken: slices.DeleteFunc(slices.Clone(reg.taken), func(f takenFile) bool {
+		return forgotten[takenFile{Partition: f.Partition, Erased: f.Erased}]
+	})}
 	next.taken = append(next.taken, added...)
 	next.keepLatest()
 	if len(next.taken) > maxTaken {

@@ -26,8 +26,6 @@ const (
 type rowHashes struct {
 	*spill.Sorter[uint32]
 	files []*file
-	// overlapOf says where the counts of a file go.
-	overlapOf func(*file) *overlap
 }
 
 // overlap is what a file has in common with others.
@@ -122,7 +120,7 @@ func valueHasher(c columnar.Column) func(value []byte) uint64 {
 // again as more become known to leave.
 func (h rowHashes) count(ctx context.Context) error {
 	for _, f := range h.files {
-		*h.overlapOf(f) = overlap{}
+		f.overlap = overlap{}
 	}
 	return h.Each(ctx, func(batch []spill.Item[uint32]) error {
 		for len(batch) > 0 {
@@ -162,10 +160,9 @@ func (h rowHashes) countEqual(rows []spill.Item[uint32]) {
 		if f.isNew {
 			opposite = inStored
 		}
-		counts := h.overlapOf(f)
-		counts.shared += min(int64(n), opposite)
+		f.shared += min(int64(n), opposite)
 		if !f.leaves {
-			counts.twice += int64(n - 1)
+			f.twice += int64(n - 1)
 		}
 		rows = rows[n:]
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
-	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/table"
 	"github.com/lakearchive/lakearchive/split"
@@ -142,7 +141,7 @@ func (l *Lake) AuditOptions(name string) audit.Options {
 		Manifests:  &l.Catalog.Manifests,
 		YearStart:  calendar.ThisFiscalYear().Resolve(l.Config.TimeZone.In(l.Now()), l.Config.FiscalYearStart),
 		DateColumn: l.Settings(name).DateColumn,
-		OnlyAdds:   l.Settings(name).Rewritten == intake.Add,
+		Rewritten:  l.Settings(name).Rewritten,
 	}
 }
 

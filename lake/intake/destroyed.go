@@ -1,0 +1,128 @@
+package intake
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/internal/calendar"
+	"github.com/lakearchive/lakearchive/internal/work"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/rule"
+)
+
+// RememberExpiry has the commit of a dataset remember that the rows which archived
+// accepts have expired, if they are dated before a day.
+func RememberExpiry(r *entity.Run, archived rule.Rule, before calendar.Day) error {
+	m, err := recall(r.Snapshot)
+	if err != nil {
+		return err
+	}
+	expired := archived
+	expired.Before, expired.CompanyBefore = min(archived.Before, before), maps.Clone(archived.CompanyBefore)
+	for company, cutoff := range expired.CompanyBefore {
+		expired.CompanyBefore[company] = min(cutoff, before)
+	}
+	m.Expired = append(slices.DeleteFunc(m.Expired, expired.Covers), expired)
+	return entity.Remember(r, memorySetting, m)
+}
+
+// RememberErasure has the commit of a dataset remember the partitions in which rows or
+// values are erased, and the identified files that it rewrites or deletes there.
+func RememberErasure(ctx context.Context, st lake.Reader, r *entity.Run, erasedIn []partition.Path, taken []entity.File) error {
+	p := &Plan{snapshot: r.Snapshot}
+	added := p.describeProduced(slices.Values(taken))
+	for _, in := range erasedIn {
+		added = append(added, erasureIn(in))
+	}
+	return p.remember(ctx, st, r, added)
+}
+
+// checkNoneExpired refuses new files with rows that an earlier expiry would have
+// destroyed. They are not destroyed unasked, since they may be new rows with a wrong date.
+func (p *Plan) checkNoneExpired(ctx context.Context, st lake.Reader, groups []*group) error {
+	if len(p.memory.Expired) == 0 {
+		return nil
+	}
+	var files []*file
+	for _, g := range groups {
+		files = append(files, p.incoming(g)...)
+	}
+	// Only the rule's columns are read, which are a small part of a file.
+	bytes := func(i int) int64 { return min(files[i].Size/8, 4<<20) }
+	return work.Tasks(ctx, len(files), bytes, func(ctx context.Context, i int) error {
+		opened, err := files[i].Open(ctx, st)
+		if err != nil {
+			return err
+		}
+		for _, expired := range p.memory.Expired {
+			router, err := expired.Bind(opened.Schema)
+			if err != nil {
+				return fmt.Errorf("read %s: %w", files[i].Name, err)
+			}
+			for group := range opened.Groups {
+				tally, err := router.Tally(ctx, opened, group)
+				if err != nil {
+					return err
+				}
+				if tally[entity.Archive].Rows > 0 {
+					return p.destroyedError(fmt.Sprintf("%s holds rows like those that have expired (%s)", files[i].Name, expired), "expire")
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// incoming returns the new files of a partition that are to be taken in.
+func (p *Plan) incoming(g *group) []*file {
+	return slices.DeleteFunc(slices.Clone(g.new), func(f *file) bool { return p.Leaves(f.File) })
+}
+
+// checkNoneErased refuses all but plain additions to a partition in which rows were
+// erased. No erased value is stored, so the rows themselves cannot be recognised.
+func (j judge) checkNoneErased(groups []*group) error {
+	for _, g := range groups {
+		if !g.erased {
+			continue
+		}
+		for _, f := range j.incoming(g) {
+			if f.Rows > 0 && !j.isPlainAddition(f) {
+				return j.destroyedError(f.Name+" may be a new version of a partition in which rows were erased", "erase")
+			}
+		}
+	}
+	return nil
+}
+
+// isPlainAddition reports whether a new file replaces nothing, has neither the name nor
+// the content of an earlier one, and could have been compared with stored rows.
+func (j judge) isPlainAddition(f *file) bool {
+	g := f.in
+	_, named := j.earlier(f)
+	replaces := g.overwritten || slices.ContainsFunc(g.stored, func(stored *file) bool { return j.Leaves(stored.File) })
+	return !named && !replaces && !g.wasTaken(j.register, f.Fingerprint) && !f.repeatsStoredRows() && len(g.stored) > 0
+}
+
+// revivedAmong returns the partitions in which no stored file outlasts the commit. What
+// was erased there is for the user to erase again, so the next replacement is not stopped.
+func (j judge) revivedAmong(groups []*group) (revived []partition.Path) {
+	for _, g := range groups {
+		if g.erased && !slices.ContainsFunc(g.stored, func(f *file) bool { return !j.Leaves(f.File) }) {
+			revived = append(revived, g.partition)
+		}
+	}
+	return revived
+}
+
+func (p *Plan) destroyedError(cause, destroyer string) error {
+	flags := "--allow-destroyed"
+	if p.answers.Rewritten != "" {
+		flags += " --rewritten " + string(p.answers.Rewritten)
+	}
+	return lake.Mark(fmt.Errorf("%s, so taking it in could bring destroyed rows back; take it away, or run %s with %s and then %s again",
+		cause, p.command(), flags, destroyer), ErrRepeats)
+}
