@@ -95,9 +95,7 @@ func (s *stager) stageTask(ctx context.Context, t task) error {
 	}()
 	bundled := len(files) > 1
 	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
-		if files[i] = t.sources[i].opened; files[i] == nil {
-			files[i], err = t.sources[i].file.Open(ctx, s.st)
-		}
+		files[i], err = t.sources[i].open(ctx, s.st)
 		switch {
 		case err != nil:
 		case bundled:

@@ -33,6 +33,19 @@ type source struct {
 	bundleKey uint64
 }
 
+// open returns the file for the task that rewrites it. A file of one piece has only
+// that task, so its footer is given up then, which leaves the memory to the commit.
+func (src *source) open(ctx context.Context, st lake.Reader) (*columnar.File, error) {
+	opened := src.opened
+	if opened == nil {
+		return src.file.Open(ctx, st)
+	}
+	if len(src.pieces) == 1 {
+		src.opened = nil
+	}
+	return opened, nil
+}
+
 // piece is some row groups of a source, which are filtered as one task.
 type piece struct {
 	groups columnar.GroupRange
