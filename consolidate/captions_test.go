@@ -117,6 +117,17 @@ func TestRuleKeepsItsDateColumnWhileCaptionsStayApart(t *testing.T) {
 	readback.WantSides(t, b, name, []row{entry(2, newDay)}, []row{entry(1, oldDay), with(entry(3, oldDay), caption, oldDay)})
 }
 
+func TestDeleteWindowAgesARowUnderEitherCaption(t *testing.T) {
+	t.Parallel()
+	const caption = "Buchungsdatum-4"
+	rows := []row{entry(1, oldDay), renamed(date, caption)(entry(2, oldDay))}
+	b := storedTwice(t, date, caption, fixtures.Date, rows...)
+	c := b.clock()
+	b.export("purge.csv", b.Deletion(rows[0]), b.Deletion(rows[1]))
+	wantCounts(t, b.consolidate(c.after(0, Options{Window: &Window{Months: 24}, WindowColumn: caption})), counts{purged: 2})
+	b.want(rows...)
+}
+
 func TestRowsFindTheirSideWhenAGuardsCaptionsAreJoined(t *testing.T) {
 	t.Parallel()
 	const caption = "AmountLCY-17"

@@ -104,7 +104,7 @@ func (ls *links) scan(ctx context.Context, j *rewrite.Job, f *rewrite.File, rows
 		atRow   = make([]uint32, min(f.Rows, segmentRows)) // an index into loaded, plus one
 		segment = ^uint32(0)
 	)
-	return j.Scan(ctx, f, rows.columns, func(first uint32, batch []columnar.Vector) (err error) {
+	return j.ScanExactly(ctx, f, rows.columns, func(first uint32, batch []columnar.Vector) (err error) {
 		rows.vectors, rows.first, rows.links = batch, first, slices.Grow(rows.links[:0], batch[0].Len())
 		for row := first; row < first+uint32(batch[0].Len()); row++ {
 			if row/segmentRows != segment {

@@ -16,21 +16,39 @@ func SameField(a, b string) bool {
 	return strings.EqualFold(captionA, captionB)
 }
 
-// PresentNames takes the column names of some files. Where one file has a field under
-// an earlier caption and another under the definition's, it maps the earlier name to the
-// present one. Two columns of one file are never the same field. d may be nil.
+// OtherCaptions returns the places, among the column names of one file, of those that
+// have the field number of name under another caption. Only the exporter's files have
+// any: another producer's week-1 and month-1 are not one field.
+func OtherCaptions(names []string, name string) (places []int) {
+	_, number := SplitName(name)
+	isSystemID := func(other string) bool { return strings.HasSuffix(other, SystemID.fieldNumber()) }
+	if number == "" || !slices.ContainsFunc(names, isSystemID) {
+		return nil
+	}
+	for i, other := range names {
+		if _, n := SplitName(other); n == number && !strings.EqualFold(other, name) {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// PresentNames takes the column names of some files. Where they have a field of the
+// definition under several captions, it maps each earlier name to the present one. Two
+// columns of one file are never the same field. d may be nil.
 func (d *Definition) PresentNames(files [][]string) map[string]string {
 	if d == nil {
 		return nil
 	}
-	stored, byNumber := map[string]bool{}, map[string]string{}
-	for _, names := range files {
-		for _, name := range names {
+	stored, captions, byNumber := map[string]bool{}, map[string]int{}, map[string]string{}
+	for _, name := range slices.Concat(files...) {
+		if _, number := SplitName(name); number != "" && !stored[name] {
 			stored[name] = true
+			captions[number]++
 		}
 	}
 	for _, a := range d.Attributes {
-		if _, number := SplitName(a.Name); number != "" && stored[a.Name] {
+		if _, number := SplitName(a.Name); captions[number] > 1 {
 			byNumber[number] = a.Name
 		}
 	}

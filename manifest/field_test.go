@@ -14,6 +14,7 @@ func TestPresentNames(t *testing.T) {
 		want  map[string]string
 	}{
 		"two captions":          {[][]string{{"Old-17", "Other-1"}, {"New-17"}}, map[string]string{"Old-17": "New-17"}},
+		"two earlier ones":      {[][]string{{"Old-17"}, {"Older-17"}}, map[string]string{"Old-17": "New-17", "Older-17": "New-17"}},
 		"only the earlier one":  {[][]string{{"Old-17"}, {"Old-17"}}, nil},
 		"both in one file":      {[][]string{{"Old-17"}, {"Old-17", "New-17"}}, nil},
 		"not in the definition": {[][]string{{"week-1"}, {"month-1"}}, nil},

@@ -146,7 +146,7 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 	}
 	for _, column := range columns {
 		for neededColumn, why := range needed {
-			if strings.EqualFold(column, neededColumn) {
+			if strings.EqualFold(column, neededColumn) || p.Definition != nil && manifest.SameField(column, neededColumn) {
 				return lake.Invalidf("column %s cannot be blanked, because %s; leave it out, or erase the whole rows", column, why)
 			}
 		}

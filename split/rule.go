@@ -102,6 +102,8 @@ func resolveColumns(ctx context.Context, st lake.Reader, s *entity.Snapshot, wan
 		name, err := manifest.Match("column", *typed, definition.Candidates())
 		if err != nil {
 			name, err = formerName(s, *typed)
+		} else if name != *typed {
+			name = captionInRule(s.State.Rule, name)
 		}
 		if err == nil && stored[name] {
 			*typed = name
@@ -123,6 +125,19 @@ func resolveColumns(ctx context.Context, st lake.Reader, s *entity.Snapshot, wan
 		}
 	}
 	return lake.Invalid(err)
+}
+
+// captionInRule returns the caption under which the stored rule, which may be nil, knows
+// a field of the definition. Files may have it under no other yet.
+func captionInRule(stored *rule.Rule, name string) string {
+	if stored != nil {
+		for _, known := range columnsOf(stored) {
+			if manifest.SameField(*known, name) {
+				return *known
+			}
+		}
+	}
+	return name
 }
 
 // formerName returns the present name of a column of the rule that has been renamed.

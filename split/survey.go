@@ -140,7 +140,7 @@ func (s *survey) roomFor(f *columnar.File) bool {
 }
 
 func (s *survey) noteColumns(schema *columnar.Schema) {
-	has := func(name string) bool { _, ok := schema.Find(name); return ok }
+	has := func(name string) bool { _, ok := rule.FindColumn(schema, name); return ok }
 	names := rule.DateNames(s.rule.Column, has)
 	if !slices.ContainsFunc(names, has) {
 		names = []string{s.rule.Column}

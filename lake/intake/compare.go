@@ -180,7 +180,7 @@ func readFooters(ctx context.Context, st lake.Reader, stored *rule.Rule, files [
 
 // daysOf returns the days of a file, if its footer shows that no row lacks one.
 func daysOf(f *columnar.File, stored rule.Rule) calendar.Range {
-	column, ok := f.Schema.Find(stored.Column)
+	column, ok := rule.FindColumn(f.Schema, stored.Column)
 	router, err := stored.Bind(f.Schema)
 	if !ok || err != nil { // the split reports a rule that does not suit the file
 		return calendar.Range{}

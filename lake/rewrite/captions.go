@@ -148,3 +148,21 @@ func (r *Reader) InDoubt(ctx context.Context, files []*File, name string) (bool,
 	}
 	return false, err
 }
+
+// Scan is [Reader.ScanExactly] for values that rows are judged by, and that are never
+// stored. A row that has none under one caption gives that of another, since a row that
+// seemed to have no date or no primary key could be taken out.
+func (r *Reader) Scan(ctx context.Context, f *File, names []string, fn func(first uint32, batch []columnar.Vector) error) error {
+	var all []string
+	for _, name := range names {
+		all = append(all, r.Table.Captions(name)...)
+	}
+	out := make([]columnar.Vector, len(names))
+	return r.ScanExactly(ctx, f, all, func(first uint32, batch []columnar.Vector) error {
+		for n, name := range names {
+			count := max(len(r.Table.Column(name).captions), 1)
+			out[n], batch = FirstOf(batch[0].Len(), batch[:count]...), batch[count:]
+		}
+		return fn(first, out)
+	})
+}

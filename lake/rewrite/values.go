@@ -25,10 +25,10 @@ func (e *MisfitError) Error() string {
 	return fmt.Sprintf("column %s is stored as %s in %s, and its value %.60q cannot become %s", e.Column, e.From, e.File, e.Value, e.To)
 }
 
-// Scan passes the named columns of f to fn in batches, with the number of each
+// ScanExactly passes the named columns of f to fn in batches, with the number of each
 // batch's first row. A column that the file lacks is null. The vectors are
 // valid only in the call.
-func (r *Reader) Scan(ctx context.Context, f *File, names []string, fn func(first uint32, batch []columnar.Vector) error) error {
+func (r *Reader) ScanExactly(ctx context.Context, f *File, names []string, fn func(first uint32, batch []columnar.Vector) error) error {
 	opened, err := f.Open(ctx)
 	if err != nil {
 		return err

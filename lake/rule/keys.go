@@ -16,6 +16,28 @@ import (
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
+// ColumnsFor returns the columns of a schema that hold the named one: first the one of
+// that name in any case, and then those that have its field under other captions.
+func ColumnsFor(schema *columnar.Schema, name string) []int {
+	names := make([]string, len(schema.Columns))
+	for i, c := range schema.Columns {
+		names[i] = c.Name
+	}
+	columns := manifest.OtherCaptions(names, name)
+	if column, ok := schema.Find(name); ok {
+		columns = slices.Insert(columns, 0, column)
+	}
+	return columns
+}
+
+// FindColumn returns the first of [ColumnsFor], which is the one that a rule reads.
+func FindColumn(schema *columnar.Schema, name string) (int, bool) {
+	if columns := ColumnsFor(schema, name); len(columns) > 0 {
+		return columns[0], true
+	}
+	return -1, false
+}
+
 // CompanyIndex finds the column that holds a row's company: $Company, or else a
 // partition key that is named company in any case.
 func CompanyIndex(schema *columnar.Schema) (int, bool) {

@@ -35,6 +35,9 @@ type boundCondition struct {
 	seeksValue bool
 	// stored, if set, is the only way in which the column can store that value.
 	stored []byte
+	// otherCaptions holds the condition on each further column that has the same field.
+	// A row is judged by the first column in which it has a value.
+	otherCaptions []boundCondition
 }
 
 // NewMatcher binds conditions to a schema. A value that does not suit its column
@@ -45,29 +48,46 @@ func NewMatcher(conditions []Condition, schema *columnar.Schema, zone *time.Loca
 		reads Router
 	)
 	for _, c := range conditions {
-		guard, err := reads.bindGuard(c.Guard, schema, zone)
+		bound, err := c.bind(&reads, schema, zone)
 		if err != nil {
 			return nil, err
 		}
-		if c.asksForAnotherCode(schema) {
-			guard.null = false
-		}
-		bound := boundCondition{boundGuard: guard, op: c.Op, seeksValue: c.Op == Equal && c.Value != ""}
-		if guard.column >= 0 {
-			column := schema.Columns[reads.columns[guard.column]]
-			// In a time zone, a later instant may have an earlier day.
-			ordered := zone == time.UTC || column.Type.Kind != columnar.KindTimestamp
-			if c.Test != nil {
-				bound.test = c.Test
-			} else if c.Value != "" && ordered {
-				bound.compare, _ = c.comparer(column, zone) // binding the guard has checked it
-				bound.stored = c.storedValue(column.Type)
+		columns := ColumnsFor(schema, c.Column)
+		for i := 1; i < len(columns) && bound.column >= 0; i++ {
+			c.Column = schema.Columns[columns[i]].Name
+			other, err := c.bind(&reads, schema, zone)
+			if err == nil && other.column >= 0 { // otherwise its type cannot hold the value
+				bound.otherCaptions = append(bound.otherCaptions, other)
 			}
 		}
 		m.conditions = append(m.conditions, bound)
 	}
 	m.columns = reads.columns
 	return &m, nil
+}
+
+// bind adds the condition's column to those that reads lists.
+func (c Condition) bind(reads *Router, schema *columnar.Schema, zone *time.Location) (boundCondition, error) {
+	guard, err := reads.bindGuard(c.Guard, schema, zone)
+	if err != nil {
+		return boundCondition{}, err
+	}
+	if c.asksForAnotherCode(schema) {
+		guard.null = false
+	}
+	bound := boundCondition{boundGuard: guard, op: c.Op, seeksValue: c.Op == Equal && c.Value != ""}
+	if guard.column >= 0 {
+		column := schema.Columns[reads.columns[guard.column]]
+		// In a time zone, a later instant may have an earlier day.
+		ordered := zone == time.UTC || column.Type.Kind != columnar.KindTimestamp
+		if c.Test != nil {
+			bound.test = c.Test
+		} else if c.Value != "" && ordered {
+			bound.compare, _ = c.comparer(column, zone) // binding the guard has checked it
+			bound.stored = c.storedValue(column.Type)
+		}
+	}
+	return bound, nil
 }
 
 // paddedCode matches a number with leading zeros that is too long for a month, a day
@@ -108,7 +128,7 @@ func (m *Matcher) RulesOut(f *columnar.File, group int) bool {
 			return !c.null
 		}
 		least, greatest, known := f.Extremes(group, m.columns[c.column])
-		if c.compare == nil || !known {
+		if c.compare == nil || !known || len(c.otherCaptions) > 0 {
 			return false
 		}
 		low, lowKnown := c.compare(least)
@@ -145,7 +165,7 @@ func (m *Matcher) Match(ctx context.Context, f *columnar.File, group int) (Match
 		var passes []bool
 		for i, c := range m.conditions {
 			if c.column >= 0 {
-				passes = both(searches[i].test(c, &batch[c.column]), passes)
+				passes = both(c.inOtherCaptions(searches[i].test(c, &batch[c.column]), batch), passes)
 			}
 		}
 		for row, passed := range passes {
@@ -158,6 +178,18 @@ func (m *Matcher) Match(ctx context.Context, f *columnar.File, group int) (Match
 	})
 	found.Leftover = slices.ContainsFunc(searches, func(s search) bool { return s.inDictionary && !s.inRow })
 	return found, err
+}
+
+// inOtherCaptions corrects passes for the rows that have a value only under another caption.
+func (c boundCondition) inOtherCaptions(passes []bool, batch []columnar.Vector) []bool {
+	for row := 0; len(c.otherCaptions) > 0 && row < len(passes); row++ {
+		first := slices.IndexFunc(c.otherCaptions, func(other boundCondition) bool { return !batch[other.column].IsNull(row) })
+		if first >= 0 && batch[c.column].IsNull(row) {
+			other := c.otherCaptions[first]
+			passes[row] = other.test(batch[other.column].Bytes(row))
+		}
+	}
+	return passes
 }
 
 // search follows one condition through the batches of a row group.

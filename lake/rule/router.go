@@ -106,7 +106,7 @@ func (rt *Router) bindDate(r Rule, schema *columnar.Schema, zone *time.Location)
 // bindGuard judges a partition key at once, so that no row is read for it.
 func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Location) (bound boundGuard, err error) {
 	bound = boundGuard{column: -1, null: g.passesNull()}
-	index, ok := schema.Find(g.Column)
+	index, ok := FindColumn(schema, g.Column)
 	if !ok || schema.Untyped(index) {
 		return bound, nil
 	}
@@ -140,7 +140,7 @@ func (rt *Router) setCutoffs(r Rule) (err error) {
 
 // use adds a column to those that are read, and returns its place among them.
 func (rt *Router) use(schema *columnar.Schema, name string) (int, columnar.Column) {
-	column, ok := schema.Find(name)
+	column, ok := FindColumn(schema, name)
 	if !ok || schema.Untyped(column) {
 		return -1, columnar.Column{}
 	}

@@ -77,11 +77,16 @@ func SystemName(names []string, system manifest.System) string {
 	return a.Name
 }
 
-// AddPrimaryKey returns nil unless the file has every column of a declared key.
+// AddPrimaryKey returns nil unless the file has every column of a declared key, under
+// one caption. Where it has two, a null in either need not be a blank.
 func (sel *Selection) AddPrimaryKey() []int {
 	var positions []int
 	for _, name := range sel.definition.PrimaryKey() {
-		positions = append(positions, sel.Add(name))
+		columns := rule.ColumnsFor(sel.File.Schema, name)
+		if len(columns) != 1 {
+			return nil
+		}
+		positions = append(positions, sel.Add(sel.File.Schema.Columns[columns[0]].Name))
 	}
 	if slices.Contains(positions, Absent) {
 		return nil

@@ -28,7 +28,10 @@ func duckDBView(v view) string {
 	default:
 		from = fmt.Sprintf("read_parquet(%s, union_by_name = true, %s)", duckDBFiles(v), duckDBKeys(v))
 	}
-	if v.hasCaptions() {
+	if v.hasEarlierNames() {
+		from = fmt.Sprintf("(FROM %s\n  UNION ALL BY NAME %s)", from, v.noRows(duckDBName))
+	}
+	if v.hasCaptions() || v.hasEarlierNames() {
 		list = v.selectList(duckDBName, asStored)
 	}
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\nSELECT%sFROM %s%s;", duckDBName(v.name), list, from, v.sideFilter())

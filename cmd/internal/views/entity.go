@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -20,7 +21,8 @@ import (
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
 
-// sampledFiles is how many footers of each side are read to find the columns.
+// sampledFiles is how many footers of each side are read to find the columns of a
+// dataset that has no definition.
 const sampledFiles = 4
 
 // Entity is what views are written for.
@@ -51,7 +53,12 @@ type Column struct {
 	Caption string
 	// Stored is false for a partition key that only the folder names hold.
 	Stored bool
+	// Earlier holds the other names that files have for the same field. No file has two.
+	Earlier []string
 }
+
+// names returns every name under which a file may have the column.
+func (c Column) names() []string { return append([]string{c.Name}, c.Earlier...) }
 
 // Options says how to describe an entity.
 type Options struct {
@@ -71,23 +78,22 @@ func Describe(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Opti
 		Root: s.Layout.Root(), Split: s.Split, HasFiles: len(s.Files) > 0,
 		HasProducer: s.Keys() != nil || s.Layout.Path() != "",
 	}
-	definition := &manifest.Definition{}
-	if opts.Captions || !e.HasFiles {
-		found, err := entity.ReadDefinition(ctx, st, s.Name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return Entity{}, err
-		}
-		definition = cmp.Or(found, definition)
+	definition, err := entity.ReadDefinition(ctx, st, s.Name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Entity{}, err
 	}
+	definition = cmp.Or(definition, &manifest.Definition{})
 
-	var stored []deltalog.Field
-	var err error
+	var (
+		stored  []deltalog.Field
+		present map[string]string
+	)
 	switch state := s.State.Table; {
 	case s.State.Publish.On && state.Log != nil && state.Stopped == "" && !opts.Folders:
 		e.Table = s.State.Publish.Folder()
 		stored, err = state.Log.Columns()
 	case e.HasFiles:
-		stored, err = e.describeFiles(ctx, st, s)
+		stored, present, err = e.describeFiles(ctx, st, s, definition)
 	default:
 		stored = table.StoredColumns(cdm.Fields(definition))
 	}
@@ -95,7 +101,14 @@ func Describe(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Opti
 		return Entity{}, err
 	}
 	for _, field := range stored {
-		e.Columns = append(e.Columns, Column{Field: field, Caption: field.Name, Stored: true})
+		c := Column{Field: field, Caption: field.Name, Stored: true}
+		for _, earlier := range slices.Sorted(maps.Keys(present)) {
+			// Engines take names that differ only in case for one column by themselves.
+			if present[earlier] == c.Name && !strings.EqualFold(earlier, c.Name) {
+				c.Earlier = append(c.Earlier, earlier)
+			}
+		}
+		e.Columns = append(e.Columns, c)
 	}
 	for _, key := range e.Keys {
 		if !slices.ContainsFunc(stored, func(f deltalog.Field) bool { return strings.EqualFold(f.Name, key.Name) }) {
@@ -108,9 +121,10 @@ func Describe(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Opti
 	return e, nil
 }
 
-// describeFiles notes how the files lie, and returns their columns. Live files
-// come first, since they follow the current definition.
-func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot) ([]deltalog.Field, error) {
+// describeFiles notes how the files lie, and returns their columns and their
+// [manifest.Definition.PresentNames]. Live files come first, since they follow the
+// current definition.
+func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, d *manifest.Definition) ([]deltalog.Field, map[string]string, error) {
 	files := make([]table.File, len(s.Files))
 	for i, f := range s.Files {
 		files[i], e.OtherNames = f.TableFile(), e.OtherNames || path.Ext(f.Name) != ".parquet"
@@ -118,6 +132,9 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 	e.Keys = table.KeyColumns(files)
 
 	sample := slices.Concat(spread(s.On(entity.Live)), spread(s.On(entity.Archive)))
+	if len(d.Attributes) > 0 { // any one file may have a field under an earlier caption
+		sample = slices.Concat(s.On(entity.Live), s.On(entity.Archive))
+	}
 	fields := make([][]columnar.Field, len(sample))
 	err := work.Requests(ctx, len(sample), func(ctx context.Context, i int) error {
 		opened, err := sample[i].Open(ctx, st)
@@ -126,7 +143,19 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 		}
 		return err
 	})
-	return table.StoredColumns(fields...), err
+	names := make([][]string, len(fields))
+	for i, own := range fields {
+		for _, field := range own {
+			names[i] = append(names[i], field.Name)
+		}
+	}
+	present := d.PresentNames(slices.CompactFunc(names, slices.Equal))
+	for _, own := range fields {
+		for i, field := range own {
+			own[i].Name = cmp.Or(present[field.Name], field.Name)
+		}
+	}
+	return table.StoredColumns(fields...), present, err
 }
 
 // spread picks files at even steps, with the first and the last among them.

@@ -98,6 +98,11 @@ func (s *steps) readFiles(v view) {
 			rows = fmt.Sprintf("Table.AddColumn(%s,\n        %s, each %s, type nullable %s)", rows, mText(c.Name), mKey(c.Kind, len(v.Keys)-position), mType(c.Kind))
 		}
 	}
+	for _, c := range v.Columns {
+		for _, earlier := range c.Earlier {
+			rows = fmt.Sprintf("Table.RenameColumns(%s,\n        {%s, %s}, MissingField.Ignore)", rows, mText(earlier), mText(c.Name))
+		}
+	}
 	s.add("Rows", fmt.Sprintf("Table.Combine(Table.TransformRows(Files, (file) => %s))", rows))
 }
 

@@ -43,8 +43,10 @@ func sparkView(v view) string {
 		return fmt.Sprintf(create, sparkName(v.name), v.selectList(sparkName, asStored), from, v.sideFilter())
 	}
 	files := sparkName(v.name + "_files")
-	list := " * "
+	list, from := " * ", files
 	switch {
+	case v.hasEarlierNames():
+		list, from = v.selectList(sparkName, v.sparkKey), files+"\nNATURAL LEFT JOIN ("+v.noRows(sparkName)+")"
 	case v.hasCaptions():
 		list = v.selectList(sparkName, v.sparkKey)
 	case len(v.Keys) > 0:
@@ -56,7 +58,7 @@ func sparkView(v view) string {
 		}
 		list += "\n"
 	}
-	return sparkFiles(v, files) + fmt.Sprintf(create, sparkName(v.name), list, files, "")
+	return sparkFiles(v, files) + fmt.Sprintf(create, sparkName(v.name), list, from, "")
 }
 
 func sparkFiles(v view, name string) string {

@@ -77,7 +77,7 @@ func synapseFiles(v view, depth int) string {
 		pattern = strings.TrimSuffix(pattern, ".parquet")
 	}
 	list := " * "
-	if v.hasCaptions() || len(v.Keys) > 0 {
+	if v.hasCaptions() || v.hasEarlierNames() || len(v.Keys) > 0 {
 		list = v.selectList(tsqlName, func(c Column) string {
 			position, isKey := v.key(c)
 			if !isKey {
@@ -96,12 +96,14 @@ func synapseFiles(v view, depth int) string {
 // inference if it cannot name every type.
 func openRowset(place, format string, columns []Column) string {
 	from := fmt.Sprintf("FROM OPENROWSET(BULK %s, FORMAT = '%s')", quoteText(place), format)
-	lines := make([]string, len(columns))
-	for i, c := range columns {
-		if tsqlType(c.Kind) == "" || strings.ContainsAny(c.Name, "\r\n") {
+	var lines []string
+	for _, c := range columns {
+		if tsqlType(c.Kind) == "" || strings.ContainsAny(strings.Join(c.names(), ""), "\r\n") {
 			return from + " AS [rows]"
 		}
-		lines[i] = "  " + tsqlName(c.Name) + " " + tsqlType(c.Kind)
+		for _, name := range c.names() {
+			lines = append(lines, "  "+tsqlName(name)+" "+tsqlType(c.Kind))
+		}
 	}
 	return from + " WITH (\n" + strings.Join(lines, ",\n") + "\n) AS [rows]"
 }

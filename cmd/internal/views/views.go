@@ -177,6 +177,9 @@ func (v view) selectList(quote func(string) string, value func(Column) string) s
 	items := make([]string, len(v.Columns))
 	for i, c := range v.Columns {
 		items[i] = quote(c.Name)
+		if len(c.Earlier) > 0 {
+			items[i] = "COALESCE(" + joinEach(c.names(), quote) + ")"
+		}
 		if expression := value(c); expression != "" {
 			items[i] = expression
 		}
@@ -187,10 +190,38 @@ func (v view) selectList(quote func(string) string, value func(Column) string) s
 	return "\n  " + strings.Join(items, ",\n  ") + "\n"
 }
 
+// joinEach lists what write makes of each name.
+func joinEach(names []string, write func(string) string) string {
+	written := make([]string, len(names))
+	for i, name := range names {
+		written[i] = write(name)
+	}
+	return strings.Join(written, ", ")
+}
+
+// noRows returns a query without rows that has every name of every stored column. Beside
+// it, a view can name a column that none of its files has, or has any longer.
+func (v view) noRows(quote func(string) string) string {
+	var nulls []string
+	for _, c := range v.Columns {
+		null := "NULL"
+		if c.Kind != "" && len(c.Parts) == 0 {
+			null = "CAST(NULL AS " + sqlType(c.Kind) + ")"
+		}
+		nulls = append(nulls, joinEach(c.names(), func(name string) string { return null + " AS " + quote(name) }))
+	}
+	return "SELECT " + strings.Join(nulls, ", ") + " WHERE false"
+}
+
 func asStored(Column) string { return "" }
 
 func (v view) hasCaptions() bool {
 	return slices.ContainsFunc(v.Columns, func(c Column) bool { return c.Caption != c.Name })
+}
+
+// hasEarlierNames reports whether the files have some field under several names.
+func (v view) hasEarlierNames() bool {
+	return slices.ContainsFunc(v.Columns, func(c Column) bool { return len(c.Earlier) > 0 })
 }
 
 // sqlType spells a type as DuckDB and Spark both understand it.

@@ -1,0 +1,54 @@
+package views
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/fixtures"
+	"github.com/lakearchive/lakearchive/fixtures/entries"
+	"github.com/lakearchive/lakearchive/lake/entity"
+)
+
+func TestAFieldUnderTwoCaptionsIsOneColumn(t *testing.T) {
+	const present = "AmountLCY-17"
+	now := entries.Entity()
+	now.Columns = slices.Clone(now.Columns)
+	now.Columns[slices.IndexFunc(now.Columns, func(c fixtures.Column) bool { return c.Name == entries.Amount })].Name = present
+	st := entries.NewLake(t, now)
+	// The one file with the earlier caption is not among those that a sample would hold.
+	for n := range 3 * sampledFiles {
+		writer := now
+		if n == 1 {
+			writer = entries.Entity()
+		}
+		if err := writer.WriteData(t.Context(), st, fmt.Sprintf("part-%02d.parquet", n), []fixtures.Row{entries.Row(n, "2026-01-01")}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := entity.Load(t.Context(), st, entries.Name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	described, err := Describe(t.Context(), st, s, Options{Name: "Entry"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(described.Columns) != len(now.Columns) {
+		t.Errorf("the columns are %+v", described.Columns)
+	}
+	for engine, parts := range map[Engine][]string{
+		DuckDB:  {`COALESCE("AmountLCY-17", "Amount-17") AS "AmountLCY-17"`, "UNION ALL BY NAME"},
+		Spark:   {"COALESCE(`AmountLCY-17`, `Amount-17`) AS `AmountLCY-17`", "NATURAL LEFT JOIN"},
+		Synapse: {"COALESCE([AmountLCY-17], [Amount-17]) AS [AmountLCY-17]", "  [Amount-17] decimal("},
+		PowerBI: {`{"Amount-17", "AmountLCY-17"}, MissingField.Ignore`},
+	} {
+		view := For(engine, Lake{Path: "/lake"}, described)[0].SQL
+		for _, part := range parts {
+			if !strings.Contains(view, part) {
+				t.Errorf("the view for %s lacks %s:\n%s", engine, part, view)
+			}
+		}
+	}
+}
