@@ -53,7 +53,7 @@ func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space 
 	// found is by [keyindex.DestroyedKey.Blanked], so its first set holds whole rows.
 	found, anyBlanked := make([]scan.RowSet, 1+len(s.State.Blanked)), false
 	err = source.FindDestroyed(ctx, space, destroyed, s.State.ErasedBy, func(row scan.DestroyedRow) {
-		if int(row.Blanked) < len(found) && !found[row.Blanked].Has(row.At) {
+		if row.Match == scan.SameRow && int(row.Blanked) < len(found) && !found[row.Blanked].Has(row.At) {
 			found[row.Blanked].Add(row.At)
 			anyBlanked = anyBlanked || row.Blanked > 0
 		}

@@ -47,17 +47,19 @@ func markOutdated(ctx context.Context, e *storedEntity, r *Result) error {
 	return nil
 }
 
+// adopted returns the stored files that have come from outside, and have rows that may stay.
+func (e *storedEntity) adopted() []*rewrite.File {
+	stored := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 })
+	// Until an entity's first consolidation no file has been checked, though a split has recorded them.
+	anyChecked := slices.ContainsFunc(stored, func(f *rewrite.File) bool { return !f.Unchecked })
+	return rewrite.Where(stored, func(f *rewrite.File) bool { return f.Unchecked && (anyChecked || e.Snapshot.Unknown(f.File)) })
+}
+
 // markKeylessDoubles sets aside the rows without a key that an adopted file
 // repeats, value for value, from the other files.
 func markKeylessDoubles(ctx context.Context, e *storedEntity, decided *decisions) error {
-	stored := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 })
-	isAdopted := func(f *rewrite.File) bool { return f.Unchecked }
-	// Until an entity's first consolidation no file has been checked, though a split has recorded them.
-	if !slices.ContainsFunc(stored, func(f *rewrite.File) bool { return !f.Unchecked }) {
-		isAdopted = func(f *rewrite.File) bool { return e.Snapshot.Unknown(f.File) }
-	}
-	adopted := rewrite.Where(stored, isAdopted)
-	known := rewrite.Where(stored, func(f *rewrite.File) bool { return !isAdopted(f) })
+	adopted := e.adopted()
+	known := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 && !slices.Contains(adopted, f) })
 	if len(known) == 0 {
 		return nil
 	}

@@ -52,29 +52,38 @@ func keySource(e *storedEntity, files []*rewrite.File) scan.Source {
 
 // findDestroyed looks for destroyed rows in the files that have come from outside.
 // It deals at once with those whose key will not be resolved: they have none, or are
-// being set aside. It leaves the others for [resolver.withoutDestroyed].
-func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity) error {
+// being set aside. It leaves the others for [resolver.withoutDestroyed]. In unseen, the
+// files that expire and erase cannot have searched, it also looks for lookalikes.
+func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory, unseen []*rewrite.File) error {
 	if len(e.destroyed.Files()) == 0 {
 		return nil
 	}
 	foreign := rewrite.Where(r.files.all, func(f *rewrite.File) bool { return f.Rows > 0 && (f.Incoming || f.Unchecked) })
-	unresolved := rowSet{}
+	unresolved, resembling := rowSet{}, map[scan.Match]destroyedRows{scan.SameID: {}, scan.SameNumber: {}, scan.SameNumberElsewhere: {}}
 	err := keySource(e, foreign).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
 		f := foreign[row.At.File()]
 		at := place{r.files.numbers[f], uint32(row.At.Row())}
+		if row.Match != scan.SameRow {
+			resembling[row.Match].add(row.Blanked, at, r.files)
+			return
+		}
 		r.recognised.add(row.Blanked, at, r.files)
 		if row.LacksID || !f.Action(at.row).Stays() {
 			unresolved.add(at, f.Rows)
 		}
 	})
+	if err != nil {
+		return err
+	}
 	unresolved.each(func(at place) { r.destroyAgain(at, r.recognised.listsOf(nil, at)) })
+	r.lookalikes, err = sortLookalikes(ctx, e, m, r.files, unseen, resembling)
 	return err
 }
 
 // withoutDestroyed deals with the rows of h if any of them has been destroyed, and
 // returns the versions that are left to resolve.
 func (r *resolver) withoutDestroyed(h history) history {
-	if len(r.recognised) == 0 {
+	if len(r.recognised) == 0 && r.lookalikes.isEmpty() {
 		return h
 	}
 	isChecked := func(item spill.Item[version]) bool {
@@ -89,6 +98,8 @@ func (r *resolver) withoutDestroyed(h history) history {
 	// A stored row that has been checked is one that the command saw, and let stay.
 	if slices.ContainsFunc(h, isChecked) {
 		lists = slices.DeleteFunc(lists, func(blanked uint32) bool { return blanked == wholeRow })
+	} else {
+		lists = r.lookalikes.settle(h, lists, r.files)
 	}
 	if len(lists) == 0 {
 		return h
@@ -135,6 +146,13 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, destroye
 					return nil, err
 				}
 				keys = append(keys, row.Key.Destroyed(blanked), alias.Destroyed(blanked))
+				for _, columns := range e.Snapshot.State.ErasedBy {
+					resemblance, err := row.Resemblance(ctx, columns)
+					if err != nil {
+						return nil, err
+					}
+					keys = append(keys, resemblance.Destroyed(blanked))
+				}
 			}
 			return keys, nil
 		})

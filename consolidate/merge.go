@@ -65,6 +65,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err != nil {
 		return merged{}, err
 	}
+	e.lookalikes = opts.Lookalikes
 	in, err := readDeltas(ctx, e, m.toRead(deltas, opts), m, opts, hints)
 	if err != nil {
 		return merged{}, err
@@ -102,7 +103,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
-	decided, err := resolve(ctx, e, files, in, reset)
+	decided, err := resolve(ctx, e, files, in, m, reset)
 	if err != nil {
 		return merged{}, err
 	}

@@ -17,6 +17,8 @@ type Common struct {
 	entity.Options
 	// DryRun works out the result, and writes nothing to the lake.
 	DryRun bool
+	// Lookalikes answers the question of that name.
+	Lookalikes Answers
 
 	sizes sizes // lets tests reach large-scale paths with little data
 }

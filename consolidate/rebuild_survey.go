@@ -83,11 +83,28 @@ func (s companySurvey) spellings(key string) (names []string) {
 // scanCompanies calls fn with each row of f. Rows that spell their company alike
 // get the same pointer. Ages are read only if there is a delete window.
 func scanCompanies(ctx context.Context, e *storedEntity, f *rewrite.File, fn func(row uint32, c *company, timestamp, age int64)) error {
+	if !e.window.isOn() {
+		return scanCompaniesBy(ctx, e, f, nil, fn)
+	}
+	return scanCompaniesBy(ctx, e, f, &e.ages, fn)
+}
+
+// scanCreated is scanCompanies with each row's SystemCreatedAt for its age.
+func scanCreated(ctx context.Context, e *storedEntity, f *rewrite.File, fn func(row uint32, c *company, timestamp, created int64)) error {
+	created, err := newDateColumn(e.Table, e.Table.CreatedAt)
+	if err != nil {
+		return err
+	}
+	return scanCompaniesBy(ctx, e, f, &ageReader{column: created}, fn)
+}
+
+// scanCompaniesBy is scanCompanies with the ages that a reader gives, which may be nil.
+func scanCompaniesBy(ctx context.Context, e *storedEntity, f *rewrite.File, ages *ageReader, fn func(row uint32, c *company, timestamp, age int64)) error {
 	const timestampAt, companyAt, agesAt = 0, 1, 2
 	// Without a company column the timestamp takes its place, and is not looked at.
 	names := []string{e.Table.Timestamp, cmp.Or(e.Table.Company, e.Table.Timestamp)}
-	if e.window.isOn() {
-		names = append(names, e.ages.names()...)
+	if ages != nil {
+		names = append(names, ages.names()...)
 	}
 	seen := map[string]*company{}
 	companyOf := func(name []byte) *company {
@@ -108,8 +125,8 @@ func scanCompanies(ctx context.Context, e *storedEntity, f *rewrite.File, fn fun
 		companies = evaluator.Evaluate(companies, &column, companyOf(nil), companyOf)
 		for row, c := range companies {
 			age := int64(blankAge)
-			if e.window.isOn() {
-				age = e.ages.in(batch[agesAt:], row)
+			if ages != nil {
+				age = ages.in(batch[agesAt:], row)
 			}
 			fn(first+uint32(row), c, batch[timestampAt].Int(row), age)
 		}

@@ -75,6 +75,7 @@ type resolver struct {
 	run int64
 	// recognised holds the rows that have a destroyed key or alias.
 	recognised destroyedRows
+	lookalikes lookalikes
 	// rereadsPurges is the answer of mayRereadPurges.
 	rereadsPurges bool
 }
@@ -92,10 +93,10 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 
 // resolve gives each row that has a version its action. reset is nil unless
 // companies are being rebuilt.
-func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, reset *rebuild) (*decisions, error) {
+func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (*decisions, error) {
 	defer in.versions.Free()
 	r := newResolver(e, files, in)
-	if err := r.findDestroyed(ctx, e); err != nil {
+	if err := r.findDestroyed(ctx, e, m, slices.Concat(in.files, e.adopted())); err != nil {
 		return nil, err
 	}
 	var err error
@@ -105,7 +106,7 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 	for side, rows := range rebuiltRows(e.stored) {
 		r.leaving[side][entity.Rebuilt] += rows
 	}
-	return r.decisions, eachKey(ctx, in.versions, func(h history) error {
+	err = eachKey(ctx, in.versions, func(h history) error {
 		h = r.withoutDestroyed(h)
 		outrankPutBack(h, e.putBack)
 		if reset != nil && reset.takes(h) {
@@ -120,6 +121,10 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 		_, err := r.resolveKey(h)
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return r.decisions, r.lookalikes.checkAnswered(ctx, e, files)
 }
 
 // compareWithStored counts, for each delta, the new rows and deletions that are

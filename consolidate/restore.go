@@ -41,7 +41,7 @@ func RestoreRemoved(ctx context.Context, st lake.Store, name, run string, opts C
 	)
 	do := func(ctx context.Context, s *entity.Snapshot, r *entity.Run) error {
 		return rewrite.Do(st, s, r, opts.sizes.spill, func(j *rewrite.Job) (err error) {
-			result, err = restore(ctx, st, j, run)
+			result, err = restore(ctx, st, j, run, opts.Lookalikes)
 			return err
 		})
 	}
@@ -76,7 +76,7 @@ func listRemoved(ctx context.Context, st lake.Reader, name, typed string) (strin
 }
 
 // restore is a merge whose incoming rows come from removed/.
-func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Result, error) {
+func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, lookalikes Answers) (Result, error) {
 	var result Result
 	if err := j.Snapshot.CheckNoneOutdated(); err != nil {
 		return result, err
@@ -99,6 +99,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Re
 	if err != nil {
 		return result, err
 	}
+	e.lookalikes = lookalikes
 	if err := e.checkStored(ctx); err != nil {
 		return result, err
 	}
@@ -118,7 +119,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string) (Re
 		return result, err
 	}
 	r := newResolver(e, files, in)
-	if err := r.findDestroyed(ctx, e); err != nil {
+	if err := r.findDestroyed(ctx, e, m, nil); err != nil {
 		return result, err
 	}
 	if err := eachKey(ctx, in.versions, func(h history) error { return r.restoreKey(r.withoutDestroyed(h)) }); err != nil {

@@ -44,6 +44,13 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 			p.secret = append(p.secret, c.Column)
 		}
 		p.likeness = s.likeness()
+		// A guard on the company alone leaves no value to know the rows by.
+		if p.likeness.Columns == nil && p.Definition != nil {
+			p.likeness.Columns = p.NamingColumns()
+			if p.dating != nil {
+				p.likeness.Columns = []string{p.dating.Column}
+			}
+		}
 		// Any of these may hold the values, and a search cannot show that it does not.
 		if p.damaged, err = lake.ListAll(ctx, st, p.snapshot.Layout.Damaged()+"/"); err != nil {
 			return err

@@ -12,7 +12,6 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
-	"github.com/lakearchive/lakearchive/lake/scan"
 )
 
 // Expire destroys the archived rows that are dated before a day, and their like in
@@ -25,9 +24,12 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 			return err
 		}
 		older := rule.Rule{Column: p.dating.Column, TimeZone: p.dating.TimeZone, Before: before}
-		p.why, p.rule, p.likeness = entity.Expired, older.String(), scan.Likeness{Timestamp: true}
-		p.expiresBefore = before
+		p.why, p.rule, p.expiresBefore = entity.Expired, older.String(), before
+		if p.Definition != nil {
+			p.likeness.Columns = []string{older.Column}
+		}
 		if stored := p.snapshot.State.Rule; stored != nil && !stored.Covers(older) {
+			p.likeness.Timestamp = true // a copy of the row may be one of those that stay live
 			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
 		}
 		waits := func(f entity.File) bool { return !f.Placed }

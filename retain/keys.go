@@ -15,9 +15,9 @@ import (
 // A version is one row. It is sorted under the Hi of its key.
 type version struct {
 	lo uint64
-	// alias is set if the row goes.
-	alias     keyindex.Key
-	timestamp int64
+	// alias and resemblance are set if the row goes.
+	alias, resemblance keyindex.Key
+	timestamp          int64
 	// file and row say where a row of removed/ lies.
 	file, row      uint32
 	isStored, goes bool
@@ -60,7 +60,8 @@ func (p *plan) followKeys(ctx context.Context, space *spill.Space, going []*rewr
 			if !current.Value.goes {
 				continue
 			}
-			keys = append(keys, keyindex.Key{Hi: current.Hash, Lo: current.Value.lo}.Destroyed(blanked), current.Value.alias.Destroyed(blanked))
+			keys = append(keys, keyindex.Key{Hi: current.Hash, Lo: current.Value.lo}.Destroyed(blanked),
+				current.Value.alias.Destroyed(blanked), current.Value.resemblance.Destroyed(blanked))
 			for _, v := range sameKey {
 				if !v.Value.isStored {
 					p.removed[v.Value.file].SetAction(v.Value.row, rewrite.Drop)
@@ -95,6 +96,9 @@ func (p *plan) readVersions(ctx context.Context, space *spill.Space, going []*re
 					}
 					if v.goes {
 						if v.alias, err = row.Alias(ctx, p.likeness); err != nil {
+							return err
+						}
+						if v.resemblance, err = row.Resemblance(ctx, p.likeness.Columns); err != nil {
 							return err
 						}
 					}

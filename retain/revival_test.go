@@ -3,6 +3,7 @@ package retain_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,6 +47,69 @@ func exported(t *testing.T, rows []row) *laketest.Memory {
 	return st
 }
 
+// exportAndAnswer checks that an export stops the entity and offers an answer, and gives it.
+func exportAndAnswer(t *testing.T, st lake.Store, answer string, rows ...row) {
+	t.Helper()
+	data := readback.Take(t, st, "data/")
+	must(t, table().WriteDelta(t.Context(), st, "lookalikes.csv", rows))
+	_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	if err == nil || !strings.Contains(err.Error(), `--lookalikes "`+answer+`"`) {
+		t.Fatalf("the run gave %v, which does not offer %s", err, answer)
+	}
+	readback.WantUnchanged(t, st, "data/", data)
+	var opts consolidate.Options
+	opts.Lookalikes, err = consolidate.Lookalikes().Parse([]string{answer})
+	must(t, err)
+	_, err = consolidate.Run(t.Context(), st, name, opts)
+	must(t, err)
+}
+
+// migrated returns rows as a new database has them, which keeps none of their system columns.
+func migrated(digit string, rows ...row) (moved []row) {
+	for _, r := range rows {
+		moved = append(moved, with(r, fixtures.SystemID, "{"+digit+r[fixtures.SystemID][2:], fixtures.Timestamp, "9"+r[fixtures.Timestamp],
+			fixtures.CreatedAt, "2025-06-01T00:00:00Z"))
+	}
+	return moved
+}
+
+func TestDestroyedRowsStayOutUnderAnyKey(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		for shape, again := range map[string][]row{
+			"renamed and changed": copiedTo("South", entries(1, 8)...),
+			"moved":               migrated("A", entries(1, 8)...),
+			"renamed and moved":   migrated("A", inCompany("South", entries(1, 8)...)...),
+		} {
+			t.Run(label+" "+shape, func(t *testing.T) {
+				st := exported(t, entries(1, 8))
+				_, err := d.do(t.Context(), st)
+				must(t, err)
+				answer := again[0][fixtures.Company] + "=same"
+				if label+" "+shape == "expire renamed and changed" {
+					export(t, st, again...)
+				} else {
+					exportAndAnswer(t, st, answer, again...)
+				}
+				export(t, st, again...)
+				exportAndAnswer(t, st, answer, migrated("B", again...)...)
+				readback.WantRows(t, "stored", readback.Entity(t, st, name), d.leaves(slices.Concat(entries(1, 8), again, migrated("B", again...))))
+				wantNowhere(t, st, secret)
+			})
+		}
+	}
+}
+
+func TestAnotherCompanyPostsTheNumberOfAnErasedRowWithoutAStop(t *testing.T) {
+	south := migrated("A", inCompany("South", entries(1, 7)...)...)
+	st := exported(t, append(entries(1, 8), south[:6]...))
+	_, err := everyDestruction(t)["erase"].do(t.Context(), st)
+	must(t, err)
+	posted := with(south[6], fixtures.CreatedAt, time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	if result := export(t, st, posted); result.Inserted != 1 {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestARenamedCompanyBringsNoErasedValueBack(t *testing.T) {
 	for _, columns := range [][]string{nil, {person}} {
 		l := newLedger(t)
@@ -71,7 +135,7 @@ func TestAnErasureTakesNoRowOfACopiedCompanyThatItDidNotMatch(t *testing.T) {
 	_, err := eraseCustomer(t.Context(), st)
 	must(t, err)
 	renamed := inCompany("Renamed", copied)
-	export(t, st, renamed...)
+	exportAndAnswer(t, st, "Renamed=different", renamed...)
 	wantStored(t, st, slices.Concat(where(entries(1, 8), isOthers), []row{copied}, renamed))
 
 	// An erasure in a trial copy says nothing about the company that is exported later.
@@ -79,7 +143,8 @@ func TestAnErasureTakesNoRowOfACopiedCompanyThatItDidNotMatch(t *testing.T) {
 	st = exported(t, trial)
 	_, err = retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted, "Company = Trial"), nil, confirmed())
 	must(t, err)
-	export(t, st, entries(1, 8)...)
+	exportAndAnswer(t, st, "North=different", entries(1, 8)...)
+	export(t, st, entries(1, 8)...) // the answer is needed only once
 	wantStored(t, st, slices.Concat(where(trial, isOthers), entries(1, 8)))
 }
 
@@ -201,9 +266,14 @@ func TestDestroyedRowsStayOutThroughChangesAndRenames(t *testing.T) {
 			export(t, st, rows...)
 			readback.WantUnchanged(t, st, entity.LayoutOf(name).Destroyed(), keys)
 
-			// The command did not cover a copy of the company.
+			// An expiry covers a copy of the company, and an erasure that named the company does not.
 			copied := copiedTo("Copy", entries(1, 8)...)
-			export(t, st, copied...)
+			if label == "expire" {
+				export(t, st, copied...)
+				copied = d.leaves(copied)
+			} else {
+				exportAndAnswer(t, st, "Copy=different", copied...)
+			}
 			wantStored(t, st, append(want, copied...))
 		})
 	}
@@ -214,7 +284,7 @@ func TestACopyThatIsExportedLaterLosesOnlyRowsThatMeetTheGuards(t *testing.T) {
 	_, err := eraseCustomer(t.Context(), st)
 	must(t, err)
 	copied := copiedTo("South", with(entry(7), customer, "C1", person, "Person 1"), entry(14))
-	export(t, st, copied...)
+	exportAndAnswer(t, st, "South=different", copied...)
 	wantStored(t, st, append(where(entries(1, 14), isOthers), copied[0]))
 	wantNowhere(t, st, secret)
 }

@@ -32,7 +32,8 @@ lakearchive consolidate --entity GLEntry --delete-window 2y`,
 			switchFlag("rebuild", "after a reset, set the stored rows of the deltas' companies aside and load the deltas; needs --entity"),
 			textFlag("company", "rebuild only the rows of the company `C`"),
 			textFlag("since", "rebuild from the deltas written from this `TIME` on, such as 2026-03-01T14:00:00Z"),
-			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside")),
+			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside"),
+			lookalikesFlag()),
 		run: runConsolidate,
 	}
 }
@@ -42,6 +43,11 @@ func settleFlag() cli.Flag {
 }
 
 func keepDeltasFlag() cli.Flag { return switchFlag("keep-deltas", "never delete a delta") }
+
+// lookalikesFlag has no variable, since an answer must not be left over for the next question.
+func lookalikesFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: consolidate.Lookalikes().Flag, Usage: "when a run asks, the `ANSWER` same or different, or COMPANY=ANSWER; may be repeated"}
+}
 
 func runConsolidate(ctx context.Context, inv *invocation) error {
 	rebuild := inv.flags.Bool("rebuild")
@@ -57,8 +63,12 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 	if inv.flags.IsSet("since") && !valid {
 		return usagef("--since %q is no time; write one such as 2026-03-01T14:00:00Z or 2026-03-01T15:00+01:00", inv.flags.String("since"))
 	}
+	lookalikes, err := inv.answers(consolidate.Lookalikes())
+	if err != nil {
+		return err
+	}
 	lk, err := inv.selectWithSettings(ctx)
-	if err == nil && rebuild {
+	if err == nil && (rebuild || len(lookalikes) > 0) {
 		err = requireEntity(lk)
 	}
 	if err != nil {
@@ -68,6 +78,7 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 		opts := lk.ConsolidateOptions(name)
 		opts.Rebuild, opts.Company = rebuild, inv.flags.String("company")
 		opts.Since, opts.AllowShrink = since, inv.flags.Bool("allow-shrink")
+		opts.Lookalikes = lookalikes
 		return opts
 	})
 	failures, _ := errors.AsType[pipeline.Failures](err)
@@ -88,6 +99,10 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 		describeConsolidations(out, results)
 		describeUpkeep(out, upkeep, inv.dryRun)
 	})
+}
+
+func (inv *invocation) answers(q consolidate.Question) (consolidate.Answers, error) {
+	return q.Parse(inv.flags.StringSlice(q.Flag))
 }
 
 // setConsolidationVariables gives Azure Pipelines its output variables.

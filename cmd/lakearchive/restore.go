@@ -20,7 +20,8 @@ and the manifests are put back, so that Synapse can take over again.`,
 lakearchive restore --lake ./lake --entity GLEntry --removed 20250106T020000-000042-9f3a`,
 		flags: writingFlags(
 			listFlag("entity", "the entity `E` to restore"), pathFlag(),
-			textFlag("removed", "only bring back the rows that this `RUN` set aside; history lists the runs")),
+			textFlag("removed", "only bring back the rows that this `RUN` set aside; history lists the runs"),
+			lookalikesFlag()),
 		run: runRestore,
 	}
 }
@@ -69,8 +70,14 @@ func describeRestore(out *output.Text, r split.Restored, dryRun bool) {
 }
 
 func restoreRemoved(ctx context.Context, inv *invocation, lk *pipeline.Lake, run string) error {
+	lookalikes, err := inv.answers(consolidate.Lookalikes())
+	if err != nil {
+		return err
+	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (consolidate.Result, error) {
-		return consolidate.RestoreRemoved(ctx, lk.Store, name, run, lk.CommonOptions(name))
+		opts := lk.CommonOptions(name)
+		opts.Lookalikes = lookalikes
+		return consolidate.RestoreRemoved(ctx, lk.Store, name, run, opts)
 	})
 	var advice advice
 	for _, result := range results {

@@ -50,7 +50,7 @@ type Destruction struct {
 	Rule string `json:"rule"`
 	// Columns is set if only these were blanked.
 	Columns []string `json:"columns,omitempty"`
-	// ErasedBy holds the columns by whose values an erasure chose the rows, for
+	// ErasedBy holds the columns by whose values the rows were chosen, for
 	// [Memory.ErasedBy]. Only history has it, and a command's result does not.
 	ErasedBy []string `json:"erased_by,omitempty"`
 	// Rows and Sums are of the stored rows, and RemovedRows counts those in removed/.

@@ -69,7 +69,7 @@ type Memory struct {
 	Retention Retention                  `json:"retention,omitzero"`
 	// Blanked holds each list of columns that an erasure has blanked.
 	Blanked [][]string `json:"blanked,omitempty"`
-	// ErasedBy holds each list of columns by whose values an erasure has chosen rows.
+	// ErasedBy holds each list of columns by whose values expire or erase has chosen rows.
 	ErasedBy [][]string `json:"erased_by,omitempty"`
 	// Auxiliary holds the names of the auxiliary files. Those of format 1 are not known.
 	Auxiliary []string `json:"auxiliary,omitempty"`

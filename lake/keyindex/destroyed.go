@@ -18,7 +18,8 @@ const DestroyedSuffix = ".destroyed"
 // DestroyedKey records that expire or erase has destroyed a row, or some of its
 // values, so that no export brings them back. It is stored under the Hi of its
 // key, and unlike a tombstone it holds for every version of the row, for good. Beside
-// the row's own key, an alias of it is stored, which holds under every name of a company.
+// the row's own key, an alias of it is stored, which holds under every name of a company,
+// and a resemblance, which holds under every systemId.
 type DestroyedKey struct {
 	Lo uint64
 	// Blanked is 0 for the whole row. Otherwise it counts from 1 to one of the

@@ -7,25 +7,45 @@ import (
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// DestroyedRow is a row that expire or erase has destroyed before, or blanked.
+// Match says what a row shares with one that expire or erase has destroyed or blanked.
+type Match uint8
+
+const (
+	// SameRow has that row's key or alias. The other matches may be of another row.
+	SameRow Match = iota
+	// SameID has its systemId, in another company.
+	SameID
+	// SameNumber has its [KeyedRow.Resemblance], in the same company.
+	SameNumber
+	// SameNumberElsewhere has it in another company.
+	SameNumberElsewhere
+)
+
+// DestroyedRow is a row that expire or erase has destroyed before, or blanked, or may have.
 type DestroyedRow struct {
-	At Place
+	At    Place
+	Match Match
 	// Blanked is as in [keyindex.DestroyedKey].
 	Blanked uint32
 	LacksID bool
 }
 
-// soughtKey is a key or an alias of a row. It is sorted under its Hi.
+// soughtKey is a key, an alias or a resemblance of a row. It is sorted under its Hi.
 type soughtKey struct {
 	lo      uint64
 	at      Place
 	lacksID bool
+	// whole is the match with an entry that has the same Lo, and half with any other.
+	whole, half Match
 }
 
+// noMatch is the half match of a row's own key.
+const noMatch = SameNumberElsewhere + 1
+
 // FindDestroyed calls fn, perhaps more than once, with each row of the source that
-// has a destroyed key or alias. erasedBy is [entity.Memory.ErasedBy].
+// matches a destroyed one. erasedBy is [entity.Memory.ErasedBy].
 func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed *keyindex.Destroyed, erasedBy [][]string, fn func(DestroyedRow)) error {
-	suspects, err := s.suspects(ctx, space, destroyed)
+	suspects, err := s.suspects(ctx, space, destroyed, erasedBy)
 	if err != nil || suspects == nil {
 		return err
 	}
@@ -34,8 +54,18 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 		likenesses = append(likenesses, Likeness{Columns: columns}, Likeness{Columns: columns, Timestamp: true})
 	}
 	sought, err := SortRows(ctx, s, space, func(items []spill.Item[soughtKey], at Place, row *KeyedRow) ([]spill.Item[soughtKey], error) {
-		if suspects.MayHold(row.Key.Hi) {
-			items = append(items, spill.Item[soughtKey]{Hash: row.Key.Hi, Value: soughtKey{row.Key.Lo, at, row.LacksID}})
+		seek := func(key keyindex.Key, whole, half Match) {
+			if suspects.MayHold(key.Hi) {
+				items = append(items, spill.Item[soughtKey]{Hash: key.Hi, Value: soughtKey{key.Lo, at, row.LacksID, whole, half}})
+			}
+		}
+		seek(row.Key, SameRow, noMatch)
+		for _, columns := range erasedBy {
+			resemblance, err := row.Resemblance(ctx, columns)
+			if err != nil {
+				return nil, err
+			}
+			seek(resemblance, SameNumber, SameNumberElsewhere)
 		}
 		if !suspects.MayHold(row.inAnyCompany().Hi) {
 			return items, nil
@@ -45,7 +75,7 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 			if err != nil {
 				return nil, err
 			}
-			items = append(items, spill.Item[soughtKey]{Hash: alias.Hi, Value: soughtKey{alias.Lo, at, row.LacksID}})
+			seek(alias, SameRow, SameID)
 		}
 		return items, nil
 	})
@@ -55,18 +85,29 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	}
 	return keyindex.JoinDestroyed(ctx, destroyed, sought, func(key spill.Item[soughtKey], found []keyindex.DestroyedKey) error {
 		for _, d := range found {
+			match := key.Value.half
 			if d.Lo == key.Value.lo {
-				fn(DestroyedRow{At: key.Value.at, Blanked: d.Blanked, LacksID: key.Value.lacksID})
+				match = key.Value.whole
+			}
+			if match != noMatch {
+				fn(DestroyedRow{At: key.Value.at, Match: match, Blanked: d.Blanked, LacksID: key.Value.lacksID})
 			}
 		}
 		return nil
 	})
 }
 
-// suspects returns the hashes of the rows' keys and aliases under which something
-// has been destroyed, or nil if there is none. It reads only the key columns.
-func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *keyindex.Destroyed) (suspects keyindex.Filter, err error) {
+// suspects returns the hashes of the rows' keys, aliases and resemblances under which
+// something has been destroyed, or nil if there is none.
+func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *keyindex.Destroyed, erasedBy [][]string) (suspects keyindex.Filter, err error) {
 	hashes, err := SortRows(ctx, s, space, func(items []spill.Item[byte], _ Place, row *KeyedRow) ([]spill.Item[byte], error) {
+		for _, columns := range erasedBy {
+			resemblance, err := row.Resemblance(ctx, columns)
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, spill.Item[byte]{Hash: resemblance.Hi})
+		}
 		return append(items, spill.Item[byte]{Hash: row.Key.Hi}, spill.Item[byte]{Hash: row.inAnyCompany().Hi}), nil
 	})
 	defer hashes.Free()

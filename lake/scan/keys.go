@@ -27,6 +27,8 @@ type KeyedRow struct {
 	LacksID bool
 
 	group *groupValues
+	// naming is [Source.NamingColumns].
+	naming []string
 }
 
 // Keys passes the rows of f to fn, in batches that are valid only in the call. It
@@ -46,6 +48,7 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 		firstRow   int64
 		primaryKey = s.Definition.PrimaryKey()
 	)
+	naming := s.NamingColumns()
 	isTimed := timestamp != Absent && sel.Column(timestamp).Type.Kind == columnar.KindInt
 	for group, g := range f.Groups {
 		values := &groupValues{file: f, group: group, firstRow: firstRow, byName: map[string]*columnValues{}}
@@ -53,7 +56,7 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 			companies, rows = PerRow(&evaluator, companies, b, company, keyindex.CompanyOf), rows[:0]
 			for row, company := range companies {
 				key, hasID := keyindex.KeyOf(b.Bytes(id, row), company)
-				keyed := KeyedRow{Key: key, Company: company, Number: b.FirstRow + int64(row), LacksID: !hasID, group: values}
+				keyed := KeyedRow{Key: key, Company: company, Number: b.FirstRow + int64(row), LacksID: !hasID, group: values, naming: naming}
 				if isTimed {
 					keyed.Timestamp = b.Vectors[timestamp].Int(row)
 				}
@@ -77,6 +80,30 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 		firstRow += g.Rows
 	}
 	return nil
+}
+
+// NamingColumns returns the columns by which a row is known under another systemId: the
+// primary key, or SystemCreatedAt if the definition marks none.
+func (s Source) NamingColumns() []string {
+	if key := s.Definition.PrimaryKey(); len(key) > 0 || s.Definition == nil {
+		return key
+	}
+	if created, present := s.Definition.System(manifest.CreatedAt); present {
+		return []string{created.Name}
+	}
+	return nil
+}
+
+// Resemblance returns a key whose Hi the row shares with all rows that have its values in
+// [Source.NamingColumns] and in columns, whatever their systemId and company. Its Lo is the
+// company's tag. It is stored in the lake, so this function must never change.
+func (r *KeyedRow) Resemblance(ctx context.Context, columns []string) (keyindex.Key, error) {
+	var memory [64]byte
+	text, err := r.appendValues(ctx, memory[:0], r.naming)
+	if err == nil {
+		text, err = r.appendValues(ctx, text, columns)
+	}
+	return keyindex.Key{Hi: xxh3.Hash(text), Lo: r.Company.Tag()}, err
 }
 
 // Likeness says what a row must share with another, besides its systemId, to count
@@ -118,6 +145,10 @@ func (r *KeyedRow) appendValues(ctx context.Context, dst []byte, columns []strin
 		t, value, err := r.group.at(ctx, name, r.Number)
 		if err != nil {
 			return nil, err
+		}
+		if t.Kind == columnar.KindInt && len(value) > 0 { // as Text writes it, but faster
+			dst = strconv.AppendInt(append(dst, 0), int64(t.Decimal(value).Lo), 10)
+			continue
 		}
 		text := Text(t, value)
 		if t.Kind == columnar.KindDecimal && t.Scale > 0 {
