@@ -27,7 +27,9 @@ type keyedVersion struct {
 	key       keyindex.Key
 	company   uint64 // its Tag
 	timestamp int64
-	at        scan.Place
+	// created is in Unix seconds, and 0 unless the entity has a delete window.
+	created int64
+	at      scan.Place
 	// doubt is 1 in a file that was put back or added, and otherwise 0.
 	doubt uint8
 }
@@ -51,7 +53,7 @@ func (v *Verdict) compareKeys(ctx context.Context, space *spill.Space, files []f
 	if err := v.reportDoubledKeys(ctx, byKey); err != nil {
 		return err
 	}
-	return v.reportDoubledPrimaryKeys(ctx, byPrimary)
+	return v.reportDoubledPrimaryKeys(ctx, space, byPrimary)
 }
 
 func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyReader], index int, byKey, byPrimary *versionSorter) error {
@@ -65,6 +67,14 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 	}
 	columns, timestamps := selectKeys(sel), sel.AddSystem(manifest.Timestamp)
 	hasTimestamps := timestamps != scan.Absent && sel.Column(timestamps).Type.Kind == columnar.KindInt
+	created := scan.Absent
+	hasWindow, err := s.HasDeleteWindow()
+	if err != nil {
+		return err
+	}
+	if hasWindow {
+		created = sel.AddSystem(manifest.CreatedAt)
+	}
 	var doubt uint8
 	if s.Files[index].Unchecked {
 		doubt = 1
@@ -78,6 +88,9 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 				seen := keyedVersion{lo: row.key.Lo, key: row.key, company: w.companies[i].Tag(), at: row.at, doubt: doubt}
 				if hasTimestamps {
 					seen.timestamp = b.Vectors[timestamps].Int(i)
+				}
+				if value := b.Bytes(created, i); len(value) > 0 && sel.Column(created).Type.Kind == columnar.KindTimestamp {
+					seen.created = sel.Column(created).Type.Time(value).Unix()
 				}
 				keys = append(keys, spill.Item[keyedVersion]{Hash: row.key.Hi, Value: seen})
 				if columns.primary != nil {
@@ -161,7 +174,7 @@ func (v *Verdict) reportDoubledKeys(ctx context.Context, byKey *versionSorter) e
 	})
 }
 
-func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, byPrimary *versionSorter) error {
+func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Space, byPrimary *versionSorter) error {
 	rowsOf, surplusOf, wholesale := map[uint64]int64{}, map[uint64]int64{}, false
 	err := byPrimary.Each(ctx, func(items []spill.Item[keyedVersion]) error {
 		for i := range items {
@@ -172,21 +185,36 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, byPrimary *versi
 	if err != nil {
 		return err
 	}
-	var d doubles
+	window, err := v.subject.DeleteWindow()
+	if err != nil {
+		return err
+	}
+	purged, err := v.subject.findPurged(ctx, space, byPrimary)
+	if err != nil && !v.blocked() { // a damaged file of tombstones has been reported
+		return err
+	}
+	// all also counts the rows that have outlived the window, of which a migration leaves many.
+	var d, all doubles
 	var older []keyedVersion
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		// A stale version of a row may have a primary key that the row has given up.
-		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return v.superseded.Has(row.Value.at) })
+		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
+			return v.superseded.Has(row.Value.at) || purged.Has(row.Value.at)
+		})
 		if len(rows) == 0 {
 			return
 		}
 		newest := rows[0].Value
 		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return row.Value.key == newest.key })
 		if len(rivals) > 0 {
-			d.add(len(rivals), newest.at, rivals[0].Value.at)
+			all.add(len(rivals), newest.at, rivals[0].Value.at)
 		}
 		surplusOf[newest.company] += int64(len(rivals))
 		wholesale = wholesale || surplusOf[newest.company] > mostRepairable(rowsOf[newest.company])
+		rivals = slices.DeleteFunc(rivals, func(row spill.Item[keyedVersion]) bool { return outlivedWindow(window, row.Value, newest) })
+		if len(rivals) > 0 {
+			d.add(len(rivals), newest.at, rivals[0].Value.at)
+		}
 		for _, rival := range rivals {
 			if t := rival.Value.timestamp; 0 < t && t < newest.timestamp && !wholesale {
 				older = append(older, rival.Value)
@@ -195,6 +223,9 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, byPrimary *versi
 	})
 	if err != nil {
 		return err
+	}
+	if wholesale {
+		d = all
 	}
 	p := Problem{
 		Kind: DoubledPrimaryKey, Detail: count(d.keys, "primary key") + " held under more than one systemId",

@@ -86,6 +86,36 @@ func TestRepairOutlastsAnOldDelta(t *testing.T) {
 	wantRepaired(t, st, append(kept, changed), aside)
 }
 
+func TestRepairKeepsAPurgedRowWhoseNumberWasUsedAgain(t *testing.T) {
+	for _, shape := range []string{"its deletion was exported, and the window is off now", "no deletion was"} {
+		t.Run(shape, func(t *testing.T) {
+			rows := entries(1, 40)
+			for _, r := range rows {
+				r[fixtures.CreatedAt] = "2020-01-01T00:00:00Z"
+			}
+			reposted := func(n int, created string) row {
+				return with(entries(100+n, 1)[0], entryNo, strconv.Itoa(n), fixtures.CreatedAt, created)
+			}
+			st := flatLake(t, smallEntity(), rows)
+			export := func(window consolidate.Window, rows ...row) {
+				must(t, smallEntity().WriteDelta(t.Context(), st, window.String()+".csv", rows))
+				_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{Window: &window})
+				must(t, err)
+			}
+			window := consolidate.Window{Months: 24}
+			if shape != "no deletion was" {
+				export(window, smallEntity().Deletion(rows[0]))
+				window = consolidate.Window{}
+			}
+			reused, afterDeadlock := reposted(1, "2024-01-01T00:00:00Z"), reposted(2, "2020-01-01T00:00:05Z")
+			export(window, reused, afterDeadlock)
+
+			wantProblems(t, repair(t, st).Verdict)
+			readback.WantRows(t, "stored", readback.Entity(t, st, name), slices.Concat(rows[:1], rows[2:], []row{reused, afterDeadlock}))
+		})
+	}
+}
+
 func TestRepairSurvivesEverything(t *testing.T) {
 	t.Parallel()
 	start, kept, aside := deadlocked(t)

@@ -104,6 +104,9 @@ func (s *subject) inspect(ctx context.Context) (*Verdict, error) {
 	if err := checkTable(ctx, v, files); err != nil {
 		return nil, err
 	}
+	if err := v.checkAuxiliary(ctx); err != nil {
+		return nil, err
+	}
 	repeated, err := hashes.AnyRepeated(ctx)
 	if err == nil && repeated {
 		err = v.compareKeys(ctx, space, files)
@@ -112,9 +115,6 @@ func (s *subject) inspect(ctx context.Context) (*Verdict, error) {
 		return nil, err
 	}
 	if err := v.checkRemoved(ctx); err != nil {
-		return nil, err
-	}
-	if err := v.checkAuxiliary(ctx); err != nil {
 		return nil, err
 	}
 	return v, v.checkDestroyed(ctx, space)

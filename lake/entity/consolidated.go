@@ -3,17 +3,26 @@ package entity
 import (
 	"fmt"
 	"slices"
+
+	"github.com/lakearchive/lakearchive/internal/calendar"
 )
 
 // ConsolidateSetting is the key under which consolidate keeps its settings in the state.
 const ConsolidateSetting = "consolidate"
 
+// DeleteWindow returns the age from which the entity keeps rows that the source has deleted,
+// or the zero span if it keeps none.
+func (s *Snapshot) DeleteWindow() (calendar.Span, error) {
+	remembered, err := Setting[struct {
+		Window struct{ Months, Days int } `json:"delete_window"`
+	}](s, ConsolidateSetting)
+	return calendar.Span{Months: remembered.Window.Months, Days: remembered.Window.Days}, err
+}
+
 // HasDeleteWindow reports whether the entity keeps rows that the source has purged.
 func (s *Snapshot) HasDeleteWindow() (bool, error) {
-	remembered, err := Setting[struct {
-		Window map[string]int `json:"delete_window"`
-	}](s, ConsolidateSetting)
-	return len(remembered.Window) > 0, err
+	window, err := s.DeleteWindow()
+	return window != calendar.Span{}, err
 }
 
 // AwaitsCheck reports whether f was put back or added since a consolidation, so that the
