@@ -114,6 +114,12 @@ type companyRecord struct {
 	// Dropped says that it loaded none, and dropped the rows of that spelling.
 	Shrunk  bool `json:"shrunk,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
+	// NewName is the key of the company that a dropped one became, and Unrelated holds those
+	// that the user has said it did not.
+	NewName   string   `json:"new_name,omitempty"`
+	Unrelated []string `json:"unrelated,omitempty"`
+	// Recent is kept only under a delete window.
+	Recent recentChanges `json:"recent,omitzero"`
 	// Gone describes the deleted deltas of the last reset.
 	Gone goneDeltas `json:"gone,omitzero"`
 }

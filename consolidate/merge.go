@@ -98,12 +98,18 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 
+	undone, err := undoRecentPurges(ctx, e, in, m, opts.Backdated)
+	if err != nil {
+		return merged{}, err
+	}
+	out.DeltaRows += undone
+
 	// Steps 3 and 4: find the stored versions of each key, and pick its winner.
 	files := newSources(e.stored, in.files)
 	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
-	decided, err := resolve(ctx, e, files, in, m, reset)
+	decided, err := resolve(ctx, e, files, in, m, reset, compressedCompanies(in, opts.Backdated))
 	if err != nil {
 		return merged{}, err
 	}
@@ -131,7 +137,10 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := in.produceNeeded(ctx); err != nil {
 		return merged{}, err
 	}
-	if err := markLeftovers(ctx, e, files, in, m, decided, &out.Result); err != nil {
+	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
+		return merged{}, err
+	}
+	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, opts); err != nil {
 		return merged{}, err
 	}
 	if err := fillLacking(ctx, j, files, decided); err != nil {

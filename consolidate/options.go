@@ -51,6 +51,8 @@ type Options struct {
 	WindowColumn string
 	// DateColumn is the column of a rule that is yet to be stored. It ages migrated rows.
 	DateColumn string
+	// Backdated answers the question of that name.
+	Backdated Answers
 
 	// Rebuild sets the stored rows of the deltas' companies aside, or those of
 	// Company, and loads the deltas in their place.

@@ -12,6 +12,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // Which deltas follow a reset is decided by when they were written. Copying a lake
@@ -45,7 +46,7 @@ func asDelivered(ctx context.Context, st lake.Reader, name string, deltas []lake
 	}
 	dated := slices.Clone(deltas)
 	err = work.Tasks(ctx, len(dated), work.Holding(4*firstRowBytes), func(ctx context.Context, i int) error {
-		delivered, err := firstDelivery(ctx, st, t, dated[i])
+		delivered, _, err := firstTimes(ctx, st, t, t.DeliveredAt, dated[i])
 		dated[i].Modified = cmp.Or(delivered, dated[i].Modified)
 		return err
 	})
@@ -65,12 +66,23 @@ func asDelivered(ctx context.Context, st lake.Reader, name string, deltas []lake
 // firstRowBytes is more than the reader's first batch, which is then never cut short.
 const firstRowBytes = 2 << 20
 
-// firstDelivery returns the zero time if the delta's first row has none.
-func firstDelivery(ctx context.Context, st lake.Reader, t *rewrite.Table, e lake.Entry) (delivered time.Time, err error) {
-	errEnough := errors.New("the first row has been read")
-	place, _ := t.Index(t.DeliveredAt)
+// lastChange returns the latest SystemModifiedAt among a delta's first rows, or the zero time.
+func lastChange(ctx context.Context, st lake.Reader, t *rewrite.Table, e lake.Entry) (time.Time, error) {
+	modified, present := t.Definition.System(manifest.ModifiedAt)
+	if !present {
+		return time.Time{}, nil
+	}
+	_, latest, err := firstTimes(ctx, st, t, modified.Name, e)
+	return latest, err
+}
+
+// firstTimes returns the time that a delta's first row has in a column, and the latest in its
+// first batch. Either is zero if there is none.
+func firstTimes(ctx context.Context, st lake.Reader, t *rewrite.Table, column string, e lake.Entry) (first, latest time.Time, err error) {
+	errEnough := errors.New("the first rows have been read")
+	place, _ := t.Index(column)
 	typ := t.Columns[place].Type
-	reader := deltacsv.Reader[int, time.Time]{
+	reader := deltacsv.Reader[int, [2]time.Time]{
 		Store: st, Workers: 1,
 		Bind: func(_ lake.Entry, names []string) ([]deltacsv.Field, int, error) {
 			fields, field := slices.Repeat([]deltacsv.Field{{Type: rewrite.Text()}}, len(names)), slices.Index(t.Match(names), place)
@@ -80,16 +92,25 @@ func firstDelivery(ctx context.Context, st lake.Reader, t *rewrite.Table, e lake
 			fields[field].Type = typ
 			return fields, field, nil
 		},
-		Prepare: func(b *deltacsv.Batch, field int) (time.Time, error) {
+		Prepare: func(b *deltacsv.Batch, field int) (times [2]time.Time, err error) {
 			defer b.Release()
 			v, err := b.Vector(field)
-			if err != nil || b.Rows == 0 || v.IsNull(0) {
-				return time.Time{}, err
+			for row := 0; err == nil && row < b.Rows; row++ {
+				if v.IsNull(row) {
+					continue
+				}
+				value := typ.Time(v.Bytes(row))
+				if row == 0 {
+					times[0] = value
+				}
+				if value.After(times[1]) {
+					times[1] = value
+				}
 			}
-			return typ.Time(v.Bytes(0)), nil
+			return times, err
 		},
-		Emit: func(first time.Time) error {
-			delivered = first
+		Emit: func(times [2]time.Time) error {
+			first, latest = times[0], times[1]
 			return errEnough
 		},
 	}
@@ -99,5 +120,5 @@ func firstDelivery(ctx context.Context, st lake.Reader, t *rewrite.Table, e lake
 	if _, isBad := errors.AsType[*deltacsv.Error](err); isBad || errors.Is(err, errEnough) {
 		err = nil
 	}
-	return delivered, err
+	return first, latest, err
 }

@@ -32,10 +32,10 @@ type rebuild struct {
 	tags, sent map[uint64]bool
 	// keepBefore is the age under which a stored row stays.
 	keepBefore int64
-	// unmatchedRows counts the stored rows that go although their company is unknown,
+	// unmatchedRows counts the stored rows that go although their company is unknown.
 	unmatchedRows int64
-	// and twinRows the old rows that go because the source has them under another key.
-	twinRows int64
+	// newestStored holds the highest stored timestamp of each company.
+	newestStored map[string]int64
 
 	rest history // memory for resolveKey
 }
@@ -67,12 +67,20 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		return nil, lake.Invalidf("not every row of %s has a %s, so it can only be rebuilt whole", e.Snapshot.Name, rule.CompanyColumn)
 	}
 	r := &rebuild{opts: opts, memory: m, in: in, companies: map[string]*rebuiltCompany{}, tags: map[uint64]bool{}, sent: map[uint64]bool{}, keepBefore: e.window.purgeBefore(now)}
+	if slices.Contains(compressedCompanies(in, opts.Backdated), true) {
+		r.keepBefore = keyindex.SparesNone
+	}
 	stored, err := surveyCompanies(ctx, e, r.keepBefore)
 	if err != nil {
 		return nil, err
 	}
+	r.newestStored = map[string]int64{}
+	for key, share := range stored.totals() {
+		r.newestStored[key] = share.newest
+	}
 	evidence := resetEvidence{memory: m, stored: stored.totals(), survey: stored, opts: opts, listed: listed, keyChanged: len(e.unmatched) > 0 || hints.soleCompany != nil}
 	evidence.sentAgain = func(key string) (sentAgain, error) { return countSentAgain(ctx, e, in, stored, key, r.keepBefore) }
+	evidence.lastChange = func(d lake.Entry) (time.Time, error) { return lastChange(ctx, e.Store, e.Table, d) }
 	evidence.hasCompanies = e.Table.Company != ""
 	chosen, err := evidence.choose(in)
 	if err != nil {
@@ -193,7 +201,7 @@ func (r *rebuild) resolveKey(res *resolver, h history) error {
 				return err
 			}
 		case !v.isRow():
-		case !resent && v.age < r.keepBefore:
+		case !resent && v.age < r.keepBefore && res.files.at(v.at).Action(v.at.row).Stays():
 			rest = append(rest, item)
 		case v.origin == fromLake:
 			res.leave(v, rewrite.AsRebuilt, entity.Rebuilt)
@@ -260,7 +268,7 @@ func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, 
 	if err := r.checkSize(whole); err != nil {
 		return err
 	}
-	result.KeptOld = whole.kept - r.twinRows
+	result.KeptOld = whole.kept
 	if err := setAsideOnce(ctx, e, files); err != nil {
 		return err
 	}

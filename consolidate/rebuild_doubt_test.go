@@ -127,6 +127,40 @@ func TestTouchedDeltaIsStillFromBeforeTheReset(t *testing.T) {
 	}
 }
 
+func TestUnreadDeltaMustShowThatItFollowsTheReset(t *testing.T) {
+	t.Parallel()
+	const modified = "SystemModifiedAt-2000000003"
+	rows := series(1, 3, newDay) // the source goes back to just what the lake holds
+	for shape, change := range map[string]row{
+		"a change":                  with(newer(rows[0]), modified, "2026-06-01T11:00:00Z"),
+		"a change without its time": newer(rows[0]),
+		"a deletion":                entries().Deletion(rows[0]),
+	} {
+		t.Run(shape, func(t *testing.T) {
+			b := newBooks(t, entries(fixtures.Column{Name: modified, Type: fixtures.DateTime}), rows)
+			c := b.clock()
+			b.export("before.csv", change)
+			c.now = c.now.Add(time.Hour)
+			since := Options{Rebuild: true, Since: c.now}
+			b.export("reset.csv", rows...)
+			c.now = c.now.Add(time.Hour)
+			b.touch("before.csv")
+			b.wantRefusal(rebuilding(), "before.csv", "move it out")
+			if shape == "a change" {
+				b.wantRefusal(since, "before.csv", "move it out")
+				b.consolidate(Options{KeepDeltas: true}) // to have been read since proves nothing
+				b.wantRefusal(since, "before.csv", "move it out")
+			}
+
+			laketest.Delete(t, b, waiting+"before.csv")
+			later := with(newer(rows[1]), modified, "2026-06-01T13:30:00Z")
+			b.export("later.csv", later)
+			b.consolidate(rebuilding())
+			b.want(rows[0], later, rows[2])
+		})
+	}
+}
+
 func TestRebuildSetsEachRowAsideOnce(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 4, newDay)

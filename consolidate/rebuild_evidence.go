@@ -29,6 +29,7 @@ type resetEvidence struct {
 	// hasCompanies says that the entity has the column $Company.
 	hasCompanies bool
 	sentAgain    func(company string) (sentAgain, error)
+	lastChange   func(lake.Entry) (time.Time, error)
 }
 
 // deltaOfCompany is a delta that holds rows of one company.
@@ -69,8 +70,8 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 	}
 	chosen := map[string]rebuiltCompany{}
 	var (
-		partial []string
-		undated error
+		partial          []string
+		undated, touched error
 	)
 	for _, key := range slices.Sorted(maps.Keys(candidates)) {
 		before, after := ev.deltasOf(key, merged)
@@ -91,6 +92,7 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 		if err := ev.checkWhole(key, before, after); err != nil {
 			return nil, err
 		}
+		touched = cmp.Or(touched, ev.checkFollowReset(key, after, merged, earlier[key].Newest))
 		chosen[key] = rebuiltCompany{name: candidates[key]}
 		stored := ev.stored[key]
 		if stored.rows == 0 || ev.keyChanged {
@@ -103,7 +105,6 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 		chosen[key] = rebuiltCompany{name: candidates[key], doubles: again.doubles}
 		undated = cmp.Or(undated, checkIsOneDatabase(stored, after, again))
 		if ev.provesReset(stored, after, again) {
-			undated = cmp.Or(undated, checkStaysBehind(after, earlier[key].Newest))
 			continue
 		}
 		if again.rows == 0 || again.lacking > 0 {
@@ -119,7 +120,7 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 	if undated != nil && ev.opts.Since.IsZero() {
 		return nil, undated
 	}
-	return chosen, nil
+	return chosen, touched
 }
 
 // checkIsNoDrop refuses --company with --allow-shrink where that may mean either of two
@@ -185,19 +186,6 @@ func checkIsOneDatabase(stored storedShare, after []deltaOfCompany, again sentAg
 	return fmt.Errorf("the deltas hold most primary keys%s under more than one systemId, so they may be a mix of before and after a move; "+
 		"they were written from %s to %s; say with --since TIME when the last reset was",
 		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified))
-}
-
-// checkStaysBehind refuses a delta that continues the lake's history although the reset
-// before it fell short of newest, where that history ends. The source has lost those
-// rows, so only the file's time says that the delta is not from before.
-func checkStaysBehind(after []deltaOfCompany, newest int64) error {
-	next := slices.IndexFunc(after, func(d deltaOfCompany) bool { return d.High >= newest })
-	if next <= 0 || after[next].merged || after[next].Low <= newest {
-		return nil
-	}
-	return fmt.Errorf("the deltas may be a mix of before and after a reset: the source went back in time, but %s goes on where the lake's rows end; "+
-		"if it is from before the reset and was copied or touched since, move it out of the folder; if it follows the reset, add --since %s",
-		after[next].Name, exactTime(after[0].Modified))
 }
 
 // checkIsNoReset refuses to pass deltas off as ordinary changes if they send most of
@@ -347,7 +335,7 @@ func (ev resetEvidence) recordRebuild(chosen map[string]rebuiltCompany, run int6
 		if c.dropped {
 			known.Newest, known.Reset = ev.memory.Companies[company].Newest, ev.afterLastDelta(company)
 		} else {
-			known.FirstDelta = ev.memory.Companies[company].FirstDelta
+			known.FirstDelta, known.Recent.Backdated = ev.memory.Companies[company].FirstDelta, ev.memory.Companies[company].Recent.Backdated
 		}
 		for _, e := range ev.listed {
 			record, _ := ev.memory.of(e)

@@ -1,13 +1,11 @@
 package consolidate
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -71,7 +69,7 @@ func voidTombstonesFor(putBack rowSet) tombstoneTest {
 
 // markLeftovers sets aside each leftover that the source now has under another key.
 // The rebuild could not, if its export was unfinished or the leftover's file was away.
-func markLeftovers(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, result *Result) error {
+func markLeftovers(ctx context.Context, e *storedEntity, files sources, m memory, decided *decisions, result *Result) error {
 	if len(e.rebuilt) == 0 {
 		return nil
 	}
@@ -79,7 +77,7 @@ func markLeftovers(ctx context.Context, e *storedEntity, files sources, in *inco
 	if err := markRekeyedLeftovers(ctx, e, files, decided); err != nil {
 		return err
 	}
-	if err := markRenamedLeftovers(ctx, e, files, in, m, decided); err != nil {
+	if err := markRenamedLeftovers(ctx, e, files, m, decided); err != nil {
 		return err
 	}
 	var count int64
@@ -102,20 +100,19 @@ func rebuiltRows(files []*rewrite.File) (rows [2]int64) {
 }
 
 // markRenamedLeftovers deals with the companies that were dropped after a rename.
-func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions) error {
+func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, m memory, decided *decisions) error {
 	lastDrop := e.lastDrop()
 	if lastDrop.IsZero() {
 		return nil
 	}
-	late, err := restOfExport(ctx, e, files, decided, func(string) time.Time { return lastDrop })
+	late, err := restOfExport(ctx, e, files, decided, func(company string) time.Time {
+		// The new name may be exported only after the drop.
+		return slices.MaxFunc([]time.Time{lastDrop, m.Companies[company].FirstDelta}, time.Time.Compare)
+	})
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	search, err := searchAmongDropped(ctx, e, files, m, in.companies.list)
-	if err != nil {
-		return err
-	}
-	search.accepts = func(old, other twin) bool { return old.kept && (late.has(other.at) || e.putBack.has(old.at)) }
+	search := searchAmongDropped(e, files, m, func(old, other twin) bool { return old.kept && (late.has(other.at) || e.putBack.has(old.at)) })
 	_, err = search.eachRenamed(ctx, func(old twin) { files.set(old.at, rewrite.AsRebuilt) })
 	return err
 }
@@ -137,15 +134,16 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 	givesWay := func(old, other twin) bool {
 		return old.kept && (late.has(other.at) || e.putBack.has(old.at) && !e.putBack.has(other.at))
 	}
-	going, unexplained := rowSet{}, int64(0)
-	err = eachGroup(ctx, rows, func(group []twin) {
-		switch isPair := len(group) == 2; {
-		case isPair && givesWay(group[0], group[1]):
-			going.add(group[0].at, files.at(group[0].at).Rows)
-		case isPair && givesWay(group[1], group[0]):
-			going.add(group[1].at, files.at(group[1].at).Rows)
-		default:
+	going, open, unexplained := rowSet{}, openQuestions{}, int64(0)
+	err = eachGroup(ctx, rows, 2, func(group []twin) {
+		if len(group) == 2 && !givesWay(group[0], group[1]) {
+			slices.Reverse(group)
+		}
+		switch old, other := group[0], group[1]; {
+		case len(group) > 2 || !givesWay(old, other):
 			unexplained += int64(len(group))
+		case e.isSameRow(files, old, other, open):
+			going.add(old.at, files.at(old.at).Rows)
 		}
 	})
 	// Where many other rows share their primary key, a field of it is not exported.
@@ -153,7 +151,7 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 		return err
 	}
 	going.each(func(at place) { files.set(at, rewrite.AsRebuilt) })
-	return nil
+	return e.askAboutRekeyed(open)
 }
 
 // restOfExport returns the inserted rows that the source had created by the time of a
@@ -163,31 +161,20 @@ func restOfExport(ctx context.Context, e *storedEntity, files sources, decided *
 	if decided.counts.inserted == 0 {
 		return late, nil
 	}
-	created, err := newDateColumn(e.Table, e.Table.CreatedAt)
-	if err != nil {
-		return nil, err
-	}
-	rebuiltAt := func(name []byte) int64 { return rebuilt(newCompany(name).key).Unix() }
-	var (
-		evaluator columnar.Evaluator[int64]
-		limits    []int64
-	)
 	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Incoming && f.Tally().Staying() > 0 }) {
-		err := e.Scan(ctx, f, []string{created.name, cmp.Or(e.Table.Company, created.name)}, func(first uint32, batch []columnar.Vector) error {
-			companies := batch[1]
-			if e.Table.Company == "" {
-				companies = columnar.Nulls(companies.Len())
+		source := files.numbers[f]
+		var (
+			last  *company
+			limit int64
+		)
+		err := scanCreated(ctx, e, f, func(row uint32, c *company, _, created int64) {
+			if c != last {
+				last, limit = c, rebuilt(c.key).Unix()
 			}
-			limits = evaluator.Evaluate(limits, &companies, rebuiltAt(nil), rebuiltAt)
-			source := files.numbers[f]
-			for row, limit := range limits {
-				at := place{source, first + uint32(row)}
-				isInserted := f.Action(at.row).Stays() && !decided.arriving[entity.Updated].has(at) && !decided.arriving[entity.Rebuilt].has(at)
-				if isInserted && created.read(&batch[0], row) <= limit {
-					late.add(at, f.Rows)
-				}
+			at := place{source, row}
+			if created <= limit && f.Action(row).Stays() && !decided.arriving[entity.Updated].has(at) && !decided.arriving[entity.Rebuilt].has(at) {
+				late.add(at, f.Rows)
 			}
-			return nil
 		})
 		if err != nil {
 			return nil, err

@@ -3,40 +3,28 @@ package consolidate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/lakearchive/lakearchive/lake/keyindex"
-	"github.com/lakearchive/lakearchive/lake/rewrite"
-	"github.com/lakearchive/lakearchive/manifest"
 )
 
+// The export does not announce a rename. Only a row that keeps both its systemId and its
+// timestamp under another name proves one. Where rows of a dropped company merely share
+// a systemId or a primary key with another company's, the user must say what that means.
+
 // renameSearch finds the rows that the source now has under a new name of their company.
-// The export does not announce a rename, so only the rows can show it.
 type renameSearch struct {
 	entity *storedEntity
 	files  sources
+	// memory is told the new name, or the companies that are not it.
 	memory memory
-	// companies, replaced and sent are by tag. The last two are as in [rebuild]. A
-	// spelling that is replaced and not sent may be an old name.
-	companies      map[uint64]company
+	// replaced and sent are as in [rebuild]. A spelling that is replaced and not sent
+	// may be an old name.
 	replaced, sent map[uint64]bool
 	// accepts picks the pairs of rows that are looked at.
 	accepts func(old, other twin) bool
-}
-
-func newRenameSearch(e *storedEntity, files sources, m memory, inDeltas []company, survey companySurvey) *renameSearch {
-	s := &renameSearch{entity: e, files: files, memory: m, companies: map[uint64]company{}, replaced: map[uint64]bool{}}
-	for _, c := range inDeltas {
-		s.companies[c.tag] = c
-	}
-	for _, shares := range survey {
-		for _, share := range shares {
-			s.companies[share.tag] = share.company
-		}
-	}
-	return s
 }
 
 // lastDrop returns when a company was last dropped, or the zero time if none was.
@@ -50,123 +38,171 @@ func (e *storedEntity) lastDrop() (last time.Time) {
 }
 
 // searchAmongDropped returns the search for the new names of the companies that earlier
-// runs have dropped, or nil if there are none.
-func searchAmongDropped(ctx context.Context, e *storedEntity, files sources, m memory, inDeltas []company) (*renameSearch, error) {
-	if e.lastDrop().IsZero() {
-		return nil, nil
-	}
-	survey, err := surveyCompanies(ctx, e, keyindex.SparesNone)
-	if err != nil {
-		return nil, err
-	}
-	s := newRenameSearch(e, files, m, inDeltas, survey)
+// runs have dropped.
+func searchAmongDropped(e *storedEntity, files sources, m memory, accepts func(old, other twin) bool) *renameSearch {
+	s := &renameSearch{entity: e, files: files, memory: m, replaced: map[uint64]bool{}, accepts: accepts}
 	for _, known := range e.rebuilt {
 		if known.Dropped {
-			c := newCompany([]byte(known.Name))
-			s.companies[c.tag], s.replaced[c.tag] = c, true
+			s.replaced[newCompany([]byte(known.Name)).tag] = true
 		}
 	}
-	return s, nil
+	return s
 }
 
-func (s *renameSearch) recordOf(tag uint64) companyRecord {
-	return s.memory.Companies[s.companies[tag].key]
-}
-
-// cameAfter reports whether the deltas of a company began only when those of a dropped
-// one had ended.
-func (s *renameSearch) cameAfter(other, old uint64) bool {
-	first, dropped := s.recordOf(other).FirstDelta, s.recordOf(old)
-	respelled := s.companies[other].key == s.companies[old].key
-	return dropped.Dropped && (respelled || !first.IsZero() && !first.Add(time.Nanosecond).Before(dropped.Reset))
+// overlap describes the rows that an old name has in common with another company.
+type overlap struct {
+	other company
+	rows  int64
+	// provesRename says that one of them has the same systemId and timestamp in both.
+	provesRename bool
 }
 
 // eachRenamed calls fn with each row that its company has under a new name, perhaps more
 // than once. It returns the new names by the tags of the old.
 func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[uint64]company, error) {
-	// A copy of a company has the same systemIds too, but other timestamps.
-	newNames, err := s.eachAlike(ctx, likeness{}, fn, func(old, other twin) bool {
-		return old.timestamp == other.timestamp || s.sent[other.company] && s.replaced[other.company]
-	})
-	table := s.entity.Table
-	if err != nil || len(table.Definition.PrimaryKey()) == 0 {
-		return newNames, err
-	}
-	// A move to a new database has left neither systemIds nor timestamps in common. Only
-	// whole rows show the rename then, since all migrated rows share their SystemCreatedAt.
-	afterMove, err := s.eachAlike(ctx, likeness{columns: append(ownColumnsOf(table), table.CreatedAt)}, fn, func(old, other twin) bool {
-		known, isKnown := newNames[old.company]
-		return old.id != other.id && s.cameAfter(other.company, old.company) && (!isKnown || known.tag == other.company)
-	})
-	if err != nil || len(afterMove) == 0 {
-		return newNames, err
-	}
-	maps.Copy(newNames, afterMove)
-	_, err = s.eachAlike(ctx, likeness{columns: append(table.Definition.PrimaryKey(), table.CreatedAt)}, fn, func(old, other twin) bool {
-		now, wasMoved := afterMove[old.company]
-		return wasMoved && now.tag == other.company
-	})
-	return newNames, err
-}
-
-// ownColumnsOf returns the columns of the definition that the exporter has not added.
-func ownColumnsOf(t *rewrite.Table) (names []string) {
-	isSystem := map[string]bool{}
-	for _, column := range manifest.SystemColumns() {
-		if a, present := t.Definition.System(column); present {
-			isSystem[a.Name] = true
+	overlaps := map[uint64]map[uint64]overlap{}
+	err := s.eachPair(ctx, func(old, other twin, by likeness) {
+		if overlaps[old.company] == nil {
+			overlaps[old.company] = map[uint64]overlap{}
 		}
-	}
-	for _, a := range t.Definition.Attributes {
-		if !isSystem[a.Name] {
-			names = append(names, a.Name)
-		}
-	}
-	return names
-}
-
-// eachAlike is eachRenamed for the twins of one likeness. A company's new name is the
-// newest of those with which a pair of twins shows a rename.
-func (s *renameSearch) eachAlike(ctx context.Context, by likeness, fn func(old twin), showsRename func(old, other twin) bool) (map[uint64]company, error) {
-	rows, err := sortTwins(ctx, s.entity, s.files, s.replaced, by)
+		o := overlaps[old.company][other.company]
+		proves := by.columns == nil && old.timestamp == other.timestamp
+		overlaps[old.company][other.company] = overlap{s.files.companyOf(other), o.rows + 1, o.provesRename || proves}
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Free()
-	isOld := func(t twin) bool { return s.replaced[t.company] && !s.sent[t.company] }
-	eachPair := func(fn func(old, other twin)) error {
-		return eachGroup(ctx, rows, func(group []twin) {
-			for _, old := range group {
-				for i := 0; isOld(old) && i < len(group); i++ {
-					if other := group[i]; !other.kept && other.company != old.company && s.accepts(old, other) {
-						fn(old, other)
-					}
-				}
-			}
-		})
-	}
-	shared := map[uint64]map[uint64]int64{}
-	err = eachPair(func(old, other twin) {
-		if !showsRename(old, other) {
-			return
+	newNames, proved := map[uint64]company{}, map[uint64]bool{}
+	for _, old := range slices.Sorted(maps.Keys(overlaps)) {
+		now, err := s.newNameOf(s.files.companyOf(twin{company: old}), slices.Collect(maps.Values(overlaps[old])))
+		if err != nil {
+			return nil, err
 		}
-		if shared[old.company] == nil {
-			shared[old.company] = map[uint64]int64{}
+		if now.rows > 0 {
+			newNames[old], proved[old] = now.other, now.provesRename
 		}
-		shared[old.company][other.company]++
-	})
-	newNames := map[uint64]company{}
-	for old, pairs := range shared {
-		newNames[old] = s.companies[slices.MaxFunc(slices.Sorted(maps.Keys(pairs)), func(a, b uint64) int {
-			return cmp.Or(s.recordOf(a).FirstDelta.Compare(s.recordOf(b).FirstDelta), cmp.Compare(pairs[a], pairs[b]))
-		})]
 	}
-	if err != nil || len(newNames) == 0 {
-		return newNames, err
+	if len(newNames) == 0 {
+		return nil, nil
 	}
-	return newNames, eachPair(func(old, other twin) {
-		if now, wasRenamed := newNames[old.company]; wasRenamed && other.company == now.tag {
+	return newNames, s.eachPair(ctx, func(old, other twin, by likeness) {
+		now, wasRenamed := newNames[old.company]
+		// Where the systemIds have stayed, a primary key under another one was used again.
+		if wasRenamed && now.tag == other.company && (by.columns == nil || !proved[old.company]) {
 			fn(old)
 		}
 	})
+}
+
+// newNameOf picks the new name of a company, or returns the zero overlap if none of others is it.
+func (s *renameSearch) newNameOf(old company, others []overlap) (overlap, error) {
+	record := s.memory.Companies[old.key]
+	firstDelta := func(o overlap) time.Time { return s.memory.Companies[o.other.key].FirstDelta }
+	slices.SortFunc(others, func(a, b overlap) int {
+		return cmp.Or(firstDelta(b).Compare(firstDelta(a)), cmp.Compare(b.rows, a.rows), strings.Compare(a.other.name, b.other.name))
+	})
+	at := slices.IndexFunc(others, func(o overlap) bool { return o.provesRename || o.other.key == old.key })
+	if known := s.memory.presentName(old.key); at < 0 && known != "" {
+		at = slices.IndexFunc(others, func(o overlap) bool { return o.other.key == known })
+		if at < 0 {
+			return overlap{}, nil
+		}
+	}
+	if at < 0 {
+		others = slices.DeleteFunc(others, func(o overlap) bool { return slices.Contains(record.Unrelated, o.other.key) })
+		var err error
+		if at, err = s.ask(old, others); err != nil {
+			return overlap{}, err
+		}
+	}
+	if at < 0 {
+		for _, o := range others {
+			record.Unrelated = append(slices.Clip(record.Unrelated), o.other.key)
+		}
+		s.memory.Companies[old.key] = record
+		return overlap{}, nil
+	}
+	if record.Dropped {
+		record.NewName = others[at].other.key
+		s.memory.Companies[old.key] = record
+	}
+	return others[at], nil
+}
+
+// presentName returns the key of the name that a dropped company is known to have now, or "".
+func (m memory) presentName(key string) string {
+	for range len(m.Companies) {
+		next := m.Companies[key].NewName
+		if next == "" || next == key || !m.Companies[next].Dropped {
+			return next
+		}
+		key = next
+	}
+	return ""
+}
+
+// ask returns the place among others that the user's answers give to the new name, or -1.
+func (s *renameSearch) ask(old company, others []overlap) (int, error) {
+	var same []int
+	var names, refusals []string
+	allAnswered := true
+	for i, o := range others {
+		isSame, given := s.entity.lookalikes.about(o.other)
+		if isSame {
+			same = append(same, i)
+		}
+		allAnswered = allAnswered && given
+		names, refusals = append(names, o.other.name), append(refusals, Lookalikes().flagFor(o.other.name, false))
+	}
+	switch {
+	case len(same) == 1:
+		return same[0], nil
+	case len(same) == 0 && allAnswered:
+		return -1, nil
+	}
+	return -1, fmt.Errorf("old rows of company %q have the systemIds or primary keys of rows in %q, and would be stored twice if it was renamed; "+
+		"if so, run the command for --entity %s again with its one new name, as in %s; if it was not, add %s",
+		old.name, names, s.entity.Snapshot.Name, Lookalikes().flagFor(names[0], true), strings.Join(refusals, " "))
+}
+
+// eachPair calls fn with each row of an old name, and a row of each other company that may be the same.
+func (s *renameSearch) eachPair(ctx context.Context, fn func(old, other twin, by likeness)) error {
+	// A share is the rows that one company has in a group.
+	type share struct {
+		twin
+		severalIDs bool
+	}
+	var shares []share
+	shareOf := func(t twin) int {
+		return slices.IndexFunc(shares, func(s share) bool { return s.company == t.company && s.kept == t.kept })
+	}
+	pairs := func(group []twin, by likeness) (isUnclear bool) {
+		shares = shares[:0]
+		for _, t := range group {
+			if at := shareOf(t); at < 0 {
+				shares = append(shares, share{twin: t})
+			} else if shares[at].id != t.id {
+				shares[at].severalIDs = true
+			}
+		}
+		for _, old := range group {
+			if !s.replaced[old.company] || s.sent[old.company] {
+				continue
+			}
+			for _, other := range shares {
+				switch {
+				case other.kept || other.company == old.company || !s.accepts(old, other.twin):
+				case !by.allValues && (other.severalIDs || shares[shareOf(old)].severalIDs):
+					isUnclear = true
+				default:
+					fn(old, other.twin, by)
+				}
+			}
+		}
+		return isUnclear
+	}
+	if _, err := eachAlike(ctx, s.entity, s.files, s.replaced, likeness{}, pairs); err != nil {
+		return err
+	}
+	return eachAlikeUnderAnyID(ctx, s.entity, s.files, s.replaced, false, pairs)
 }

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +37,11 @@ func TestFileThatIsPutBackAfterAMoveAndARenameDoublesNoRow(t *testing.T) {
 			b.consolidate(c.after(day, rebuilding()))
 		}
 		b.export("renamed.csv", each(moved, south)...)
-		b.consolidate(c.after(day, dropping("North")))
+		drop := c.after(day, dropping("North"))
+		if atOnce {
+			drop = b.answering(drop, "South=same")
+		}
+		b.consolidate(drop)
 		b.want(each(moved, south)...)
 
 		b.must(b.WriteData(t.Context(), b, "backup.parquet", rows))
@@ -55,7 +60,7 @@ func TestDropKeepsOldRowsThatOnlyAnEarlierCopyHas(t *testing.T) {
 	b.consolidate(c.after(day, Options{Window: &Window{Months: 12}}))
 	b.export("north.csv", rows...)
 	b.consolidate(c.after(day, Options{}))
-	b.consolidate(c.after(day, dropping("North")))
+	b.consolidate(b.answering(c.after(day, dropping("North")), "South=different"))
 	b.want(slices.Concat(rows, copied)...)
 }
 
@@ -66,8 +71,115 @@ func TestDropKeepsOldRowsWhoseNumbersALaterCompanyHasToo(t *testing.T) {
 	b := newBooks(t, entries(), rows)
 	b.export("south.csv", others...)
 	b.consolidate(Options{Window: &Window{Months: 12}})
-	b.consolidate(dropping("North"))
+	b.consolidate(b.answering(dropping("North"), "South=different"))
 	b.want(slices.Concat(rows, others)...)
+
+	// The answer is remembered.
+	b.must(b.WriteData(t.Context(), b, "backup.parquet", rows))
+	b.consolidate(Options{})
+	b.want(slices.Concat(rows, others)...)
+}
+
+// answering checks that opts are refused with the offer of an answer, and returns them with it.
+func (b *books) answering(opts Options, answer string) Options {
+	b.t.Helper()
+	question, answers := Lookalikes(), &opts.Lookalikes
+	if strings.HasSuffix(answer, "summaries") || strings.HasSuffix(answer, "postings") {
+		question, answers = Backdated(), &opts.Backdated
+	}
+	b.wantRefusal(opts, "--"+question.Flag+` "`+answer+`"`)
+	var err error
+	*answers, err = question.Parse([]string{answer})
+	b.must(err)
+	return opts
+}
+
+// migrated returns a row as a database has it that kept none of its system columns.
+func migrated(r row) row {
+	return with(upgradedAndRekeyed(r), fixtures.CreatedAt, "2023-01-01T00:00:00Z")
+}
+
+func withoutPrimaryKey(e fixtures.Entity) fixtures.Entity {
+	e.Columns[0].PrimaryKey = false
+	return e
+}
+
+func TestNoOldRowStaysBesideItselfUnderANewName(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	for shape, c := range map[string]struct {
+		entity fixtures.Entity
+		change func(row) row
+	}{
+		"new timestamps":            {entries(), newer},
+		"a move and changed values": {entries(), func(r row) row { return newer(migrated(r)) }},
+		"a move and no primary key": {withoutPrimaryKey(entries()), migrated},
+	} {
+		for _, dropsFirst := range []bool{false, true} {
+			t.Run(fmt.Sprint(shape, dropsFirst), func(t *testing.T) {
+				b, renamed := newBooks(t, c.entity, rows), each(each(rows[1:], c.change), south)
+				clock, opts := b.clock(), dropping("North")
+				b.consolidate(clock.after(day, Options{Window: &Window{Months: 12}}))
+				if dropsFirst {
+					b.consolidate(clock.after(day, opts))
+					opts = Options{}
+				}
+				b.export("renamed.csv", renamed[:2]...)
+				b.consolidate(b.answering(clock.after(day, opts), "South=same"))
+				b.export("rest.csv", renamed[2:]...)
+				b.consolidate(clock.after(day, Options{}))
+				b.want(append(renamed, rows[0])...)
+			})
+		}
+	}
+}
+
+func TestOnlyOneCompanyCanBeTheNewName(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, oldDay)
+	east, renamed := named("East", each(rows, migrated)), named("South", each(rows[1:], migrated))
+	b := newBooks(t, entries(), rows, east, renamed)
+	b.consolidate(Options{Window: &Window{Months: 12}})
+	drop := dropping("North")
+	drop.Lookalikes = Answers{"": true}
+	b.wantRefusal(drop, `["East" "South"]`)
+	drop.Lookalikes = Answers{"south": true}
+	b.consolidate(drop)
+	b.want(slices.Concat(rows[:1], east, renamed)...)
+}
+
+func TestOldRowOfALastUnreadDeltaGivesWayToo(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, oldDay)
+	now := []row{rows[1], newer(rows[2])}
+	for shape, sent := range map[string][]row{"a rename": each(now, south), "a move": each(each(now, upgradedAndRekeyed), newer)} {
+		t.Run(shape, func(t *testing.T) {
+			b := newBooks(t, entries(), rows)
+			c := b.clock()
+			b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
+			b.export("last.csv", now[1])
+			drop := c.after(day, dropping("North"))
+			drop.Since = c.now
+			b.export("sent.csv", sent...)
+			b.consolidate(drop)
+			b.want(append(sent, rows[0])...)
+		})
+	}
+}
+
+func TestRebuildAsksWhetherANumberWasUsedAgain(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, oldDay)
+	sent := []row{rows[1], rows[2], migrated(rows[0])}
+	for _, e := range []fixtures.Entity{entries(), withoutPrimaryKey(entries())} {
+		for answer, want := range map[string][]row{"North=same": sent, "North=different": append(slices.Clone(sent), rows[0])} {
+			b := newBooks(t, e, rows)
+			b.consolidate(Options{Window: &Window{Months: 12}})
+			b.export("reset.csv", sent...)
+			b.consolidate(b.answering(rebuilding(), answer))
+			b.want(want...)
+		}
+	}
 }
 
 func TestFileThatIsPutBackAfterTwoRenamesDoublesNoRow(t *testing.T) {

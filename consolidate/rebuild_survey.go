@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -132,4 +133,79 @@ func scanCompaniesBy(ctx context.Context, e *storedEntity, f *rewrite.File, ages
 		}
 		return nil
 	})
+}
+
+// sentAgain says how many stored rows of a company the deltas hold, by primary key or
+// else by systemId.
+type sentAgain struct {
+	// newer counts those of rows that have a higher timestamp there.
+	rows, newer int64
+	// lacking counts the others, but for those that are older than the delete window.
+	lacking int64
+	// oldestLacking is the lowest timestamp among those and the older ones that are stored
+	// twice, or the highest number if there are none.
+	oldestLacking int64
+	// keys counts the primary keys in the deltas, and doubledKeys those with several systemIds.
+	keys, doubledKeys int64
+	// storedTwice counts the primary keys that two stored rows have.
+	storedTwice int64
+	// doubles counts those of them that the deltas hold too, under one of the two systemIds,
+	// and that are not older than the delete window.
+	doubles int64
+}
+
+func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
+	again := sentAgain{oldestLacking: math.MaxInt64}
+	spellings := map[uint64]bool{}
+	for _, name := range survey.spellings(key) {
+		spellings[newCompany([]byte(name)).tag] = true
+	}
+	columns := e.Table.Definition.PrimaryKey()
+	if len(columns) == 0 {
+		columns = []string{e.Table.ID}
+	}
+	rows, err := sortTwins(ctx, e, newSources(e.stored, in.files), spellings, inCompany(columns))
+	if err != nil {
+		return again, err
+	}
+	defer rows.Free()
+	err = eachGroup(ctx, rows, 1, func(group []twin) {
+		stored, sent := divideTwins(group)
+		if len(sent) > 0 {
+			again.keys++
+		}
+		if len(sent) > 0 && !haveOneID(sent) {
+			again.doubledKeys++
+		}
+		if len(stored) == 2 {
+			again.storedTwice++
+		}
+		repeated := min(len(stored), len(sent))
+		if len(stored) == 2 && haveOneID(sent) && (stored[0].id == sent[0].id || stored[1].id == sent[0].id) {
+			repeated = 2 // it is stored under its old systemId and its new one
+			if min(stored[0].age, stored[1].age) >= keepBefore {
+				again.doubles++
+			}
+		}
+		again.rows += int64(repeated)
+		var newest int64
+		for _, t := range sent {
+			newest = max(newest, t.timestamp)
+		}
+		for _, t := range stored[:repeated] {
+			if newest > t.timestamp {
+				again.newer++
+			}
+		}
+		for _, t := range stored[repeated:] {
+			isYoung := t.age >= keepBefore
+			if isYoung {
+				again.lacking++
+			}
+			if isYoung || len(stored) > 1 {
+				again.oldestLacking = min(again.oldestLacking, t.timestamp)
+			}
+		}
+	})
+	return again, err
 }

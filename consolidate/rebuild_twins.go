@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"math"
+	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/spill"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // A rebuild keeps the rows that are older than the delete window, since the source
@@ -30,67 +33,131 @@ type twin struct {
 	company   uint64
 	timestamp int64
 	at        place
-	// kept marks a stored row of one of the companies in question.
+	// kept marks a row of one of the companies in question that is from before the reset.
 	kept bool
 	// age is read only if there is a delete window.
-	age int64
+	age, created int64
 }
 
 // markTwins sets aside the old rows that have a twin.
 func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey companySurvey) error {
-	var anyKept, anyRenamed bool
+	files := newSources(e.stored, r.in.files)
+	keeping := map[uint64]bool{}
 	for _, shares := range survey {
 		for _, share := range shares {
-			kept := r.replaces(share.company) != nil && share.old > 0
-			anyKept, anyRenamed = anyKept || kept, anyRenamed || kept && !r.sent[share.tag]
+			if r.replaces(share.company) != nil && share.old > 0 {
+				keeping[share.tag] = true
+			}
 		}
 	}
-	files := newSources(e.stored, r.in.files)
-	if anyRenamed && e.Table.Company != "" {
-		search := newRenameSearch(e, files, r.memory, r.in.companies.list, survey)
-		search.replaced, search.sent, search.accepts = r.tags, r.sent, func(old, _ twin) bool { return old.kept }
-		if _, err := search.eachRenamed(ctx, func(old twin) { r.setTwinAside(files, old) }); err != nil {
+	// The old rows of deltas from before the reset stay as stored ones do.
+	err := r.in.versions.Each(ctx, func(batch []spill.Item[version]) error {
+		for _, item := range batch {
+			if v := &item.Value; v.isRow() && v.age < r.keepBefore && r.in.byNumber[v.delta].early && r.byNumber[v.company] != nil {
+				files.early.add(v.at, files.at(v.at).Rows)
+				keeping[r.in.companies.list[v.company].tag] = true
+			}
+		}
+		return nil
+	})
+	if err != nil || len(keeping) == 0 {
+		return err
+	}
+	setAside := func(old twin) {
+		if f := files.at(old.at); !f.Incoming && f.Action(old.at.row).Stays() {
+			r.companies[files.companyOf(old).key].kept--
+		}
+		files.set(old.at, rewrite.AsRebuilt)
+	}
+	if e.Table.Company != "" && slices.ContainsFunc(slices.Collect(maps.Keys(keeping)), func(tag uint64) bool { return !r.sent[tag] }) {
+		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: r.tags, sent: r.sent, accepts: func(old, _ twin) bool { return old.kept }}
+		if _, err := search.eachRenamed(ctx, setAside); err != nil {
 			return err
 		}
 	}
-	if !anyKept {
-		return nil
-	}
-	return r.markRekeyed(ctx, e, files)
+	open := openQuestions{}
+	err = eachRekeyed(ctx, e, files, r.tags, func(old twin, sent []twin, _ likeness) {
+		if e.isSameRow(files, old, sent[0], open) {
+			setAside(old)
+		}
+	})
+	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
-// markRekeyed sets aside each old row whose primary key the deltas give to another
-// systemId.
-func (r *rebuild) markRekeyed(ctx context.Context, e *storedEntity, files sources) error {
-	return eachRekeyed(ctx, e, files, r.tags, func(stored twin, _ []twin) { r.setTwinAside(files, stored) })
+// isSameRow reports whether an old row and one that has its primary key under a new systemId
+// are the same. Unless they were created together, the source may have used a purged row's
+// number again, and the user must say it. A question without an answer is counted in open.
+func (e *storedEntity) isSameRow(files sources, old, other twin, open openQuestions) bool {
+	if old.created == other.created {
+		return true
+	}
+	isSame, given := e.lookalikes.about(files.companyOf(other))
+	if !given {
+		open[files.companyOf(other).name]++
+	}
+	return isSame
 }
 
-// eachRekeyed calls fn with each stored row whose primary key incoming rows have under
-// one other systemId. Where more share a key, a field of it is not exported.
-// companies is as in sortTwins.
-func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, fn func(stored twin, incoming []twin)) error {
-	if len(e.Table.Definition.PrimaryKey()) == 0 {
+func (e *storedEntity) askAboutRekeyed(open openQuestions) error {
+	if len(open) == 0 {
 		return nil
 	}
-	rows, err := sortTwins(ctx, e, files, companies, inCompany(e.Table.Definition.PrimaryKey()))
-	if err != nil {
-		return err
-	}
-	defer rows.Free()
-	return eachGroup(ctx, rows, func(group []twin) {
+	name, others := open.first()
+	return fmt.Errorf("%d old rows%s have the primary key or the values of rows with another systemId and SystemCreatedAt; "+
+		"if they are the same rows, as after a migration, run consolidate again with --entity %s %s to set the old ones aside; "+
+		"if the source has used the numbers of purged rows again, give %s instead%s",
+		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
+}
+
+// eachRekeyed calls fn with each kept row that incoming rows of its company may repeat under
+// another systemId. companies is as in sortTwins.
+func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, fn func(kept twin, incoming []twin, by likeness)) error {
+	return eachAlikeUnderAnyID(ctx, e, files, companies, true, func(group []twin, by likeness) (isUnclear bool) {
 		stored, sent := divideTwins(group)
-		if !haveOneID(sent) {
-			return
-		}
+		byID := func(a, b twin) int { return cmp.Or(cmp.Compare(a.id.Hi, b.id.Hi), cmp.Compare(a.id.Lo, b.id.Lo)) }
+		slices.SortFunc(sent, byID)
 		// A run before the rebuild may have stored the row under its new systemId too.
-		stored = slices.DeleteFunc(stored, func(t twin) bool { return t.id == sent[0].id })
-		if len(stored) == 1 {
-			fn(stored[0], sent)
+		stored = slices.DeleteFunc(stored, func(t twin) bool { _, isSent := slices.BinarySearchFunc(sent, t, byID); return isSent })
+		if len(stored) == 0 || len(sent) == 0 {
+			return false
 		}
+		if !by.allValues && (!haveOneID(stored) || !haveOneID(sent)) {
+			return true
+		}
+		for _, t := range stored {
+			fn(t, sent, by)
+		}
+		return false
 	})
 }
 
-// divideTwins parts a group, in place, into its stored and its incoming rows.
+// A groupVisitor is given rows that are alike, and reports whether it could not pair them.
+type groupVisitor func(group []twin, by likeness) (isUnclear bool)
+
+// eachAlikeUnderAnyID visits the rows that share their primary key. If none is marked, or a
+// group is unclear because a field of it is not exported, it visits those that share all values.
+func eachAlikeUnderAnyID(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, withinCompany bool, visit groupVisitor) error {
+	if key := e.Table.Definition.PrimaryKey(); len(key) > 0 {
+		anyUnclear, err := eachAlike(ctx, e, files, companies, likeness{columns: key, withinCompany: withinCompany}, visit)
+		if err != nil || !anyUnclear {
+			return err
+		}
+	}
+	_, err := eachAlike(ctx, e, files, companies, likeness{columns: ownColumnsOf(e.Table), withinCompany: withinCompany, allValues: true}, visit)
+	return err
+}
+
+func eachAlike(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, by likeness, visit groupVisitor) (anyUnclear bool, err error) {
+	rows, err := sortTwins(ctx, e, files, companies, by)
+	defer rows.Free()
+	if err != nil {
+		return false, err
+	}
+	err = eachGroup(ctx, rows, 2, func(group []twin) { anyUnclear = visit(group, by) || anyUnclear })
+	return anyUnclear, err
+}
+
+// divideTwins parts a group, in place, into its kept and its incoming rows.
 func divideTwins(group []twin) (stored, sent []twin) {
 	count := 0
 	for i, t := range group {
@@ -107,92 +174,50 @@ func haveOneID(rows []twin) bool {
 	return len(rows) > 0 && !slices.ContainsFunc(rows, func(t twin) bool { return t.id != rows[0].id })
 }
 
-// sentAgain says how many stored rows of a company the deltas hold, by primary key or
-// else by systemId.
-type sentAgain struct {
-	// newer counts those of rows that have a higher timestamp there.
-	rows, newer int64
-	// lacking counts the others, but for those that are older than the delete window.
-	lacking int64
-	// oldestLacking is the lowest timestamp among those and the older ones that are stored
-	// twice, or the highest number if there are none.
-	oldestLacking int64
-	// keys counts the primary keys in the deltas, and doubledKeys those with several systemIds.
-	keys, doubledKeys int64
-	// storedTwice counts the primary keys that two stored rows have.
-	storedTwice int64
-	// doubles counts those of them that the deltas hold too, under one of the two systemIds,
-	// and that are not older than the delete window.
-	doubles int64
-}
-
-func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
-	again := sentAgain{oldestLacking: math.MaxInt64}
-	spellings := map[uint64]bool{}
-	for _, name := range survey.spellings(key) {
-		spellings[newCompany([]byte(name)).tag] = true
+// ownColumnsOf returns the columns of the definition that the exporter has not added.
+func ownColumnsOf(t *rewrite.Table) (names []string) {
+	isSystem := map[string]bool{}
+	for _, column := range manifest.SystemColumns() {
+		if a, present := t.Definition.System(column); present {
+			isSystem[a.Name] = true
+		}
 	}
-	columns := e.Table.Definition.PrimaryKey()
-	if len(columns) == 0 {
-		columns = []string{e.Table.ID}
+	for _, a := range t.Definition.Attributes {
+		if !isSystem[a.Name] {
+			names = append(names, a.Name)
+		}
 	}
-	rows, err := sortTwins(ctx, e, newSources(e.stored, in.files), spellings, inCompany(columns))
-	if err != nil {
-		return again, err
-	}
-	defer rows.Free()
-	err = eachGroupOf(ctx, rows, 1, func(group []twin) {
-		stored, sent := divideTwins(group)
-		if len(sent) > 0 {
-			again.keys++
-		}
-		if len(sent) > 0 && !haveOneID(sent) {
-			again.doubledKeys++
-		}
-		if len(stored) == 2 {
-			again.storedTwice++
-		}
-		repeated := min(len(stored), len(sent))
-		if len(stored) == 2 && haveOneID(sent) && (stored[0].id == sent[0].id || stored[1].id == sent[0].id) {
-			repeated = 2 // it is stored under its old systemId and its new one
-			if min(stored[0].age, stored[1].age) >= keepBefore {
-				again.doubles++
-			}
-		}
-		again.rows += int64(repeated)
-		var newest int64
-		for _, t := range sent {
-			newest = max(newest, t.timestamp)
-		}
-		for _, t := range stored[:repeated] {
-			if newest > t.timestamp {
-				again.newer++
-			}
-		}
-		for _, t := range stored[repeated:] {
-			isYoung := t.age >= keepBefore
-			if isYoung {
-				again.lacking++
-			}
-			if isYoung || len(stored) > 1 {
-				again.oldestLacking = min(again.oldestLacking, t.timestamp)
-			}
-		}
-	})
-	return again, err
-}
-
-func (r *rebuild) setTwinAside(files sources, t twin) {
-	if files.at(t.at).Action(t.at.row).Stays() {
-		files.set(t.at, rewrite.AsRebuilt)
-		r.twinRows++
-	}
+	return names
 }
 
 // likeness says what twins share: the values of columns, or else their systemId.
 type likeness struct {
 	columns       []string
 	withinCompany bool
+	// allValues says that the columns are all of the row's own.
+	allValues bool
+}
+
+// companyOf returns the company of a row that sortTwins has sorted.
+func (s sources) companyOf(t twin) company {
+	s.names.mu.Lock()
+	defer s.names.mu.Unlock()
+	return s.names.byTag[t.company]
+}
+
+// companyNames holds companies by their tags. It is safe for concurrent use.
+type companyNames struct {
+	mu    sync.Mutex
+	byTag map[uint64]company
+}
+
+// note remembers the company of a name, whose tag is given.
+func (n *companyNames) note(tag uint64, name []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if _, known := n.byTag[tag]; !known {
+		n.byTag[tag] = newCompany(name)
+	}
 }
 
 func inCompany(columns []string) likeness { return likeness{columns: columns, withinCompany: true} }
@@ -200,19 +225,24 @@ func inCompany(columns []string) likeness { return likeness{columns: columns, wi
 // sortTwins sorts the rows that may stay by what twins share. companies holds the tags
 // of those in question, and is nil for all. Within a company, it takes only their rows.
 func sortTwins(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, by likeness) (*spill.Sorter[twin], error) {
-	const timestampAt, idAt, companyAt, columnsAt = 0, 1, 2, 3
+	const timestampAt, idAt, companyAt, createdAt, columnsAt = 0, 1, 2, 3, 4
 	t := e.Table
-	names := append([]string{t.Timestamp, t.ID, cmp.Or(t.Company, t.ID)}, by.columns...)
+	names := append([]string{t.Timestamp, t.ID, cmp.Or(t.Company, t.ID), t.CreatedAt}, by.columns...)
 	agesAt := len(names)
 	if e.window.isOn() {
 		names = append(names, e.ages.names()...)
 	}
 	rows := spill.NewSorter[twin](e.Space)
+	created, err := newDateColumn(t, t.CreatedAt)
+	if err != nil {
+		return rows, err
+	}
 	staying := rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 })
 	return rows, rewrite.Each(ctx, staying, func(ctx context.Context, f *rewrite.File) error {
 		var (
 			items []spill.Item[twin]
 			text  []byte
+			named uint64 // the last tag whose name was noted
 		)
 		return e.Scan(ctx, f, names, func(first uint32, batch []columnar.Vector) error {
 			items = items[:0]
@@ -222,11 +252,16 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 					company = batch[companyAt].Bytes(i)
 				}
 				row := twin{company: keyindex.CompanyOf(company).Tag(), timestamp: batch[timestampAt].Int(i), at: place{files.numbers[f], first + uint32(i)}}
+				if row.company != named {
+					files.names.note(row.company, company)
+					named = row.company
+				}
+				row.created = created.read(&batch[createdAt], i)
 				if e.window.isOn() {
 					row.age = e.ages.in(batch[agesAt:], i)
 				}
 				wanted := companies == nil || companies[row.company]
-				row.kept = wanted && !f.Incoming
+				row.kept = wanted && (!f.Incoming || files.early.has(row.at))
 				id, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf(nil))
 				if !f.Action(row.at.row).Stays() || by.columns == nil && !keyed || by.withinCompany && !wanted {
 					continue
@@ -250,14 +285,9 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 	})
 }
 
-// eachGroup calls fn with each set of two or more rows that share their whole hash.
+// eachGroup calls fn with each set of at least fewest rows that share their whole hash.
 // fn may change the set, but not keep it.
-func eachGroup(ctx context.Context, rows *spill.Sorter[twin], fn func([]twin)) error {
-	return eachGroupOf(ctx, rows, 2, fn)
-}
-
-// eachGroupOf is eachGroup for the sets of at least fewest rows.
-func eachGroupOf(ctx context.Context, rows *spill.Sorter[twin], fewest int, fn func([]twin)) error {
+func eachGroup(ctx context.Context, rows *spill.Sorter[twin], fewest int, fn func([]twin)) error {
 	var group []twin
 	shared := func(t *twin) uint64 { return t.shared }
 	return rows.Each(ctx, func(batch []spill.Item[twin]) error {

@@ -1,8 +1,10 @@
 package consolidate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakearchive/lakearchive/lake"
 )
@@ -74,6 +76,44 @@ func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, l
 	return fmt.Errorf("the first deltas of the reset have been merged and deleted, so those that are left lack rows; %s, "+
 		"with scheduled runs stopped or set to keep deltas; if they follow a later reset, say when with --since TIME; "+
 		"if the source no longer has its oldest rows, add --allow-shrink", rebuildAdvice)
+}
+
+// checkFollowReset refuses deltas that only their files' times place after a reset, since a
+// copy changes those. They go on where the lake's rows ended, at newest, just as an unread delta
+// from before the reset would. Their SystemModifiedAt tells the two apart. Where they have none,
+// the user's --since does.
+func (ev resetEvidence) checkFollowReset(company string, after []deltaOfCompany, merged map[string]bool, newest int64) error {
+	start := slices.IndexFunc(after, func(d deltaOfCompany) bool { return d.Kind.showsReset() })
+	if start < 0 {
+		return nil
+	}
+	first := after[start].Entry
+	reset := cmp.Or(ev.opts.Since, first.Modified)
+	var doubtful []string
+	for _, e := range ev.listed[1+slices.IndexFunc(ev.listed, func(e lake.Entry) bool { return e.Name == first.Name }):] {
+		record, _ := ev.memory.of(e)
+		part, present := record.Companies[company]
+		if !present || part.Kind != ordinary && (merged[e.Name] || part.Low <= newest) {
+			continue
+		}
+		changed, err := ev.lastChange(e)
+		if err != nil {
+			return err
+		}
+		if changed.Before(reset) && (!changed.IsZero() || !merged[e.Name] && ev.opts.Since.IsZero()) {
+			doubtful = append(doubtful, e.Name)
+		}
+	}
+	if len(doubtful) == 0 {
+		return nil
+	}
+	otherwise := "say with --since TIME when the reset was; its first delta was written at " + exactTime(first.Modified)
+	if !ev.opts.Since.IsZero() {
+		otherwise = "move it out all the same, and put it back after the rebuild"
+	}
+	return fmt.Errorf("the deltas may be a mix of before and after a reset: no row of %s shows a change after it; "+
+		"if such a delta is from before the reset and was copied or touched since, move it out of the folder; if it follows the reset, %s",
+		strings.Join(doubtful, " or "), otherwise)
 }
 
 func mixedError(before, after lake.Entry) error {

@@ -27,6 +27,8 @@ type decisions struct {
 	fills *links
 	// destroyed holds the rows that are dropped again, or lose their erased values again.
 	destroyed destroyedRows
+	// purgedBy divides counts.purged by the deltas' numbers of the companies.
+	purgedBy map[uint16]int64
 }
 
 // keyCounts counts keys by what became of them. See [Result].
@@ -78,6 +80,8 @@ type resolver struct {
 	lookalikes lookalikes
 	// rereadsPurges is the answer of mayRereadPurges.
 	rereadsPurges bool
+	// compressed is the answer of compressedCompanies.
+	compressed []bool
 }
 
 func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
@@ -86,16 +90,17 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 		decisions: &decisions{
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
-			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{},
+			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{}, purgedBy: map[uint16]int64{},
 		},
 	}
 }
 
 // resolve gives each row that has a version its action. reset is nil unless
-// companies are being rebuilt.
-func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (*decisions, error) {
+// companies are being rebuilt. compressed is the answer of compressedCompanies.
+func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, compressed []bool) (*decisions, error) {
 	defer in.versions.Free()
 	r := newResolver(e, files, in)
+	r.compressed = compressed
 	if err := r.findDestroyed(ctx, e, m, slices.Concat(in.files, e.adopted())); err != nil {
 		return nil, err
 	}
@@ -302,6 +307,9 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 		if v.isRow() {
 			continue
 		}
+		if v.origin == fromDeletion && r.compressed[v.company] {
+			v.age = keyindex.SparesNone
+		}
 		for dated < len(h) && (dated < i || !h[dated].Value.isRow() || h[dated].Value.age == unknownAge) {
 			dated++
 		}
@@ -332,6 +340,7 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 			break
 		}
 		r.counts.purged++
+		r.purgedBy[v.company]++
 	}
 	return len(h), nil
 }

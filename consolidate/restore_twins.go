@@ -2,6 +2,7 @@ package consolidate
 
 import (
 	"context"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
@@ -11,9 +12,11 @@ import (
 
 // leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
 func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
-	return eachRekeyed(ctx, e, r.files, nil, func(_ twin, removed []twin) {
+	return eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin, by likeness) {
 		for _, row := range removed {
-			r.leaveTwin(row)
+			if !by.allValues || row.created == stored.created {
+				r.leaveTwin(row)
+			}
 		}
 	})
 }
@@ -33,19 +36,25 @@ func (r *resolver) leaveTwin(row twin) {
 // leaveRenamed leaves out the rows of a dropped company that are stored under its new
 // name, or have been deleted there since.
 func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, later tombstoneTest) error {
-	search, err := searchAmongDropped(ctx, e, r.files, m, nil)
-	if err != nil || search == nil {
-		return err
+	if e.lastDrop().IsZero() {
+		return nil
 	}
 	// If the new name was dropped by mistake, its rows must be able to come back.
-	search.accepts = func(old, other twin) bool {
-		return r.files.at(old.at).Incoming && search.cameAfter(other.company, old.company)
-	}
+	search := searchAmongDropped(e, r.files, m, func(old, other twin) bool {
+		return r.files.at(old.at).Incoming && m.cameAfter(r.files.companyOf(other), r.files.companyOf(old))
+	})
 	newNames, err := search.eachRenamed(ctx, r.leaveTwin)
 	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
 		return err
 	}
 	return r.leaveDeletedUnder(ctx, e, newNames, later)
+}
+
+// cameAfter reports whether the deltas of a company began only when those of a dropped
+// one had ended.
+func (m memory) cameAfter(other, old company) bool {
+	first := m.Companies[other.key].FirstDelta
+	return other.key == old.key || !first.IsZero() && !first.Add(time.Nanosecond).Before(m.Companies[old.key].Reset)
 }
 
 // leaveDeletedUnder leaves out the removed rows that a later run saw deleted under the

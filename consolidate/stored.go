@@ -185,10 +185,14 @@ func (e *storedEntity) keepValues(ctx context.Context, files []*rewrite.File, r 
 type sources struct {
 	all     []*rewrite.File
 	numbers map[*rewrite.File]uint32
+	// early holds the incoming rows that a search for twins is to treat as stored ones,
+	// and names the companies that it has met.
+	early rowSet
+	names *companyNames
 }
 
 func newSources(stored, incoming []*rewrite.File) sources {
-	s := sources{all: slices.Concat(stored, incoming), numbers: map[*rewrite.File]uint32{}}
+	s := sources{all: slices.Concat(stored, incoming), numbers: map[*rewrite.File]uint32{}, early: rowSet{}, names: &companyNames{byTag: map[uint64]company{}}}
 	for i, f := range s.all {
 		s.numbers[f] = uint32(i)
 	}

@@ -3,6 +3,8 @@ package consolidate
 import (
 	"bytes"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -138,4 +140,66 @@ func TestRuleThatIsYetToBeStoredAgesMigratedRows(t *testing.T) {
 	b := newBooks(t, entries(), []row{recent})
 	b.export("a.csv", b.Deletion(recent))
 	wantCounts(t, b.consolidate(Options{Window: &Window{Months: 12}, DateColumn: "Posting Date"}), counts{deleted: 1})
+}
+
+func TestDateCompressionDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	purged, details, others := entry(1, "2020-01-01"), series(2, 4, oldDay), south(entry(2, oldDay))
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	deletions := each(append(slices.Clone(details), others), entries().Deletion)
+	for order, exports := range map[string][2][]row{
+		"in one run":      {nil, append(slices.Clone(deletions), summary)},
+		"summaries first": {{summary}, deletions},
+		"deletions first": {deletions, {summary}},
+	} {
+		for answer, want := range map[string][]row{"North=summaries": nil, "North=postings": details} {
+			t.Run(order+" "+answer, func(t *testing.T) {
+				b := newBooks(t, entries(), append(slices.Clone(details), purged, others)).split()
+				c := b.clock()
+				b.export("purge.csv", b.Deletion(purged))
+				b.consolidate(c.after(7*day, Options{Window: &Window{Months: 24}}))
+				b.export("posting.csv", entry(9, newDay))
+				b.consolidate(c.after(7*day, Options{}))
+
+				b.export("a.csv", exports[0]...)
+				b.consolidate(c.after(7*day, Options{}))
+				b.export("b.csv", exports[1]...)
+				opts := b.answering(c.after(0, Options{KeepDeltas: true}), answer)
+				if result := b.consolidate(opts); result.Deleted != int64(len(details)-len(want)) || result.Ignored != 0 {
+					t.Errorf("got %+v", result)
+				}
+				want := append(slices.Clone(want), purged, others, summary, entry(9, newDay))
+				b.want(want...)
+
+				b.Store = laketest.Copy(t, b, laketest.Copying) // every delta is read again
+				b.consolidate(Options{})
+				b.want(want...)
+			})
+		}
+	}
+}
+
+func TestRebuildAfterADateCompressionDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}}))
+	b.export("reset.csv", rows[0], rows[1], summary)
+	b.consolidate(b.answering(c.after(0, rebuilding()), "North=summaries"))
+	b.want(rows[0], rows[1], summary)
+}
+
+func TestAnswersAreParsed(t *testing.T) {
+	t.Parallel()
+	got, err := Lookalikes().Parse([]string{" Same", "A=B Ltd =different"})
+	if want := (Answers{"": true, "a=b ltd": false}); err != nil || !maps.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for _, values := range [][]string{{"North"}, {"=same"}, {"North=summaries"}, {"North=same", "north=different"}} {
+		if _, err := Lookalikes().Parse(values); !errors.Is(err, lake.ErrInvalid) {
+			t.Errorf("%q gave %v", values, err)
+		}
+	}
 }

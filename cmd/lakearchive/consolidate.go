@@ -33,7 +33,7 @@ lakearchive consolidate --entity GLEntry --delete-window 2y`,
 			textFlag("company", "rebuild only the rows of the company `C`"),
 			textFlag("since", "rebuild from the deltas written from this `TIME` on, such as 2026-03-01T14:00:00Z"),
 			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside"),
-			lookalikesFlag()),
+			lookalikesFlag(), answerFlag(consolidate.Backdated(), "when a run asks about backdated rows, the `ANSWER` summaries or postings")),
 		run: runConsolidate,
 	}
 }
@@ -44,9 +44,13 @@ func settleFlag() cli.Flag {
 
 func keepDeltasFlag() cli.Flag { return switchFlag("keep-deltas", "never delete a delta") }
 
-// lookalikesFlag has no variable, since an answer must not be left over for the next question.
+// answerFlag has no variable, since an answer must not be left over for the next question.
+func answerFlag(q consolidate.Question, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: q.Flag, Usage: usage + ", or COMPANY=ANSWER; may be repeated"}
+}
+
 func lookalikesFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: consolidate.Lookalikes().Flag, Usage: "when a run asks, the `ANSWER` same or different, or COMPANY=ANSWER; may be repeated"}
+	return answerFlag(consolidate.Lookalikes(), "when a run asks about rows that resemble earlier ones, the `ANSWER` same or different")
 }
 
 func runConsolidate(ctx context.Context, inv *invocation) error {
@@ -67,8 +71,12 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
+	backdated, err := inv.answers(consolidate.Backdated())
+	if err != nil {
+		return err
+	}
 	lk, err := inv.selectWithSettings(ctx)
-	if err == nil && (rebuild || len(lookalikes) > 0) {
+	if err == nil && (rebuild || len(lookalikes)+len(backdated) > 0) {
 		err = requireEntity(lk)
 	}
 	if err != nil {
@@ -78,7 +86,7 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 		opts := lk.ConsolidateOptions(name)
 		opts.Rebuild, opts.Company = rebuild, inv.flags.String("company")
 		opts.Since, opts.AllowShrink = since, inv.flags.Bool("allow-shrink")
-		opts.Lookalikes = lookalikes
+		opts.Lookalikes, opts.Backdated = lookalikes, backdated
 		return opts
 	})
 	failures, _ := errors.AsType[pipeline.Failures](err)

@@ -122,6 +122,16 @@ func (t *Tombstones) Find(ctx context.Context, hashes []uint64, fn func(spill.It
 	return nil
 }
 
+// Select adds to dst the tombstones that keep accepts. It reads all of them.
+func (t *Tombstones) Select(ctx context.Context, dst *spill.Sorter[Tombstone], keep func(*Tombstone) bool) error {
+	for _, table := range t.tables {
+		if err := table.copyTo(ctx, dst, keep); err != nil {
+			return advise(err)
+		}
+	}
+	return nil
+}
+
 // Absorb adds to fresh the tombstones of the files that are due to be merged, and
 // returns those files. One commit must both store fresh and delete them. If void
 // is set, every file is due, and the tombstones that it accepts become [Void].
