@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,17 +26,29 @@ func Backdated() Question { return Question{Flag: "backdated", yes: "summaries",
 // belong together if no run has read a delta of the company between them.
 const compressionSpan = 24 * time.Hour
 
+// A summary is dated within the period that it sums up, which is a fiscal year at most.
+const longestPeriodSeconds = 366 * 24 * 60 * 60
+
 // recentChanges is what a company's latest deltas held of either half.
 type recentChanges struct {
-	// Backdated is when the last delta of the last run with backdated rows was written.
-	Backdated time.Time `json:"backdated,omitzero"`
-	Purges    []purge   `json:"purges,omitempty"`
+	Backdated []recentRun `json:"backdated,omitempty"`
+	Purges    []recentRun `json:"purges,omitempty"`
 }
 
-// purge describes a run that kept deleted rows.
-type purge struct {
-	Run     int64     `json:"run"`
+// recentRun describes a run that took in backdated rows, or kept deleted ones.
+type recentRun struct {
+	Run int64 `json:"run"`
+	// Written is when its last delta was written.
 	Written time.Time `json:"written"`
+	// Date is, as an age, the earliest of the backdated rows or the latest of the deleted ones.
+	Date int64 `json:"date"`
+}
+
+// mayBeCompression reports whether a backdated row may be a summary of a deleted one.
+func (r recentChanges) mayBeCompression() bool {
+	byDate := func(a, b recentRun) int { return cmp.Compare(a.Date, b.Date) }
+	return len(r.Backdated) > 0 && len(r.Purges) > 0 &&
+		slices.MinFunc(r.Backdated, byDate).Date-longestPeriodSeconds <= slices.MaxFunc(r.Purges, byDate).Date
 }
 
 // compressedCompanies says, by the deltas' numbers, whose deletions apply whatever the window.
@@ -64,7 +77,7 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 	err := e.tombstones.Select(ctx, kept, func(t *keyindex.Tombstone) bool {
 		number, isCompressed := numbers[t.Company]
 		return isCompressed && t.PurgeBefore == keyindex.SparesAll && t.Timestamp != keyindex.Void &&
-			slices.ContainsFunc(m.Companies[in.companies.list[number].key].Recent.Purges, func(p purge) bool { return p.Run == t.Recorded })
+			slices.ContainsFunc(m.Companies[in.companies.list[number].key].Recent.Purges, func(p recentRun) bool { return p.Run == t.Recorded })
 	})
 	if err != nil {
 		return 0, err
@@ -83,11 +96,17 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 // checkNotCompressed refuses to keep a company's deleted rows beside backdated ones, unless the
 // user has called those postings. It brings the memory's recent changes up to date.
 func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, opts Options) error {
-	if !e.window.isOn() || len(in.deltas) == 0 {
+	date, isDated := e.postingDate(opts.DateColumn)
+	hasSums := slices.ContainsFunc(e.Table.Columns, func(c rewrite.Column) bool { return c.Format == manifest.Decimal })
+	if !e.window.isOn() || len(in.deltas) == 0 || !isDated || !hasSums {
 		return nil
 	}
-	written := in.deltas[len(in.deltas)-1].Modified
-	backdated, err := findBackdated(ctx, e, files, decided, reset, e.window.purgeBefore(written), opts.DateColumn)
+	run, written := e.Snapshot.State.Epoch, in.deltas[len(in.deltas)-1].Modified
+	backdated, err := earliestBackdated(ctx, e, files, decided, reset, date, e.window.purgeBefore(written))
+	if err != nil {
+		return err
+	}
+	purged, err := latestDates(ctx, e, files, decided.purged, date)
 	if err != nil {
 		return err
 	}
@@ -95,25 +114,26 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 	for number, c := range in.companies.list {
 		record := m.Companies[c.key]
 		recent := record.Recent
-		if backdated[c.key] {
-			recent.Backdated = written
+		if day, found := backdated[c.key]; found {
+			recent.Backdated = append(slices.Clip(recent.Backdated), recentRun{run, written, day})
 		}
-		kept := decided.purgedBy[uint16(number)]
-		if kept > 0 {
-			recent.Purges = append(slices.Clip(recent.Purges), purge{e.Snapshot.State.Epoch, written})
+		if day, found := purged[c.key]; found {
+			recent.Purges = append(slices.Clip(recent.Purges), recentRun{run, written, day})
 		}
-		if reset != nil && reset.byNumber[number] != nil {
-			kept += reset.byNumber[number].kept
+		all := recent
+		if reset != nil && reset.byNumber[number] != nil && reset.byNumber[number].kept > 0 {
+			all.Purges = []recentRun{{Date: blankAge}} // a reset does not say when they went
 		}
 		switch areSummaries, given := opts.Backdated.about(c); {
 		case areSummaries:
 			recent.Purges = nil
 		case given:
 			recent = recentChanges{}
-		case !recent.Backdated.IsZero() && (kept > 0 || len(recent.Purges) > 0):
+		case all.mayBeCompression():
 			open[c.name]++
 		}
-		record.Recent = recent.since(written.Add(-compressionSpan))
+		isPast := func(r recentRun) bool { return written.Sub(r.Written) > compressionSpan }
+		record.Recent = recentChanges{slices.DeleteFunc(slices.Clone(recent.Backdated), isPast), slices.DeleteFunc(slices.Clone(recent.Purges), isPast)}
 		m.Companies[c.key] = record
 	}
 	if len(open) == 0 {
@@ -129,37 +149,48 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), effect, Backdated().flagFor(name, false), others)
 }
 
-// since leaves out what was written before a time.
-func (r recentChanges) since(start time.Time) recentChanges {
-	if r.Backdated.Before(start) {
-		r.Backdated = time.Time{}
-	}
-	r.Purges = slices.DeleteFunc(slices.Clone(r.Purges), func(p purge) bool { return p.Written.Before(start) })
-	return r
-}
-
-// findBackdated returns the keys of the companies that get new rows which were created since
-// windowStart, and are dated before it.
-func findBackdated(ctx context.Context, e *storedEntity, files sources, decided *decisions, reset *rebuild, windowStart int64, typedColumn string) (map[string]bool, error) {
-	date, isDated := e.postingDate(typedColumn)
-	hasSums := slices.ContainsFunc(e.Table.Columns, func(c rewrite.Column) bool { return c.Format == manifest.Decimal })
-	if !isDated || !hasSums || decided.counts.inserted == 0 {
-		return nil, nil
-	}
-	companies := map[string]bool{}
-	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Incoming && f.Tally().Staying() > 0 }) {
-		source, old := files.numbers[f], rowSet{}
-		err := scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, timestamp, day int64) {
-			at := place{source, row}
-			wasStored := decided.arriving[entity.Updated].has(at) || decided.arriving[entity.Rebuilt].has(at) && timestamp <= reset.newestStored[c.key]
-			if day < windowStart && f.Action(row).Stays() && !wasStored {
-				old.add(at, f.Rows)
+// latestDates returns the latest date among some rows, by the key of their company.
+func latestDates(ctx context.Context, e *storedEntity, files sources, rows rowSet, date dateColumn) (map[string]int64, error) {
+	latest := map[string]int64{}
+	for source := range rows {
+		if files.all[source].Tally().Staying() == 0 {
+			continue
+		}
+		err := scanCompaniesBy(ctx, e, files.all[source], &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
+			if !rows.has(place{source, row}) {
+				return
+			}
+			if known, found := latest[c.key]; !found || day > known {
+				latest[c.key] = day
 			}
 		})
-		if err == nil && len(old) > 0 {
-			err = scanCreated(ctx, e, f, func(row uint32, c *company, _, created int64) {
-				if created >= windowStart && old.has(place{source, row}) {
-					companies[c.key] = true
+		if err != nil {
+			return nil, err
+		}
+	}
+	return latest, nil
+}
+
+// earliestBackdated returns, by the key of their company, the earliest date of the new rows
+// that were created since windowStart, and are dated before it.
+func earliestBackdated(ctx context.Context, e *storedEntity, files sources, decided *decisions, reset *rebuild, date dateColumn, windowStart int64) (map[string]int64, error) {
+	earliest := map[string]int64{}
+	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Incoming && f.Tally().Staying() > 0 }) {
+		source, fresh := files.numbers[f], rowSet{}
+		err := scanCreated(ctx, e, f, func(row uint32, c *company, timestamp, created int64) {
+			at := place{source, row}
+			wasStored := decided.arriving[entity.Updated].has(at) || decided.arriving[entity.Rebuilt].has(at) && timestamp <= reset.newestStored[c.key]
+			if created >= windowStart && f.Action(row).Stays() && !wasStored {
+				fresh.add(at, f.Rows)
+			}
+		})
+		if err == nil && len(fresh) > 0 {
+			err = scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
+				if day >= windowStart || !fresh.has(place{source, row}) {
+					return
+				}
+				if known, found := earliest[c.key]; !found || day < known {
+					earliest[c.key] = day
 				}
 			})
 		}
@@ -167,7 +198,7 @@ func findBackdated(ctx context.Context, e *storedEntity, files sources, decided 
 			return nil, err
 		}
 	}
-	return companies, nil
+	return earliest, nil
 }
 
 // postingDate returns the column that dates the rows: the rule's, the window's, or else the

@@ -27,8 +27,8 @@ type decisions struct {
 	fills *links
 	// destroyed holds the rows that are dropped again, or lose their erased values again.
 	destroyed destroyedRows
-	// purgedBy divides counts.purged by the deltas' numbers of the companies.
-	purgedBy map[uint16]int64
+	// purged holds the rows that this run has spared from a deletion.
+	purged rowSet
 }
 
 // keyCounts counts keys by what became of them. See [Result].
@@ -90,7 +90,7 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 		decisions: &decisions{
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
-			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{}, purgedBy: map[uint16]int64{},
+			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{}, purged: rowSet{},
 		},
 	}
 }
@@ -332,6 +332,7 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 		}
 		if !purgeRecorded {
 			purgeRecorded = true
+			r.notePurged(h[i:])
 			if err := r.bury(h[i], keyindex.SparesAll); err != nil {
 				return 0, err
 			}
@@ -340,9 +341,17 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 			break
 		}
 		r.counts.purged++
-		r.purgedBy[v.company]++
 	}
 	return len(h), nil
+}
+
+// notePurged adds the rows of h, which begins with a deletion that spares them, to purged.
+func (r *resolver) notePurged(h history) {
+	for _, item := range h {
+		if at := item.Value.at; item.Value.isRow() {
+			r.purged.add(at, r.files.at(at).Rows)
+		}
+	}
 }
 
 // followsItsRow reports whether h, which begins with a deletion, holds the last

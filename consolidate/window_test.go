@@ -179,6 +179,16 @@ func TestDateCompressionDoublesNoTotal(t *testing.T) {
 	}
 }
 
+func TestLatePostingBesideThePurgeOfEarlierYearsStopsNothing(t *testing.T) {
+	t.Parallel()
+	purged, late := entry(1, "2018-01-01"), with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), []row{purged})
+	c := b.clock()
+	b.export("a.csv", b.Deletion(purged), late)
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}}))
+	b.want(purged, late)
+}
+
 func TestRebuildAfterADateCompressionDoublesNoTotal(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 4, oldDay)
