@@ -49,7 +49,7 @@ func TestEveryTypeGoesThroughParquetUnchanged(t *testing.T) {
 		{"numeric(12,2)", "Decimal(precision=12, scale=2)", []string{"-9999999999.99", "0", "0.05", "-0.5", "100"}, "-9999999999.99"},
 		{"numeric(4,4)", "Decimal(precision=4, scale=4)", []string{"0.0001", "-0.9999", "0"}, "0.0001"},
 		{"numeric(38,0)", "Decimal(precision=38, scale=0)", []string{"-" + strings.Repeat("9", 38), "18446744073709551616", "-9223372036854775809", "100"}, "-" + strings.Repeat("9", 38)},
-		{"numeric", "Decimal(precision=38, scale=12)", []string{"1.50", "100.00", "-0.000000000001", "12345678901234567890.125"}, "1.5"},
+		{"numeric", "Decimal(precision=38, scale=12)", []string{"1.50", "100", "7.000", "-0.000000000001", "12345678901234567890.125"}, "1.5"},
 		{"numeric", text, []string{"1.50", "1e40", "0.1"}, "1.50"},
 		{"numeric", text, []string{"1e30", "1e-20"}, "1" + strings.Repeat("0", 30)},
 		{"numeric(6,2)", text, []string{"1.5", "'NaN'"}, "1.50"},
@@ -161,4 +161,34 @@ FROM unnest('{2021-01-01,2026-01-01}'::date[]) AS day, unnest('{0,-0,0.0001,0.00
 	restore(t, w, offloadT(), "")
 	const values = "SELECT code, whole, wide, short FROM t WHERE day = "
 	db.want(values+"'2021-01-01'", db.rows(values+"'2026-01-01'")...)
+}
+
+func TestANumericComesBackWithItsOwnTrailingZeros(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, mixed numeric, even numeric, freed numeric(6,2))")
+	w, st := db.offloading()
+	var all []string
+	for _, step := range []string{
+		"INSERT INTO t VALUES (1, '2020-01-01', 1.50, 1.50, 1.5), (2, '2020-01-01', NULL, 2.00, 2)",
+		"ALTER TABLE t ALTER freed TYPE numeric; INSERT INTO t VALUES (3, '2021-01-01', 1.5, 3.25, 1.5), (4, '2021-01-01', 100, NULL, 7.000)",
+		"ALTER TABLE t RENAME mixed TO renamed; INSERT INTO t VALUES (5, '2021-01-01', 1.5000, 0.00, 0), (6, '2022-01-01', 0.0, -1.10, 0.10)",
+	} {
+		db.exec(step)
+		all = append(all, db.rows("SELECT t::text FROM t")...)
+		run(t, w, offloadT())
+	}
+	types := storedTypes(t, st)
+	wantEqual(t, "type", types["renamed"], "FIXED_LEN_BYTE_ARRAY Decimal(precision=38, scale=4)")
+	wantEqual(t, "scales of values that all have the same", types["lakearchive_scale_even"], "")
+	wantLines(t, "scales", db.inLake(st, "t", "id", "lakearchive_scale_renamed"), "1|2", "2|NULL", "3|1", "4|0", "5|4", "6|1")
+	db.wantSoundLake(st, "t")
+	restore(t, w, offloadT(), "")
+	db.want("SELECT t::text FROM t", all...)
+
+	// A writer who changes only the zeros has changed the row.
+	r := offloadT()
+	r.Where = "id > 0"
+	run(t, withLake(w, onceInLake(st, func() { db.exec("UPDATE t SET renamed = 1.500 WHERE id = 1") })), r)
+	restore(t, w, r, "")
+	db.want("SELECT renamed::text FROM t WHERE id = 1", "1.500")
 }

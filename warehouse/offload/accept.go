@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -22,11 +23,15 @@ func (e *Entity) Adopt(ctx context.Context) error {
 		return err
 	}
 	for _, c := range opened.Schema.Stored().Columns {
+		if strings.HasPrefix(c.Name, scalePrefix) {
+			continue
+		}
+		_, keepsScales := opened.Schema.Index(scalePrefix + c.Name)
 		stored, err := storageOfParquet(c)
 		if err != nil {
 			return err
 		}
-		e.record.Columns = append(e.record.Columns, column{Name: c.Name, Type: c.Type.String(), storage: stored, ShortestScale: stored.Scale})
+		e.record.Columns = append(e.record.Columns, column{Name: c.Name, Type: c.Type.String(), storage: stored, ShortestScale: stored.Scale, KeepsScales: keepsScales})
 	}
 	return nil
 }
@@ -45,7 +50,7 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ra
 	space := spill.NewSpace(spoolMemory)
 	defer space.Close()
 	d := e.definition
-	sorted := &sortedRows{sorter: spill.NewSorter[int64](space), hasher: d.rowHasher(), lines: splitter{width: len(d.Columns)}}
+	sorted := &sortedRows{sorter: spill.NewSorter[int64](space), hasher: d.valueHasher(), lines: splitter{width: len(d.Columns)}}
 	if err := export(sorted); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ type arrowBatch struct {
 // batchBuilder makes an arrowBatch row by row.
 type batchBuilder struct {
 	period  Period
-	columns []columnBuilder
+	columns []columnBuilder // in the order of the schema
 	// hashes holds eight bytes for each row.
 	hashes []byte
 	bytes  int64
@@ -34,6 +34,9 @@ func newBatchBuilder(d definition, period Period) *batchBuilder {
 	b := &batchBuilder{period: period, columns: make([]columnBuilder, len(d.Columns))}
 	for i, c := range d.Columns {
 		b.columns[i] = newColumnBuilder(c.storage)
+		if c.KeepsScales {
+			b.columns = append(b.columns, newColumnBuilder(storage{Form: asInt32}))
+		}
 	}
 	return b
 }

@@ -58,8 +58,6 @@ type Copier struct {
 	last     *batchBuilder
 	bytes    int64
 	physical []byte
-	// shortest holds the shortest scale that each decimal column has had.
-	shortest []int
 
 	dateColumn int
 	periodOf   func(moment time.Time) Period
@@ -69,14 +67,10 @@ type Copier struct {
 
 // NewCopier starts a Copy. Several may be under way at once.
 func (s *Spool) NewCopier(ctx context.Context) *Copier {
-	c := &Copier{
+	return &Copier{
 		ctx: ctx, spool: s, copy: &Copy{hashes: s.space.NewLog(), hasher: s.hasher}, lines: splitter{width: len(s.definition.Columns)},
 		builders: map[string]*batchBuilder{},
 	}
-	for _, column := range s.definition.Columns {
-		c.shortest = append(c.shortest, column.ShortestScale)
-	}
-	return c
 }
 
 // DateBy has each row go to the period of the date, timestamp or yyyymmdd number in one of its columns.
@@ -94,17 +88,22 @@ func (c *Copier) add(values [][]byte) error {
 		}
 	}
 	b := c.builder()
-	size := valueOverhead * len(values)
+	size, scales := valueOverhead*len(b.columns), b.columns[len(values):]
 	for i, plain := range values {
 		column, fits := &c.spool.definition.Columns[i], false
 		if len(plain) > maxValueBytes {
 			return fmt.Errorf("a value in column %s has %d bytes, over the limit of %d; leave its row out with where", column.Name, len(plain), maxValueBytes)
 		}
-		if plain != nil {
-			c.physical, fits = column.parse(c.physical[:0], plain)
-			if column.Form == asDecimal {
-				c.shortest[i] = min(c.shortest[i], scaleOf(plain))
+		if column.KeepsScales {
+			if plain == nil {
+				scales[0].AppendNull()
+			} else {
+				scales[0].add(binary.LittleEndian.AppendUint32(c.physical[:0], uint32(scaleOf(plain))))
 			}
+			scales = scales[1:]
+		}
+		if plain != nil && !column.losesScale(plain) {
+			c.physical, fits = column.parse(c.physical[:0], plain)
 		}
 		if fits {
 			b.columns[i].add(c.physical)
@@ -182,7 +181,7 @@ func momentOf(plain []byte, hasOffset bool) (time.Time, bool) {
 func (c *Copier) handOver() error {
 	for _, name := range slices.Sorted(maps.Keys(c.builders)) {
 		b := c.builders[name]
-		where, err := c.spool.add(c.ctx, b.period, b.finish(), b.hashes, c.shortest)
+		where, err := c.spool.add(c.ctx, b.period, b.finish(), b.hashes)
 		if err != nil {
 			return err
 		}

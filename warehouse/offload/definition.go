@@ -10,11 +10,16 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
-	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
 // PeriodKey is the key of the partition folders.
 const PeriodKey = "archive_period"
+
+// scalePrefix starts the name of a column that holds the scale of each value of another.
+const scalePrefix = "lakearchive_scale_"
+
+// noScaleYet is the ShortestScale of a column that has had no value.
+const noScaleYet = columnar.MaxDecimalDigits
 
 // A form is how the values of a column are stored. Its name is part of the format.
 type form string
@@ -136,8 +141,10 @@ type column struct {
 	ID   string `json:"id,omitempty"`
 	Type string `json:"type"`
 	storage
-	// ShortestScale is the fewest digits after the point that a value of a decimal had.
+	// ShortestScale is how many digits after the point the values of a decimal print with, unless they need more.
 	ShortestScale int `json:"shortest_scale,omitempty"`
+	// KeepsScales is set once values have differed in that number. The files then hold it for each row, in a further column.
+	KeepsScales bool `json:"keeps_scales,omitempty"`
 	// Padded is set if the values end in spaces that PostgreSQL takes off when their column gets another type.
 	Padded bool `json:"padded,omitempty"`
 	// Dropped is set once the table no longer has the column.
@@ -166,10 +173,16 @@ type definition struct {
 	HadNoKey bool `json:"had_no_key,omitempty"`
 }
 
+// schema has d's columns, and then those for the scales.
 func (d definition) schema() *columnar.Schema {
-	return columnar.NewSchema(list.Map(d.Columns, func(c column) columnar.Column {
-		return columnar.Column{Name: c.Name, Type: c.parquetType()}
-	}), nil)
+	var values, scales []columnar.Column
+	for _, c := range d.Columns {
+		values = append(values, columnar.Column{Name: c.Name, Type: c.parquetType()})
+		if c.KeepsScales {
+			scales = append(scales, columnar.Column{Name: scalePrefix + c.Name, Type: storage{Form: asInt32}.parquetType()})
+		}
+	}
+	return columnar.NewSchema(append(values, scales...), nil)
 }
 
 // liveColumns returns the table's column for each of d's. A dropped one reads as null.
@@ -186,6 +199,8 @@ func CheckColumn(table conn.Name, c conn.Column) error {
 	switch {
 	case strings.EqualFold(c.Name, PeriodKey):
 		return fmt.Errorf("%s has a column %s, a name that the lake's folders need; rename it", table, c.Name)
+	case strings.HasPrefix(strings.ToLower(c.Name), scalePrefix):
+		return fmt.Errorf("%s has a column %s, and the lake needs the names that start with %s; rename it", table, c.Name, scalePrefix)
 	case c.Portable == "":
 		return fmt.Errorf("column %s of %s is of type %s, whose values cannot be stored in the lake without loss", c.Name, table, c.Type)
 	}
@@ -219,7 +234,7 @@ func (d definition) following(live *conn.Table, ask Questions) (definition, erro
 		return !unrelated[c.Name] && strings.EqualFold(kept.Name, c.Name)
 	})
 	for _, c := range unmatched {
-		next.Columns = append(next.Columns, column{storage: storageOf(c.Shape), ShortestScale: columnar.MaxDecimalDigits, live: c})
+		next.Columns = append(next.Columns, column{storage: storageOf(c.Shape), ShortestScale: noScaleYet, live: c})
 	}
 	for i := range next.Columns {
 		if err := next.Columns[i].follow(live, i); err != nil {
@@ -261,17 +276,42 @@ func (c *column) follow(live *conn.Table, place int) error {
 		return fmt.Errorf("column %s of %s was %s when its rows were offloaded and is now %s, and only you know what the old values mean there; "+
 			"change it back and restore the rows first, or add the new column under another name", c.live.Name, live.Name, c.Type, c.live.Type)
 	}
-	if c.Form != asDecimal || c.live.Shape.Kind == conn.KindInt {
+	if c.hasFixedScale() {
+		c.ShortestScale = c.live.Shape.Scale
+	} else if c.Form != asDecimal {
 		c.ShortestScale = 0
 	}
+	c.KeepsScales = c.KeepsScales && c.hasFreeScale() && wider.Form == asDecimal
 	isPadded := c.live.Portable == "bpchar" || strings.HasPrefix(c.live.Portable, "character(")
 	c.trims, c.Padded = c.Padded && !isPadded, isPadded
 	c.Name, c.ID, c.Type, c.storage = c.live.Name, c.live.ID, c.live.Type, wider
 	return nil
 }
 
+// hasFixedScale reports whether the table's type says how many digits follow the point.
+func (c *column) hasFixedScale() bool {
+	return c.live.Shape.Kind == conn.KindInt || c.live.Shape.Kind == conn.KindDecimal && isBounded(c.live.Shape)
+}
+
+// hasFreeScale reports whether the table tells 1.5 from 1.50.
+func (c *column) hasFreeScale() bool {
+	return c.live.Shape.Kind == conn.KindDecimal && !isBounded(c.live.Shape)
+}
+
+// losesScale reports whether a value would come back with other zeros at its end.
+func (c *column) losesScale(value []byte) bool {
+	return c.Form == asDecimal && !c.KeepsScales && c.hasFreeScale() && scaleOf(value) != c.ShortestScale
+}
+
 // widenFor changes the storage so that it holds a value which it did not.
 func (c *column) widenFor(value []byte) {
+	if c.losesScale(value) {
+		if c.ShortestScale == noScaleYet && c.Scale < noScaleYet {
+			c.ShortestScale = scaleOf(value)
+		} else {
+			c.KeepsScales = true
+		}
+	}
 	if _, fits := c.parse(nil, value); fits {
 		return
 	}
@@ -280,5 +320,5 @@ func (c *column) widenFor(value []byte) {
 		c.storage = scaled
 		return
 	}
-	c.storage = storage{Form: asText}
+	c.storage, c.KeepsScales = storage{Form: asText}, false
 }

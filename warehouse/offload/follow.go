@@ -99,7 +99,7 @@ func (e *Entity) knowsTable() bool {
 	stored, now := e.record, e.definition
 	return stored.TableID == now.TableID && slices.Equal(stored.Required, now.Required) &&
 		maps.Equal(e.snapshot.State.Source.Text, e.textKinds(now.Columns)) &&
-		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID })
+		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID && a.ShortestScale == b.ShortestScale })
 }
 
 // textKinds says how to compare those of some columns that are stored as text.
@@ -138,7 +138,7 @@ func textKindOf(live conn.Column) entity.TextKind {
 func (e *Entity) conforms() bool {
 	return slices.EqualFunc(e.record.Columns, e.definition.Columns, func(stored, wanted column) bool {
 		hasSameName := stored.Name == wanted.Name && (wanted.storedName == "" || wanted.storedName == wanted.Name)
-		return hasSameName && stored.storage == wanted.storage && !wanted.trims
+		return hasSameName && stored.storage == wanted.storage && stored.KeepsScales == wanted.KeepsScales && !wanted.trims
 	})
 }
 

@@ -108,10 +108,12 @@ type hasher struct {
 	isNumber, isFloat, isPadded bool
 }
 
-func (c *column) hasher() hasher {
+// hasher tells 1.5 from 1.50 where the table does, unless it goes by value.
+func (c *column) hasher(byValue bool) hasher {
+	isNumber := (c.Form == asDecimal || c.live.Shape.Kind == conn.KindDecimal) && (byValue || !c.hasFreeScale())
 	name, _, sized := strings.Cut(c.live.Portable, "(")
 	return hasher{
-		storage: c.storage, isNumber: c.Form == asDecimal || c.live.Shape.Kind == conn.KindDecimal, isFloat: c.Form == asFloat || c.Form == asDouble,
+		storage: c.storage, isNumber: isNumber, isFloat: c.Form == asFloat || c.Form == asDouble,
 		isPadded: sized && (name == "character" || name == "char" || name == "nchar"),
 	}
 }
@@ -142,10 +144,16 @@ func addValue(row, value uint64) uint64 {
 // rowHasher hashes whole rows.
 type rowHasher []hasher
 
-func (d definition) rowHasher() rowHasher {
+// rowHasher is for telling whether a row is just as it was.
+func (d definition) rowHasher() rowHasher { return d.hashers(false) }
+
+// valueHasher is for telling whether the database would take two rows for equal.
+func (d definition) valueHasher() rowHasher { return d.hashers(true) }
+
+func (d definition) hashers(byValue bool) rowHasher {
 	hashers := make(rowHasher, len(d.Columns))
 	for i := range hashers {
-		hashers[i] = d.Columns[i].hasher()
+		hashers[i] = d.Columns[i].hasher(byValue)
 	}
 	return hashers
 }

@@ -20,6 +20,8 @@ type reader struct {
 	// index among them, or -1 if the file lacks it, and stored says how the file holds it.
 	scanned, place []int
 	stored         []storage
+	// scalePlace is like place, for the column with the scale of each value.
+	scalePlace []int
 }
 
 func (d definition) open(ctx context.Context, st lake.Reader, f entity.File) (*reader, error) {
@@ -28,6 +30,7 @@ func (d definition) open(ctx context.Context, st lake.Reader, f entity.File) (*r
 		return nil, err
 	}
 	r := &reader{file: file, columns: slices.Clone(d.Columns), place: make([]int, len(d.Columns)), stored: make([]storage, len(d.Columns))}
+	r.scalePlace = slices.Repeat([]int{-1}, len(d.Columns))
 	for i, c := range d.Columns {
 		at, found := file.Schema.Index(c.storedName)
 		r.place[i] = -1
@@ -38,6 +41,9 @@ func (d definition) open(ctx context.Context, st lake.Reader, f entity.File) (*r
 			return nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
 		r.place[i], r.scanned = len(r.scanned), append(r.scanned, at)
+		if at, found := file.Schema.Index(scalePrefix + c.storedName); found {
+			r.scalePlace[i], r.scanned = len(r.scanned), append(r.scanned, at)
+		}
 	}
 	if len(r.scanned) != len(file.Schema.Columns) {
 		return nil, fmt.Errorf("%s has a column that its table never had, so something else wrote it; move it out of the entity", f.Name)
@@ -47,12 +53,21 @@ func (d definition) open(ctx context.Context, st lake.Reader, f entity.File) (*r
 
 // only returns a reader of the columns at some places, which the file must have.
 func (r *reader) only(places []int) *reader {
-	some := &reader{file: r.file}
+	some := &reader{file: r.file, scalePlace: slices.Repeat([]int{-1}, len(places))}
 	for i, place := range places {
 		some.columns, some.stored = append(some.columns, r.columns[place]), append(some.stored, r.stored[place])
 		some.scanned, some.place = append(some.scanned, r.scanned[r.place[place]]), append(some.place, i)
 	}
 	return some
+}
+
+// appendValue appends the plain form of a value that is not null.
+func (r *reader) appendValue(dst []byte, vectors []columnar.Vector, column, row int) []byte {
+	c, physical := &r.columns[column], vectors[r.place[column]].Bytes(row)
+	if at := r.scalePlace[column]; at >= 0 && !vectors[at].IsNull(row) && !c.hasFixedScale() {
+		return printDecimal(dst, physical, r.stored[column].Scale, max(0, int(vectors[at].Int(row))))
+	}
+	return c.appendPlain(dst, physical, r.stored[column])
 }
 
 // eachRow calls fn with the plain values of every row, which are valid only in fn. A null is nil.
@@ -71,7 +86,7 @@ func (r *reader) eachRow(ctx context.Context, fn func(values [][]byte) error) er
 					case vectors[place].IsNull(row):
 						values[i] = nil
 					default:
-						texts[i] = r.columns[i].appendPlain(texts[i][:0], vectors[place].Bytes(row), r.stored[i])
+						texts[i] = r.appendValue(texts[i][:0], vectors, i, row)
 						values[i] = texts[i]
 					}
 				}
@@ -102,12 +117,17 @@ func (r *reader) checksum(ctx context.Context, group int, hashers rowHasher) (su
 	err = r.file.Scan(ctx, group, r.scanned, func(vectors []columnar.Vector) error {
 		rows = slices.Grow(rows[:0], vectors[0].Len())[:vectors[0].Len()]
 		clear(rows)
-		for i := range vectors {
-			values = evaluator.Evaluate(values, &vectors[i], nullHash, func(physical []byte) uint64 {
+		for i, place := range r.place {
+			values = evaluator.Evaluate(values, &vectors[place], nullHash, func(physical []byte) uint64 {
 				text = r.columns[i].appendPlain(text[:0], physical, r.stored[i])
 				return hashers[i].hash(text)
 			})
+			hasScales := r.scalePlace[i] >= 0
 			for row, value := range values {
+				if hasScales && !vectors[place].IsNull(row) { // equal values then print differently
+					text = r.appendValue(text[:0], vectors, i, row)
+					value = hashers[i].hash(text)
+				}
 				rows[row] = addValue(rows[row], value)
 			}
 		}

@@ -110,7 +110,7 @@ func (l LinkEnd) eachLink(ctx context.Context, files []entity.File, fn func(link
 	if slices.Contains(places, -1) {
 		return fmt.Errorf("entity %s lacks one of the columns %s", l.Entity.Name, strings.Join(l.Columns, ", "))
 	}
-	hashers, number := d.rowHasher(), int64(-1)
+	hashers, number := d.valueHasher(), int64(-1)
 	for _, f := range files {
 		rows, err := d.open(ctx, l.Entity.store, f)
 		if err != nil {

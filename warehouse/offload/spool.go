@@ -93,13 +93,9 @@ func (s *Spool) spoiled() error {
 }
 
 // add gives a batch its place in the file of its period.
-func (s *Spool) add(ctx context.Context, period Period, batch arrowBatch, hashes []byte, shortestScales []int) (piece, error) {
+func (s *Spool) add(ctx context.Context, period Period, batch arrowBatch, hashes []byte) (piece, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, scale := range shortestScales {
-		column := &s.entity.definition.Columns[i]
-		column.ShortestScale = min(column.ShortestScale, scale)
-	}
 	if s.widened {
 		return piece{}, nil
 	}

@@ -171,7 +171,7 @@ func (c *column) appendPlain(dst, physical []byte, from storage) []byte {
 	case asInt64:
 		return strconv.AppendInt(dst, int64(order.Uint64(physical)), 10)
 	case asDecimal:
-		return printDecimal(dst, columnar.Type{Physical: columnar.FixedBytes}.Decimal(physical), from.Scale, c.ShortestScale)
+		return printDecimal(dst, physical, from.Scale, c.ShortestScale)
 	case asDate:
 		midnight := time.Unix(int64(int32(order.Uint32(physical)))*secondsPerDay, 0).UTC()
 		if c.Form == asTimestamp {
@@ -222,7 +222,8 @@ func printFloat(dst []byte, f float64, bitSize int) []byte {
 }
 
 // printDecimal leaves off the zeros at the end, down to the shortest scale.
-func printDecimal(dst []byte, n columnar.Int128, scale, shortest int) []byte {
+func printDecimal(dst, physical []byte, scale, shortest int) []byte {
+	n := columnar.Type{Physical: columnar.FixedBytes}.Decimal(physical)
 	var room [columnar.MaxDecimalDigits + 2]byte
 	var digits []byte
 	if n == columnar.NewInt128(int64(n.Lo)) {
