@@ -264,13 +264,24 @@ func (j *job) acceptLake(ctx context.Context, a *lakeArchive, proof Proof, entri
 	if err := a.Adopt(ctx); err != nil {
 		return proof, err
 	}
-	var live offload.Ranges
+	var overlap offload.Overlap
 	if a.MayRepeatRows(total(entries)) {
-		if live, err = j.findLive(ctx, a); err != nil {
+		if overlap, err = j.findLive(ctx, a); err != nil {
 			return proof, err
 		}
 	}
-	if err := a.Accept(ctx, live); err != nil {
+	live, restores := overlap.Live, total(list.Filter(entries, func(e books.Entry) bool { return e.Event == books.Restored }))
+	if a.MayHoldOtherVersions(overlap, proof.Expected, restores.Hash) {
+		answer := j.books.NoRowIsTwice(a.Name, a.Token())
+		if given, err := answer.Read(ctx); err != nil || !given.IsYes() {
+			proof.Problem = fmt.Sprintf("%s has no key, and entity %s has rows that equal none of its own and that the source's account may not know of; "+
+				"only you can tell whether they are other versions of rows in the table, which would then count twice; "+
+				"for each such row, delete the table's version or erase the lake's, then run this in the source, and accept again:%s",
+				proof.Table, a.Name, conn.Offer(answer.GiveYes()...))
+			return proof, err
+		}
+	}
+	if err := a.Accept(ctx, live, restores.Hash); err != nil {
 		return proof, err
 	}
 	if live.Rows() > 0 {
@@ -286,14 +297,14 @@ func (j *job) acceptLake(ctx context.Context, a *lakeArchive, proof Proof, entri
 }
 
 // findLive returns the rows of an entity that its table has too, as after one of them was recovered from a backup.
-func (j *job) findLive(ctx context.Context, a *lakeArchive) (offload.Ranges, error) {
+func (j *job) findLive(ctx context.Context, a *lakeArchive) (offload.Overlap, error) {
 	c := j.main.source
 	table, err := c.Catalog.Lookup(ctx, a.object.Origin.Table)
 	if err != nil || table == nil {
-		return nil, err
+		return offload.Overlap{}, err
 	}
 	if err := j.follow(ctx, a, table, nil); err != nil {
-		return nil, err
+		return offload.Overlap{}, err
 	}
 	return a.FindLive(ctx, func(w io.Writer) error {
 		return export(ctx, conn.RowSet{Conn: c, Columns: a.Columns(), From: c.SQL.Name(table.Name)}, w)

@@ -44,21 +44,42 @@ func (e *Entity) MayRepeatRows(account conn.Sum) bool {
 // liveRow stands for a row of the table among the numbers of the lake's.
 const liveRow = -1
 
-// FindLive numbers the entity's rows, and returns those that equal a row of the
-// table, one for one. Export writes the table's rows, in [Entity.Columns].
-func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ranges, error) {
+// Overlap is how the rows of an entity compare with those of its table.
+type Overlap struct {
+	// Live are the entity's rows that equal a row of the table, one for one.
+	Live Ranges
+	// OnlyInTable counts the table's other rows.
+	OnlyInTable int64
+}
+
+// MayHoldOtherVersions reports whether a row that stays in the lake could be another version of one in the table,
+// with no key to show it. That is ruled out if each such row had left before the source and the lake parted: then
+// they know of the same restores, and those rows are no more than the account expects.
+func (e *Entity) MayHoldOtherVersions(o Overlap, expected, restoreToken int64) bool {
+	staying := e.Rows() - o.Live.Rows()
+	return e.HadNoKey() && staying > 0 && o.OnlyInTable > 0 && (staying > expected || restoreToken != e.record.RestoreToken)
+}
+
+// Token changes with each batch of rows that comes from the table or returns to it.
+func (e *Entity) Token() int64 {
+	unsettled, _ := e.Transfer()
+	return e.record.Token + unsettled
+}
+
+// FindLive numbers the entity's rows, and compares them with the table's. Export writes those, in [Entity.Columns].
+func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Overlap, error) {
 	space := spill.NewSpace(spoolMemory)
 	defer space.Close()
 	d := e.definition
 	sorted := &sortedRows{sorter: spill.NewSorter[int64](space), hasher: d.valueHasher(), lines: splitter{width: len(d.Columns)}}
 	if err := export(sorted); err != nil {
-		return nil, err
+		return Overlap{}, err
 	}
-	number := int64(0)
+	inTable, number := sorted.sorter.Len()+int64(len(sorted.waiting)), int64(0)
 	for _, f := range e.filesWithRows() {
 		rows, err := d.open(ctx, e.store, f)
 		if err != nil {
-			return nil, err
+			return Overlap{}, err
 		}
 		err = rows.eachRow(ctx, func(values [][]byte) error {
 			for i, c := range d.Columns {
@@ -70,11 +91,11 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ra
 			return sorted.add(values, number-1)
 		})
 		if err != nil {
-			return nil, err
+			return Overlap{}, err
 		}
 	}
 	if err := sorted.sorter.Add(sorted.waiting); err != nil {
-		return nil, err
+		return Overlap{}, err
 	}
 	repeats := make([]bool, number)
 	err := sorted.sorter.Each(ctx, func(batch []spill.Item[int64]) error {
@@ -87,7 +108,8 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ra
 		}
 		return nil
 	})
-	return rangesOf(repeats), err
+	live := rangesOf(repeats)
+	return Overlap{Live: live, OnlyInTable: inTable - live.Rows()}, err
 }
 
 // sortedRows sorts the numbers of rows by their hashes. Lines that are written to it are the table's.
@@ -114,14 +136,14 @@ func (s *sortedRows) add(values [][]byte, number int64) error {
 }
 
 // Accept makes the entity this database's, ends any transfer and starts the token
-// at 0. It sets aside, in removed/, the rows that FindLive has found.
-func (e *Entity) Accept(ctx context.Context, live Ranges) error {
+// at 0. It sets aside, in removed/, the rows that FindLive has found. RestoreToken is the account's.
+func (e *Entity) Accept(ctx context.Context, live Ranges, restoreToken int64) error {
 	if !e.Exists() && len(e.snapshot.Files) == 0 {
 		return nil
 	}
 	files := e.filesWithRows()
 	return e.commit(ctx, func(ctx context.Context, r *entity.Run, next *record) error {
-		next.Database, next.Token, next.Transfer = e.database, 0, nil
+		next.Database, next.Token, next.RestoreToken, next.Transfer = e.database, 0, restoreToken, nil
 		_, err := e.takeOut(ctx, r, files, live, rewrite.AsDuplicate)
 		return err
 	})

@@ -38,6 +38,8 @@ type record struct {
 	// Token is the sum of the ids of the batches that have been settled, less those of restores.
 	// The source's account has the same sum, unless one of the two is from another time.
 	Token int64 `json:"token"`
+	// RestoreToken is the part of Token that restores have made.
+	RestoreToken int64 `json:"restore_token,omitempty"`
 	// Before is the latest cutoff, in Zone, and Until the end of the latest period.
 	Before calendar.Day `json:"before,omitempty"`
 	Zone   string       `json:"time_zone,omitempty"`

@@ -175,6 +175,9 @@ func (e *Entity) Settle(ctx context.Context, outcomes []Outcome) (taken int64, e
 	}
 	err = e.commit(ctx, func(ctx context.Context, r *entity.Run, next *record) error {
 		next.Transfer, next.Token = nil, next.Token+token
+		if t.Restores {
+			next.RestoreToken += token
+		}
 		taken, err = e.takeOut(ctx, r, t.among(r.Snapshot.Files), leaving, rewrite.Drop)
 		return err
 	})

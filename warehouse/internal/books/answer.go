@@ -13,7 +13,7 @@ const (
 	yes, no    = "yes", "no"
 )
 
-// Answer is the row of layouts in which a user answers a question about a column.
+// Answer is the row of layouts in which a user answers a question that the data leaves open.
 type Answer struct {
 	books Books
 	id    string
@@ -28,6 +28,11 @@ func (b Books) Answer(t *conn.Table, column conn.Column) Answer {
 // KeepsOldValues says, by yes or no, whether the offloaded values of a dropped column belong in the new one of its name.
 func (b Books) KeepsOldValues(t *conn.Table, added conn.Column) Answer {
 	return Answer{b, conn.OwnName("keeps", fmt.Sprintln(t.ID, added.ID))}
+}
+
+// NoRowIsTwice says, by yes, that no row of an entity is another version of one in its table. It lapses when the entity's token changes.
+func (b Books) NoRowIsTwice(entity string, token int64) Answer {
+	return Answer{b, conn.OwnName("once", fmt.Sprintln(entity, token))}
 }
 
 // Given is what a user has answered.
