@@ -271,6 +271,9 @@ func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opt
 		if _, err := p.take(ctx, j, removed); err != nil {
 			return err
 		}
+		if err := p.addReferencedKeys(ctx, keys, taken); err != nil {
+			return err
+		}
 		if err := p.record(ctx, j, keys, result.Destruction); err != nil {
 			return err
 		}

@@ -36,6 +36,23 @@ type link struct {
 
 const outside = -1
 
+// listedLink is the name of a link that only the rule's children declare.
+const listedLink = "children"
+
+func (l link) isListed() bool { return l.Name == listedLink }
+
+// lacksParent is true of the live children that point along a link at no live row.
+func (f *family) lacksParent(q conn.Syntax, l link) string {
+	child := f.members[l.child]
+	points := list.Map(child.Pick(l.Columns), func(c conn.Column) string { return q.Ref(child, c) + " IS NOT NULL" })
+	return conn.And(append(points, "NOT "+hasMatch(q, child, l.Columns, f.members[l.parent], l.Referenced))...)
+}
+
+// hasMatch is true of the rows of child whose values in some columns a row of parent has in the referenced ones.
+func hasMatch(q conn.Syntax, child *conn.Table, columns []string, parent *conn.Table, referenced []string) string {
+	return conn.Exists(q.Name(parent.Name)+" AS la_parent", q.Equal("la_parent", referenced, q.Alias(child), columns))
+}
+
 // tie is a reference to a table, and whether rows go along it.
 type tie struct {
 	conn.Reference
@@ -148,7 +165,7 @@ func (f *familyFinder) addListed(ctx context.Context, parent *conn.Table, childr
 		if child.IsView {
 			return nil, fmt.Errorf("children: %s is a view; name the table that holds the rows", child.Name)
 		}
-		ref := conn.Reference{Name: "children", From: child.Name, Columns: on.Columns, Referenced: on.OtherColumns}
+		ref := conn.Reference{Name: listedLink, From: child.Name, Columns: on.Columns, Referenced: on.OtherColumns}
 		if err := f.add(ctx, parent, tie{ref, true}); err != nil {
 			return nil, err
 		}

@@ -290,3 +290,101 @@ func TestRestoreOfAPeriodFindsRowsThatWentAlongWithAParentOfAnother(t *testing.T
 	restore(t, w, offloadT(), "2026")
 	db.want("SELECT id FROM t", "1", "2")
 }
+
+func TestNoRowGetsTheChildrenOfAnErasedOneHoweverTheyLeft(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, shape := range []string{"two links", "own rule", "same table"} {
+		for _, key := range []string{"int", "text"} {
+			t.Log(shape, key)
+			db.empty()
+			w, st := db.offloading()
+			parents := offloadT()
+			children, childTable := parents, "l"
+			db.exec("CREATE TABLE t (id "+key+" PRIMARY KEY, day date, t_id "+key+")", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01'), (3, '2026-01-01')")
+			switch shape {
+			case "two links":
+				db.exec("CREATE TABLE l (id "+key+" PRIMARY KEY, t_id "+key+" REFERENCES t ON DELETE CASCADE, other "+key+" REFERENCES t ON DELETE CASCADE)",
+					"INSERT INTO l VALUES (10, 1, 2), (30, 3, 2)")
+			case "own rule":
+				db.exec("CREATE TABLE l (id "+key+" PRIMARY KEY, t_id "+key+" REFERENCES t, day date)", "INSERT INTO l VALUES (10, 1, '2021-01-01'), (30, 3, '2021-01-01')")
+				children.Name, children.Table = "l", name("l")
+				run(t, w, children)
+			default:
+				db.exec("ALTER TABLE t ADD FOREIGN KEY (t_id) REFERENCES t", "INSERT INTO t VALUES (10, '2021-01-01', 1), (30, '2021-01-01', 3)")
+				childTable = "t"
+			}
+			run(t, w, parents)
+			db.erase(st, "t", "id = 1")
+
+			// Row 3 follows a child that has left before it, which stops nothing.
+			db.exec("UPDATE t SET day = '2022-01-01'")
+			run(t, w, parents)
+			db.wantCount("t", 0)
+
+			db.exec("INSERT INTO t VALUES (1, '2023-01-01')")
+			const words = "children of an earlier row of public.t with (id) = (1), which was expired or erased"
+			wantRefusal(t, w, parents, words, "nothing was retired")
+			_, err := w.Restore(t.Context(), children, warehouse.Choice{})
+			wantError(t, err, words, "nothing was restored")
+			want := []string{"30"}
+			if key == "int" {
+				db.erase(st, childTable, "t_id = 1")
+			} else {
+				db.paste(err, "belong to the present rows")
+				want = append(want, "10")
+			}
+			run(t, w, parents)
+			restore(t, w, parents, "")
+			restore(t, w, children, "")
+			db.want("SELECT id FROM "+childTable+" WHERE t_id IS NOT NULL", want...)
+			wantProven(t, w)
+		}
+	}
+}
+
+func TestChildrenAreAskedAboutOnceIfTheKeysOfErasedRowsWereNotKept(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int, day date)",
+		"INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01'), (3, '2026-01-01'), (4, '2026-01-01')",
+		"INSERT INTO l VALUES (30, 3, '2021-01-01'), (40, 4, '2021-01-01')")
+	w, st := db.offloading()
+	lines := offloadT()
+	lines.Name, lines.Table = "l", name("l")
+	run(t, w, lines)
+	run(t, w, offloadT())
+	db.erase(st, "t", "id = 1")
+	db.exec("ALTER TABLE l ADD FOREIGN KEY (t_id) REFERENCES t", "UPDATE t SET day = '2022-01-01' WHERE id = 3")
+	_, err := w.Run(t.Context(), offloadT(), warehouse.ByName)
+	wantError(t, err, "keys the lake has not kept")
+	db.paste(err, "belong to the present rows")
+	run(t, w, offloadT())
+	db.exec("UPDATE t SET day = '2022-01-01'")
+	run(t, w, offloadT())
+	db.wantCount("t", 0)
+}
+
+func TestAChildThatIsAddedLateIsNoticedAndGetsNoOtherParent(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeOffload, warehouse.ModeMove, warehouse.ModeArchive} {
+		t.Log(mode)
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, no int)", "CREATE TABLE l (id int PRIMARY KEY, no int)",
+			"INSERT INTO t VALUES (1, '2021-01-01', 5), (2, '2022-01-01', 6)", "INSERT INTO l VALUES (10, 5), (0, NULL)")
+		w, _ := db.offloading()
+		r := offloadT()
+		r.Mode, r.Purges, r.ChildTables = mode, mode == warehouse.ModeArchive, []warehouse.Child{{Table: name("l")}}
+		must(t, r.ChildTables[0].On.UnmarshalText([]byte("no = no")))
+		run(t, w, r)
+		db.exec("INSERT INTO t VALUES (3, '2023-01-01', 5)")
+		run(t, w, r)
+		db.exec("INSERT INTO l VALUES (20, 6), (30, 5)")
+		verification, err := w.Verify(t.Context(), warehouse.VerifyRequest{Rules: []warehouse.Rule{r}})
+		must(t, err)
+		wantNote(t, verification.Notes, "2 rows of public.l have no parent in public.t")
+
+		restore(t, w, r, "2022")
+		_, err = w.Restore(t.Context(), r, warehouse.Choice{Where: "id = 1"})
+		wantError(t, err, "(no) = (5)")
+		db.want("SELECT t.id, l.id FROM t JOIN l USING (no)", "2|20")
+	}
+}

@@ -184,6 +184,7 @@ func (j *job) openFamilyInLake(ctx context.Context, command string) ([]*lakeArch
 		return nil, err
 	}
 	for member, live := range f.members {
+		archives[member].SetLinks(list.Map(f.linksFrom(member), link.inLake))
 		if err := j.follow(ctx, archives[member], live, f.identifying(member)); err != nil {
 			return nil, err
 		}

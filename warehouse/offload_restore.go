@@ -26,7 +26,8 @@ type lakeRestorer struct {
 	*restorer
 	archives []*lakeArchive
 	// fetches counts the temporary tables so far.
-	fetches int
+	fetches     int
+	lostParents []lostParents
 }
 
 func (r *restorer) fromLake(ctx context.Context) error {
@@ -48,6 +49,9 @@ func (r *restorer) fromLake(ctx context.Context) error {
 			return err
 		}
 		if err := l.refuseOthersInLake(ctx); err != nil {
+			return err
+		}
+		if l.lostParents, err = l.findLostParents(ctx); err != nil {
 			return err
 		}
 	}
@@ -97,6 +101,14 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 			return err
 		}
 		tables = append(tables, child)
+	}
+	if rows > 0 && !j.warehouse.DryRun {
+		if err := l.refuseOrphans(ctx, tables, k.filter); err != nil {
+			return err
+		}
+		if err := l.refuseLateChildren(ctx, tables, k.filter); err != nil {
+			return err
+		}
 	}
 	if rows > 0 {
 		fetched := j.plan.family.forRestore(tables)

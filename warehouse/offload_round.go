@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 	"github.com/lakearchive/lakearchive/warehouse/offload"
@@ -246,30 +245,4 @@ func (r *round) commit(ctx context.Context) (err error) {
 		}
 	}
 	return r.refuseOtherChildren(ctx)
-}
-
-// refuseOtherChildren fails if a row would have other children in the lake than those that it came with.
-func (r *round) refuseOtherChildren(ctx context.Context) error {
-	for _, l := range r.plan.family.links {
-		parents, children := r.archives[l.parent], r.archives[l.child]
-		if parents == children || r.spools[l.parent].IsEmpty() {
-			continue
-		}
-		err := offload.RefuseOtherChildren(ctx,
-			offload.LinkEnd{Entity: parents.Entity, Columns: l.Referenced, Repeats: parents.repeats},
-			offload.LinkEnd{Entity: children.Entity, Columns: l.Columns, Repeats: children.repeats},
-			parents.HasLostRows() && r.leavesOnlyAlong(l))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// leavesOnlyAlong reports whether a child can have reached the lake only with its parent in this link.
-// Otherwise it may be there before that parent, through another one or through a rule for another table.
-func (r *round) leavesOnlyAlong(l link) bool {
-	entries := r.job.account.entriesOf(r.archives[l.child].object)
-	ofOtherTables := list.Filter(entries, func(e books.Entry) bool { return e.Owner.Root != r.plan.owner().Root })
-	return len(r.plan.family.linksTo(l.child)) == 1 && total(ofOtherTables).Rows <= 0
 }

@@ -194,6 +194,12 @@ func hasRepeats(ctx context.Context, c *conn.Conn, from string, columns []string
 	return c.Holds(ctx, conn.Exists(from, conn.And(present...)+repeatedIn(c.SQL, columns)))
 }
 
+// unionOf stands after FROM for some columns of the rows of all the tables.
+func unionOf(q conn.Syntax, tables []*conn.Table, columns []string) string {
+	selects := list.Map(tables, func(t *conn.Table) string { return "SELECT " + q.List(columns) + " FROM " + q.Name(t.Name) })
+	return "(" + strings.Join(selects, " UNION ALL ") + ") AS la_parents"
+}
+
 // tieRivalParents links the retired parents that have the same values in the columns
 // that their children point at, since nothing says whose those children are. Such
 // parents are then selected together, and an inserter takes them only if they are one
@@ -204,10 +210,7 @@ func (p *plan) tieRivalParents(ctx context.Context, c *conn.Conn, retired *famil
 		if len(holders) == 0 || len(holders) == 1 && holders[0].IsUniqueIn(down.Referenced) {
 			continue
 		}
-		parents := list.Map(holders, func(t *conn.Table) string {
-			return "SELECT " + c.SQL.List(down.Referenced) + " FROM " + c.SQL.Name(t.Name)
-		})
-		repeats, err := hasRepeats(ctx, c, "("+strings.Join(parents, " UNION ALL ")+") AS la_parents", down.Referenced)
+		repeats, err := hasRepeats(ctx, c, unionOf(c.SQL, holders, down.Referenced), down.Referenced)
 		if err != nil {
 			return err
 		}

@@ -52,6 +52,9 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 		if err := r.refuseOthersInTable(ctx, set.first); err != nil {
 			return err
 		}
+		if err := r.refuseLateChildrenInPeriods(ctx, set, all); err != nil {
+			return err
+		}
 	}
 	if err := r.reopenLive(ctx); err != nil {
 		return err

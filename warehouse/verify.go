@@ -106,11 +106,35 @@ func (j *job) verify(ctx context.Context, a *account, request VerifyRequest) (pr
 		if err != nil || families[i] == nil {
 			continue
 		}
+		if err := j.noteChildrenLeftBehind(ctx, a, families[i]); err != nil {
+			return nil, nil, err
+		}
 		var renamed []Proof
 		renamed, err = a.proveNames(ctx, rule.Name, families[i])
 		proofs = slices.Concat(proofs, renamed, a.proveOwnership(rule.withDefaults(), families[i]))
 	}
 	return append([]Proof{}, list.Distinct(proofs)...), offloaded, err
+}
+
+// noteChildrenLeftBehind tells of listed children without a live parent, once parents have left. No
+// foreign key has kept the application from adding them late, or from deleting their parents itself.
+func (j *job) noteChildrenLeftBehind(ctx context.Context, a *account, f *family) error {
+	c := a.source.Conn
+	for _, l := range list.Filter(f.links, link.isListed) {
+		child, parent := f.members[l.child], f.members[l.parent]
+		if total(list.Filter(a.entries, func(e books.Entry) bool { return e.Table == parent.Name })).Rows <= 0 {
+			continue
+		}
+		rows, err := c.Count(ctx, child, f.lacksParent(c.SQL, l))
+		if err != nil {
+			return err
+		}
+		if rows > 0 {
+			j.result().note(fmt.Sprintf("%d rows of %s have no parent in %s; if they were added to rows that had left, "+
+				"restore those, and the next run takes them along", rows, child.Name, parent.Name))
+		}
+	}
+	return nil
 }
 
 // proveOwnership reports a rule's archive table that the account does not know,

@@ -1,7 +1,11 @@
 package entity
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/lakearchive/lakearchive/lake"
 )
@@ -15,9 +19,41 @@ type Source struct {
 	Required []string `json:"required,omitempty"`
 	// Text holds the columns that are stored as text, but that the database does not compare letter by letter.
 	Text map[string]TextKind `json:"text,omitempty"`
+	// Referenced holds the keys by which other rows point at the table's. Expire and erase keep those of the rows that they destroy.
+	Referenced []Referenced `json:"referenced,omitempty"`
 	// InTransfer says that some rows may be in both places. They are known by their
 	// places in their files, so no other command may write until that is settled.
 	InTransfer bool `json:"in_transfer,omitempty"`
+}
+
+// Referenced is some columns of an offloaded table that other rows point at.
+type Referenced struct {
+	// ID changes whenever the same row would get another hash.
+	ID      string             `json:"id"`
+	Columns []ReferencedColumn `json:"columns"`
+}
+
+// ReferencedColumn is one column of a [Referenced]. Spaces at the end of text do not count.
+type ReferencedColumn struct {
+	Name     string `json:"name"`
+	IsText   bool   `json:"text,omitempty"`
+	Caseless bool   `json:"caseless,omitempty"`
+}
+
+// Hash returns that of a row's physical values in the columns. It is stored, so it must never change.
+func (r Referenced) Hash(values [][]byte) xxh3.Uint128 {
+	var room [128]byte
+	all := append(room[:0], r.ID...)
+	for i, value := range values {
+		if r.Columns[i].IsText {
+			value = bytes.TrimRight(value, " ")
+		}
+		if r.Columns[i].Caseless {
+			value = bytes.ToLower(value)
+		}
+		all = append(binary.AppendUvarint(all, uint64(len(value))), value...)
+	}
+	return xxh3.Hash128(all)
 }
 
 // TextKind says what the text in a column of an offloaded table stands for. Its names are part of the format.

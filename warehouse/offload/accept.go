@@ -71,8 +71,9 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ov
 	space := spill.NewSpace(spoolMemory)
 	defer space.Close()
 	d := e.definition
-	sorted := &sortedRows{sorter: spill.NewSorter[int64](space), hasher: d.valueHasher(), lines: splitter{width: len(d.Columns)}}
-	if err := export(sorted); err != nil {
+	sorted, hasher := batchedSorter[int64]{sorter: spill.NewSorter[int64](space)}, d.valueHasher()
+	addLive := func(values [][]byte) error { return sorted.add(hasher.hash(values), liveRow) }
+	if err := export(&lineWriter{lines: splitter{width: len(d.Columns)}, add: addLive}); err != nil {
 		return Overlap{}, err
 	}
 	inTable, number := sorted.sorter.Len()+int64(len(sorted.waiting)), int64(0)
@@ -88,13 +89,13 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ov
 				}
 			}
 			number++
-			return sorted.add(values, number-1)
+			return sorted.add(hasher.hash(values), number-1)
 		})
 		if err != nil {
 			return Overlap{}, err
 		}
 	}
-	if err := sorted.sorter.Add(sorted.waiting); err != nil {
+	if err := sorted.flush(); err != nil {
 		return Overlap{}, err
 	}
 	repeats := make([]bool, number)
@@ -112,24 +113,22 @@ func (e *Entity) FindLive(ctx context.Context, export func(io.Writer) error) (Ov
 	return Overlap{Live: live, OnlyInTable: inTable - live.Rows()}, err
 }
 
-// sortedRows sorts the numbers of rows by their hashes. Lines that are written to it are the table's.
-type sortedRows struct {
-	sorter  *spill.Sorter[int64]
-	hasher  rowHasher
-	lines   splitter
-	waiting []spill.Item[int64]
+// batchedSorter takes items one by one, and hands them to a sorter many at a time.
+type batchedSorter[T any] struct {
+	sorter  *spill.Sorter[T]
+	waiting []spill.Item[T]
 }
 
-func (s *sortedRows) Write(data []byte) (int, error) {
-	return s.lines.each(data, func(values [][]byte) error { return s.add(values, liveRow) })
-}
-
-func (s *sortedRows) add(values [][]byte, number int64) error {
-	const rowsAtOnce = 8192
-	s.waiting = append(s.waiting, spill.Item[int64]{Hash: s.hasher.hash(values), Value: number})
-	if len(s.waiting) < rowsAtOnce {
+func (s *batchedSorter[T]) add(hash uint64, value T) error {
+	const itemsAtOnce = 8192
+	s.waiting = append(s.waiting, spill.Item[T]{Hash: hash, Value: value})
+	if len(s.waiting) < itemsAtOnce {
 		return nil
 	}
+	return s.flush()
+}
+
+func (s *batchedSorter[T]) flush() error {
 	err := s.sorter.Add(s.waiting)
 	s.waiting = s.waiting[:0]
 	return err

@@ -35,6 +35,8 @@ type record struct {
 	definition
 	// Partitions are those of the table that were found wholly due.
 	Partitions []Partition `json:"partitions,omitempty"`
+	// Links are those by which other rows point at the table's.
+	Links []storedLink `json:"links,omitempty"`
 	// Token is the sum of the ids of the batches that have been settled, less those of restores.
 	// The source's account has the same sum, unless one of the two is from another time.
 	Token int64 `json:"token"`
@@ -68,6 +70,7 @@ type Entity struct {
 	record   record
 	// definition is the record's, as Follow and new values have changed it since.
 	definition definition
+	links      []Link
 }
 
 // EntityName returns <schema>.<table>, without the signs that a folder's name cannot have on every system.
@@ -141,7 +144,10 @@ func (e *Entity) commit(ctx context.Context, stage func(ctx context.Context, r *
 		if err := stage(ctx, r, &next); err != nil {
 			return err
 		}
-		r.SetSource(entity.Source{Table: e.Table.String(), Key: next.Key, Required: next.Required, Text: e.textKinds(next.Columns), InTransfer: next.Transfer != nil})
+		r.SetSource(entity.Source{
+			Table: e.Table.String(), Key: next.Key, Required: next.Required, Text: e.textKinds(next.Columns),
+			Referenced: next.referencedKeys(), InTransfer: next.Transfer != nil,
+		})
 		if next.Until != "" {
 			r.SetRule(next.rule())
 		}
@@ -208,8 +214,7 @@ func (e *Entity) Compared(ctx context.Context, account conn.Sum, content bool) (
 	if err := s.Identify(ctx, e.store); err != nil {
 		return Standing{}, err
 	}
-	out := s.State.Account.Out
-	standing := Standing{Destroyed: out[entity.Expired].Plus(out[entity.Erased]).Total(), Found: entity.TotalOf(s.Files).Rows}
+	standing := Standing{Destroyed: destroyedRows(s), Found: entity.TotalOf(s.Files).Rows}
 	standing.Expected = account.Rows - standing.Destroyed
 	damage := s.CheckFiles()
 	if unknown := slices.IndexFunc(s.Files, s.Unknown); damage == nil && unknown >= 0 && e.Exists() && s.Files[unknown].Rows > 0 {

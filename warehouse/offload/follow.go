@@ -76,7 +76,7 @@ func (e *Entity) Conform(ctx context.Context) error {
 				}
 			}
 			r.Count("files_rewritten", int64(len(r.Snapshot.Files)))
-			next.definition = e.definition
+			next.definition, next.Links = e.definition, e.linksToStore(r.Snapshot)
 			return nil
 		})
 		if err == nil {
@@ -88,7 +88,8 @@ func (e *Entity) Conform(ctx context.Context) error {
 	if !e.Exists() || e.knowsTable() {
 		return nil
 	}
-	return e.commit(ctx, func(_ context.Context, _ *entity.Run, next *record) error {
+	return e.commit(ctx, func(_ context.Context, r *entity.Run, next *record) error {
+		next.Links = e.linksToStore(r.Snapshot)
 		next.TableID, next.Columns, next.Required = e.definition.TableID, e.definition.Columns, e.definition.Required
 		return nil
 	})
@@ -98,6 +99,7 @@ func (e *Entity) Conform(ctx context.Context) error {
 func (e *Entity) knowsTable() bool {
 	stored, now := e.record, e.definition
 	return stored.TableID == now.TableID && slices.Equal(stored.Required, now.Required) &&
+		slices.EqualFunc(stored.Links, e.linksToStore(e.snapshot), func(a, b storedLink) bool { return a.equals(b.Link) && a.Key.ID == b.Key.ID }) &&
 		maps.Equal(e.snapshot.State.Source.Text, e.textKinds(now.Columns)) &&
 		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID && a.ShortestScale == b.ShortestScale })
 }

@@ -48,6 +48,14 @@ func (s *splitter) each(data []byte, fn func(values [][]byte) error) (int, error
 	return len(data), nil
 }
 
+// lineWriter hands the values of each line that is written to it to add.
+type lineWriter struct {
+	lines splitter
+	add   func(values [][]byte) error
+}
+
+func (w *lineWriter) Write(data []byte) (int, error) { return w.lines.each(data, w.add) }
+
 func (s *splitter) split(line []byte) {
 	s.values, s.unescaped = s.values[:0], s.unescaped[:0]
 	hasEscapes := bytes.IndexByte(line, '\\') >= 0
@@ -125,14 +133,22 @@ func (h *hasher) hash(plain []byte) uint64 {
 	switch {
 	case plain == nil:
 		return nullHash
-	case h.isNumber && bytes.IndexByte(plain, '.') >= 0:
-		plain = bytes.TrimSuffix(bytes.TrimRight(plain, "0"), []byte{'.'})
+	case h.isNumber:
+		plain = withoutTrailingZeros(plain)
 	case h.isFloat:
 		plain, _ = h.parse(nil, plain)
 	case h.isPadded:
 		plain = bytes.TrimRight(plain, " ")
 	}
 	return xxh3.Hash(plain)
+}
+
+// withoutTrailingZeros takes off the zeros at the end of a number's fraction, and then a point that is left.
+func withoutTrailingZeros(number []byte) []byte {
+	if bytes.IndexByte(number, '.') < 0 {
+		return number
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte{'.'})
 }
 
 // addValue returns the hash of a row with one more value.

@@ -82,7 +82,7 @@ func (s *Spool) Commit(ctx context.Context, a Arrival) error {
 		}
 		r.In(entity.Archive, entity.Offloaded, entity.TotalOf(staged).Rows)
 		r.Count("offloaded", entity.TotalOf(staged).Rows)
-		next.definition = e.definition.asStored()
+		next.definition, next.Links = e.definition.asStored(), e.linksToStore(r.Snapshot)
 		next.noteDates(a, s.files, entity.TotalOf(r.Snapshot.Files).Rows == 0)
 		next.notePartition(a.Partition)
 		next.Transfer = &transfer{ID: a.Transfer, Files: list.Map(staged, func(f entity.File) transferFile {

@@ -35,6 +35,11 @@ func (b Books) NoRowIsTwice(entity string, token int64) Answer {
 	return Answer{b, conn.OwnName("once", fmt.Sprintln(entity, token))}
 }
 
+// AreOwnChildren says, by yes, that some children in the lake belong to the rows that they now point at.
+func (b Books) AreOwnChildren(children string) Answer {
+	return Answer{b, conn.OwnName("own", children)}
+}
+
 // Given is what a user has answered.
 type Given struct {
 	IsGiven, IsNull bool
