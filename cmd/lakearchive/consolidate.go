@@ -101,6 +101,10 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 	for _, result := range results {
 		advice.addConsolidation(result)
 	}
+	if overridden := lk.Only(lk.OverridesWindow).Names; len(overridden) > 0 {
+		advice.warnings = append(advice.warnings,
+			"the config gives "+nameSome(overridden)+" another delete_window, so the next run undoes this; change it there too")
+	}
 	defer advice.give(inv)
 	setConsolidationVariables(inv.out, results)
 	return printEntities(inv, lk.Store, results, err, func(out *output.Text, results []consolidate.Result) {

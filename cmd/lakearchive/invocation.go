@@ -143,12 +143,23 @@ func (inv *invocation) loadConfig(c command) error {
 	named := inv.flags.String("config")
 	loaded, err := config.Load(cmp.Or(named, config.DefaultPath), os.LookupEnv)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return refuseMisnamedConfig()
 	}
 	if err == nil {
 		inv.config = loaded
 	}
 	return err
+}
+
+// refuseMisnamedConfig keeps a command from going on without the holds and delete
+// windows of a config that was saved under a like name.
+func refuseMisnamedConfig() error {
+	for _, name := range []string{"lakearchive.yml", config.DefaultPath + ".txt"} {
+		if _, err := os.Stat(name); err == nil {
+			return usagef("the config must be named %s, but this folder holds %s; rename it, or name it with --config", config.DefaultPath, name)
+		}
+	}
+	return nil
 }
 
 // profiled runs fn, and writes a CPU profile of it if LAKEARCHIVE_CPUPROFILE names a file.

@@ -28,7 +28,7 @@ func (inv *invocation) flagSettings() (config.Entity, error) {
 		given.Settle = new(calendar.Duration)
 	}
 	if inv.flags.IsSet("keep-versions") {
-		given.KeepVersions = new(calendar.Duration)
+		given.KeepVersions = new(config.KeepVersions)
 	}
 	if inv.flags.IsSet("delete-window") {
 		given.DeleteWindow = new(config.Window)

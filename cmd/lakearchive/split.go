@@ -77,6 +77,9 @@ func runSplit(ctx context.Context, inv *invocation) error {
 }
 
 func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string) (result splitResult, err error) {
+	if err := lk.RecallDateColumn(ctx, name); err != nil {
+		return result, err
+	}
 	opts := lk.SplitOptions(name)
 	opts.Unarchive, opts.AllowDestroyed = inv.flags.Bool("unarchive"), inv.flags.Bool("allow-destroyed")
 	result.Result, err = split.Run(ctx, lk.Store, name, opts)

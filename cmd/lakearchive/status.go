@@ -207,10 +207,10 @@ func statusDetails(s pipeline.Status, now time.Time) [][]string {
 	}
 	if s.Split && s.SynapseListed && s.KeepSynapse {
 		add("Synapse", "kept on by --keep-synapse; its pipeline must touch only %s", s.Snapshot.Layout.Folder(entity.Live))
-	} else if s.Split && s.SynapseListed {
+	} else if s.AtRiskFromSynapse() {
 		add("danger", "if the Synapse consolidation still runs, it will delete the archive; turn its trigger off, then run lakearchive split again")
 	}
-	if s.Split && s.Location == manifest.Flat && s.Unfinished == "" {
+	if s.MisleadsReaders() {
 		add("manifest", "sends readers to the unsplit folder, where they find nothing; run lakearchive split again")
 	}
 	for _, problem := range s.Problems {

@@ -42,14 +42,19 @@ type Config struct {
 	Notify          Notify            `yaml:"notify"`
 }
 
+// HasSharedWindow reports whether the top of the config turns a delete window on.
+func (c *Config) HasSharedWindow() bool {
+	return c.DeleteWindow != nil && *c.DeleteWindow != Window{}
+}
+
 // checkSharedWindow refuses a delete window that reaches no entity, since purges
 // would then be applied.
 func (c *Config) checkSharedWindow() error {
 	isLedger := func(e Entity) bool { return e.DateColumn != "" }
-	if c.DeleteWindow == nil || *c.DeleteWindow == (Window{}) || slices.ContainsFunc(slices.Collect(maps.Values(c.Entities)), isLedger) {
+	if !c.HasSharedWindow() || slices.ContainsFunc(slices.Collect(maps.Values(c.Entities)), isLedger) {
 		return nil
 	}
-	return errors.New("delete_window at the top applies to the entities that have a date_column, and none has; " +
+	return errors.New("delete_window at the top applies to the entities that have a date_column, and none has one here; " +
 		"give each ledger a date_column, or a delete_window of its own")
 }
 

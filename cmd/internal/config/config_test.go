@@ -107,6 +107,8 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 		"entities:\n  E:\n    where:\n    - A = 1\n    - Open": `line 5: where: `,
 		"```yaml\nlake: a\n```":                                "line 1 holds ```",
 		"# c\nlake:\u00a0a\nsettle: 1h":                        "line 2 holds a no-break space",
+		"entities:\n  E:\n    hold: #4711 tax audit":           "line 3: hold: give the reason",
+		"keep_versions: 6m":                                    "could be months or minutes; write 186d or 0h6m",
 		"time_zone: Mars":                                      "not a time zone",
 		"notify:\n  smtp: smtp://mail":                         "needs the addresses",
 		"lake: a\n---\nlake: b":                                "line 2: a second document",

@@ -69,8 +69,14 @@ func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 // value decodes node, which stands under key, into out.
 func (d *decoder) value(key string, node *yaml.Node, out reflect.Value) error {
 	node, err := d.follow(node)
-	if err != nil || isNull(node) {
+	if err != nil {
 		return err
+	}
+	if isNull(node) && out.Type() == reflect.TypeFor[*Hold]() {
+		return d.errorAt(node, key, errNoReason) // in "hold: #4711", the reason is a comment
+	}
+	if isNull(node) {
+		return nil
 	}
 	switch target := out.Addr().Interface().(type) {
 	case *Secret, encoding.TextUnmarshaler:

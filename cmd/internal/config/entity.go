@@ -24,7 +24,7 @@ type Settings struct {
 	ArchiveTier        Tier               `yaml:"archive_tier"`
 	ArchiveCompression entity.Compression `yaml:"archive_compression"`
 	Publish            *bool              `yaml:"publish"`
-	KeepVersions       *calendar.Duration `yaml:"keep_versions"`
+	KeepVersions       *KeepVersions      `yaml:"keep_versions"`
 	Hold               *Hold              `yaml:"hold"`
 	Retain             *Retain            `yaml:"retain"`
 	KeepRemoved        *KeepRemoved       `yaml:"keep_removed"`

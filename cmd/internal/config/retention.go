@@ -16,6 +16,8 @@ func isOneOf(text []byte, words ...string) bool {
 // Hold says why no row may be destroyed. The empty Hold lifts a remembered one.
 type Hold string
 
+var errNoReason = errors.New("give the reason for the hold in a few words, in quotes if it holds a #, or off to lift it")
+
 // UnmarshalText reads a reason, or off.
 func (h *Hold) UnmarshalText(text []byte) error {
 	const mostBytes = 1000
@@ -23,7 +25,7 @@ func (h *Hold) UnmarshalText(text []byte) error {
 	case isOneOf(text, "off", "false", "no", "none"):
 		*h = ""
 	case reason == "" || len(reason) > mostBytes:
-		return errors.New("give the reason for the hold in a few words, or off to lift it")
+		return errNoReason
 	default:
 		*h = Hold(reason)
 	}
@@ -43,6 +45,18 @@ func (r *Retain) UnmarshalText(text []byte) error {
 	span, err := calendar.ParseSpan(string(text))
 	*r = Retain(span.String())
 	return err
+}
+
+// KeepVersions is how long the older versions of a Delta table stay readable.
+type KeepVersions calendar.Duration
+
+// UnmarshalText reads a duration. It refuses 6m, which would be minutes here
+// but is months in the keys beside it.
+func (k *KeepVersions) UnmarshalText(text []byte) error {
+	if span, err := calendar.ParseSpan(string(text)); err == nil && span.Months > 0 {
+		return fmt.Errorf("%q could be months or minutes; write %dd or 0h%dm", text, 31*span.Months, span.Months)
+	}
+	return (*calendar.Duration)(k).UnmarshalText(text)
 }
 
 // KeepRemoved is how long rows stay in removed/.

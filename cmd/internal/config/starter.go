@@ -74,6 +74,14 @@ func (p Proposal) section() string {
 	if p.Where != nil {
 		text += fmt.Sprintf("    where: [%s]    # open entries stay live\n", strconv.Quote(p.WhereText))
 	}
+	// A restore forgets the rule, and the next run would then split without its guards.
+	if p.Stored != nil && len(p.Stored.Where) > 0 {
+		var guards []string
+		for _, guard := range p.Stored.Where {
+			guards = append(guards, strconv.Quote(guard.String()))
+		}
+		text += fmt.Sprintf("    where: [%s]\n", strings.Join(guards, ", "))
+	}
 	if p.Stored != nil {
 		text += fmt.Sprintf("    # It is split already, and keeps this rule: %s\n", strconv.Quote(p.Stored.String()))
 	}

@@ -36,6 +36,8 @@ type Lake struct {
 	strayProtection string
 	// failing holds the entities whose last run was found to have failed.
 	failing *nameSet
+	// dated holds the entities that were found to remember a date column.
+	dated *nameSet
 }
 
 // Request is what the user asked of a command.
@@ -64,7 +66,7 @@ func Open(ctx context.Context, st lake.Store, request Request) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Store: st, Catalog: catalog, Request: request, failing: new(nameSet)}
+	l := &Lake{Store: st, Catalog: catalog, Request: request, failing: new(nameSet), dated: new(nameSet)}
 	if err := l.declarePaths(ctx); err != nil {
 		return nil, err
 	}

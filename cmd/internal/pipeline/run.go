@@ -102,7 +102,7 @@ func Publish(ctx context.Context, l *Lake, options func(name string) publish.Opt
 func Consolidate(ctx context.Context, l *Lake, options func(name string) consolidate.Options) ([]consolidate.Result, error) {
 	l = l.forOnePass()
 	results, err := Each(ctx, l, func(ctx context.Context, name string) (consolidate.Result, error) {
-		return l.consolidate(ctx, name, options(name))
+		return l.consolidate(ctx, name, options)
 	})
 	if !l.Named {
 		results = slices.DeleteFunc(results, func(r consolidate.Result) bool {
@@ -112,7 +112,7 @@ func Consolidate(ctx context.Context, l *Lake, options func(name string) consoli
 	return results, err
 }
 
-func (l *Lake) consolidate(ctx context.Context, name string, opts consolidate.Options) (consolidate.Result, error) {
+func (l *Lake) consolidate(ctx context.Context, name string, options func(name string) consolidate.Options) (consolidate.Result, error) {
 	if l.mayLackItsEntry(name) {
 		deltas, err := entity.ListDeltas(ctx, l.Store, name)
 		if len(deltas) > 0 {
@@ -120,8 +120,7 @@ func (l *Lake) consolidate(ctx context.Context, name string, opts consolidate.Op
 		}
 		return consolidate.Result{Entity: name}, err
 	}
-	opts.Named = l.Named
-	plan, err := consolidate.NewPlan(ctx, l.Store, name, opts)
+	plan, err := l.planConsolidation(ctx, name, options)
 	if err != nil {
 		return consolidate.Result{Entity: name}, err
 	}
@@ -130,6 +129,25 @@ func (l *Lake) consolidate(ctx context.Context, name string, opts consolidate.Op
 		return apply(ctx)
 	}
 	return admit(ctx, bytesOf(plan.Snapshot, plan.Deltas), apply)
+}
+
+// planConsolidation plans again if the entity's state shows that the config's shared
+// delete window is for it. That spares all other entities a look at their state.
+func (l *Lake) planConsolidation(ctx context.Context, name string, options func(name string) consolidate.Options) (*consolidate.Plan, error) {
+	newPlan := func() (*consolidate.Plan, error) {
+		opts := options(name)
+		opts.Named = l.Named
+		return consolidate.NewPlan(ctx, l.Store, name, opts)
+	}
+	plan, err := newPlan()
+	if err != nil || l.Config.DeleteWindow == nil && l.Config.DeleteWindowColumn == "" {
+		return plan, err
+	}
+	found := l.noteDateColumn(plan.Snapshot)
+	if found {
+		return newPlan()
+	}
+	return plan, nil
 }
 
 // splitStep is what the second step of [Run] did and saw.
@@ -151,6 +169,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	if s.State.Failing() {
 		l.failing.add(name)
 	}
+	l.noteDateColumn(s)
 	e := l.Settings(name)
 	step.toCompact = l.sidesToCompact(s)
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish

@@ -32,7 +32,7 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 		case errors.Is(err, lake.ErrInvalid) && l.Config.Warehouse.Offloads(key): // no row of it has been due yet
 		case errors.Is(err, lake.ErrInvalid):
 			strays = append(strays, &config.Error{Path: l.Config.Path, Err: err})
-			if entry.Protects() {
+			if entry.Protects() || entry.DateColumn != "" && l.Config.HasSharedWindow() {
 				l.strayProtection = key
 			}
 		case err != nil:
@@ -50,14 +50,45 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 // then the top of the config.
 func (l *Lake) Settings(name string) config.Entity {
 	own, top := l.Flags.Or(l.listed[name]), config.Entity{Settings: l.Config.Settings}
-	// A shared cutoff or delete window must never reach master data, which has no date column in the config.
-	if own.DateColumn != "" {
+	// A shared cutoff or delete window must never reach master data, which has no date column.
+	if own.DateColumn != "" || l.dated.has(name) {
 		top.Ledger = l.Config.Ledger
 	}
 	if !l.isExported(name) {
 		top.DeleteWindow, top.DeleteWindowColumn = nil, ""
 	}
 	return own.Or(top)
+}
+
+// noteDateColumn lets the cutoffs and the delete window at the top of the config reach
+// an entity that only remembers its date column. It reports whether it found one.
+// An offloaded table has its cutoff from its SQL rule.
+func (l *Lake) noteDateColumn(s *entity.Snapshot) bool {
+	remembers := s.State.Rule != nil && s.State.Source.Table == "" && l.Settings(s.Name).DateColumn == ""
+	if remembers {
+		l.dated.add(s.Name)
+	}
+	return remembers
+}
+
+// RecallDateColumn completes [Lake.Settings] for a caller that has not loaded the entity.
+func (l *Lake) RecallDateColumn(ctx context.Context, name string) error {
+	if l.Settings(name).DateColumn != "" || l.Config.Before.IsZero() && l.Config.CompanyBefore == nil {
+		return nil
+	}
+	s, err := entity.Load(ctx, l.Store, name)
+	if err == nil {
+		l.noteDateColumn(s)
+	}
+	return err
+}
+
+// OverridesWindow reports whether a flag gives the entity another delete window than the config does.
+func (l *Lake) OverridesWindow(name string) bool {
+	withoutFlags := *l
+	withoutFlags.Flags = config.Entity{}
+	flag, configured := l.Flags.DeleteWindow, withoutFlags.Settings(name).DeleteWindow
+	return flag != nil && configured != nil && *flag != *configured
 }
 
 // isExported reports whether the entity is one of the exporter's, which may get deltas.
@@ -149,7 +180,7 @@ func (l *Lake) AuditOptions(name string) audit.Options {
 // they may not exist yet, an entry of the config counts only under the full name.
 func OffloadOptions(cfg *config.Config, now func() time.Time) func(name string) entity.Options {
 	return func(name string) entity.Options {
-		l := &Lake{Catalog: &entity.Catalog{}, Request: Request{Config: cfg, Now: now}, listed: map[string]config.Entity{}}
+		l := &Lake{Catalog: &entity.Catalog{}, Request: Request{Config: cfg, Now: now}, listed: map[string]config.Entity{}, dated: new(nameSet)}
 		for key, entry := range cfg.Entities {
 			if strings.EqualFold(key, name) {
 				l.listed[name] = entry

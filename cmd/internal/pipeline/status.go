@@ -10,6 +10,7 @@ import (
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/retain"
 )
 
@@ -24,6 +25,14 @@ type Status struct {
 	WindowColumn string      `json:"delete_window_column,omitempty"`
 	Hold         string      `json:"hold,omitempty"`
 	Due          *retain.Due `json:"due,omitempty"`
+}
+
+// AtRiskFromSynapse reports whether a split entity is on Synapse's list against the user's will.
+func (s Status) AtRiskFromSynapse() bool { return s.Split && s.SynapseListed && !s.KeepSynapse }
+
+// MisleadsReaders reports whether the data manifest has lost sight of the split.
+func (s Status) MisleadsReaders() bool {
+	return s.Split && s.Location == manifest.Flat && s.Unfinished == ""
 }
 
 // Statuses describes each entity without reading a row. Its error is [Failures].
@@ -78,6 +87,12 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		}
 		if t := s.Table; t != nil && t.Behind != "" {
 			add("table_behind", "readers of %s see old rows: %s", t.Folder, t.Behind)
+		}
+		if s.AtRiskFromSynapse() && !s.Locked {
+			add("listed_for_synapse", "it is back in %s, so a Synapse consolidation would delete its archive; the next run takes it out", manifest.DeltasName)
+		}
+		if s.MisleadsReaders() && !s.Locked {
+			add("wrong_manifest", "%s sends readers to the unsplit folder, where they find nothing; the next run corrects it", manifest.DataName)
 		}
 		for _, problem := range s.Obstacles {
 			add("cannot_run", "%s", problem)
