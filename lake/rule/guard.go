@@ -52,7 +52,7 @@ var (
 	guardSyntax = regexp.MustCompile(`(?is)^("(?:[^"]|"")+"|\[[^\]]+\]|'[^']+'|[^=!<>"'\[][^=!<>]*?)` +
 		`(?:\s*(==|=|!=|<>|<=|>=|<|>)\s*(.*)|\s+is\s+(not\s+)?null)$`)
 	// A bare value must not look like more of an expression.
-	expression = regexp.MustCompile(`(?i)[=<>]|^!|&&|\|\||\s(and|or)\s`)
+	expression = regexp.MustCompile(`(?i)[=<>]|^!|&&|\|\||\s(and|or)\s|\n|\sis\s+(not\s+)?null\b`)
 	plainText  = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
 )
 

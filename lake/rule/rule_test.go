@@ -178,6 +178,8 @@ func TestBadGuardsNameTheCause(t *testing.T) {
 		{"x => 1", intType, "one comparison"},
 		{"x = a and y = b", textType, "guard of its own"},
 		{"x = 'a' or 'b'", textType, "guard of its own"},
+		{"x != a y is null", textType, "guard of its own"},
+		{"x != a\ny is true", textType, "guard of its own"},
 		{"x = 'a", textType, "in quotes"},
 		{"x < ''", textType, "blank"},
 		{"x = maybe", boolType, "true or false"},
