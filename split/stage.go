@@ -86,34 +86,32 @@ func (s *stager) stageAll(ctx context.Context, tasks []task) error {
 	})
 }
 
+// open returns the files of a task. Those of a bundle are held in memory.
+func (s *stager) open(ctx context.Context, t task) ([]*columnar.File, func(), error) {
+	open := func(ctx context.Context, i int) (*columnar.File, error) { return t.sources[i].open(ctx, s.st) }
+	if len(t.sources) > 1 {
+		return columnar.HoldEach(ctx, len(t.sources), open)
+	}
+	opened, err := open(ctx, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	held, release, err := opened.HoldIfRemote(ctx)
+	return []*columnar.File{held}, release, err
+}
+
 func (s *stager) stageTask(ctx context.Context, t task) error {
-	files, releases := make([]*columnar.File, len(t.sources)), make([]func(), len(t.sources))
-	defer func() {
-		for _, release := range slices.DeleteFunc(releases, func(f func()) bool { return f == nil }) {
-			release()
-		}
-	}()
-	bundled := len(files) > 1
-	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
-		files[i], err = t.sources[i].open(ctx, s.st)
-		switch {
-		case err != nil:
-		case bundled:
-			files[i], releases[i], err = files[i].Hold(ctx)
-		default:
-			files[i], releases[i], err = files[i].HoldIfRemote(ctx)
-		}
-		return err
-	})
+	files, release, err := s.open(ctx, t)
 	if err != nil {
 		return err
 	}
+	defer release()
 	router, err := s.Rule.Bind(files[0].Schema)
 	if err != nil {
 		return err
 	}
 	staged, err := s.run.StageIn(ctx, t.sources[0].file.Partition, func(outs []io.Writer) ([]columnar.Summary, error) {
-		if bundled {
+		if len(files) > 1 {
 			defer work.Advance(ctx, t.bytes)
 			return s.filterBundle(ctx, router, files, outs)
 		}

@@ -29,6 +29,31 @@ func (f *File) Hold(ctx context.Context) (held *File, release func(), err error)
 	return held, release, nil
 }
 
+// HoldEach opens n files, several at once, and holds each as [File.Hold] does. After an
+// error none is held.
+func HoldEach(ctx context.Context, n int, open func(ctx context.Context, i int) (*File, error)) (held []*File, release func(), err error) {
+	held, releases := make([]*File, n), make([]func(), n)
+	release = func() {
+		for _, release := range releases {
+			if release != nil {
+				release()
+			}
+		}
+	}
+	err = work.Requests(ctx, n, func(ctx context.Context, i int) error {
+		opened, err := open(ctx, i)
+		if err == nil {
+			held[i], releases[i], err = opened.Hold(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return held, release, nil
+}
+
 // HoldIfRemote is [File.Hold] where one request beats many, for a file that is to
 // be read from end to end. On a disk it returns the file as it is.
 func (f *File) HoldIfRemote(ctx context.Context) (held *File, release func(), err error) {

@@ -18,25 +18,14 @@ func (r *Reader) Joinable(f *File) bool {
 // increment. It takes those whose partition, types and calendar agree with the first's, and
 // returns them. A dry run reads only their footers.
 func (j *Job) Join(ctx context.Context, files []*File) ([]*File, error) {
-	copies, releases := make([]*File, len(files)), make([]func(), len(files))
-	defer func() {
-		for _, release := range releases {
-			if release != nil {
-				release()
-			}
-		}
-	}()
-	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
-		opened, err := files[i].Open(ctx)
-		if err == nil && j.Run != nil {
-			// Reading a file column by column would otherwise take a request for each.
-			opened, releases[i], err = opened.Hold(ctx)
-		}
-		copies[i] = files[i].readFrom(opened)
-		return err
-	})
+	opened, release, err := j.openToJoin(ctx, files)
 	if err != nil {
 		return nil, err
+	}
+	defer release()
+	copies := make([]*File, len(files))
+	for i, f := range files {
+		copies[i] = f.readFrom(opened[i])
 	}
 	var (
 		joined, sources []*File
@@ -77,6 +66,19 @@ func (j *Job) Join(ctx context.Context, files []*File) ([]*File, error) {
 		_, err = j.IndexNew(ctx, staged, schema, sources)
 	}
 	return joined, err
+}
+
+// openToJoin holds the files of a real run in memory, since reading one column by
+// column would take a request for each.
+func (j *Job) openToJoin(ctx context.Context, files []*File) (opened []*columnar.File, release func(), err error) {
+	if j.Run != nil {
+		return columnar.HoldEach(ctx, len(files), func(ctx context.Context, i int) (*columnar.File, error) { return files[i].Open(ctx) })
+	}
+	opened = make([]*columnar.File, len(files))
+	return opened, func() {}, work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		opened[i], err = files[i].Open(ctx)
+		return err
+	})
 }
 
 // readFrom returns a stand-in for f, with the same actions, that reads opened.
