@@ -174,7 +174,9 @@ func describeTable(v *Verdict, found table.Comparison, sources []tableSource, ha
 	}
 	if stopped := s.State.Table.Stopped; stopped != "" && !found.Whole() {
 		v.Problems = append(v.Problems, Problem{
-			Kind: StoppedTable, File: folder, Detail: folder + " could not follow the last run: " + stopped, Remedy: "after that, " + s.command("publish"),
+			Kind: StoppedTable, File: folder, Detail: folder + " could not follow the last run: " + stopped,
+			Remedy: "to do without the table, " + s.command("publish --off") + "; or put that right and " + s.command("publish") +
+				"; before you write an archived file again, " + s.command("restore") + ", and split afterwards",
 		})
 		return
 	}
