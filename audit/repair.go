@@ -78,7 +78,7 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 			return errors.New("another problem has turned up; run verify again")
 		}
 		// Timestamps from before a rebuild do not say which of two rows is the newer.
-		if err := r.Snapshot.CheckNoneOutdated(); err != nil && v.superseded.Size > 0 {
+		if err := r.Snapshot.CheckPutBack(false); err != nil && v.superseded.Size > 0 {
 			return err
 		}
 		if err := v.setAside(ctx, st, r); err != nil {

@@ -108,6 +108,9 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 		err     error
 	)
 	do := func(ctx context.Context, s *entity.Snapshot, run *entity.Run) error {
+		if err := s.CheckPutBack(false); err != nil {
+			return err
+		}
 		arrivals, err := p.judgeNewFiles(ctx, st, s)
 		if err != nil {
 			return err
@@ -128,9 +131,6 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 		err = do(ctx, p.Snapshot, nil)
 	default:
 		outcome, err = entity.Update(ctx, st, p.Snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
-			if err := r.Snapshot.CheckNoneOutdated(); err != nil {
-				return err
-			}
 			return do(ctx, r.Snapshot, r)
 		})
 	}

@@ -177,7 +177,9 @@ func TestFileFromBeforeARebuildIsNotMovedBeforeItIsChecked(t *testing.T) {
 
 	_, compacted := compact.Run(t.Context(), b, name, compact.Options{})
 	_, restored := split.Restore(t.Context(), b, name, split.Options{})
-	for _, err := range []error{compacted, restored, splitAt(t.Context(), b, name, "2027-01-01")} {
+	_, previewed := compact.Run(t.Context(), b, name, compact.Options{DryRun: true})
+	_, planned := split.Run(t.Context(), b, name, split.Options{DryRun: true})
+	for _, err := range []error{compacted, previewed, planned, restored, splitAt(t.Context(), b, name, "2027-01-01")} {
 		if err == nil || !strings.Contains(err.Error(), "run consolidate first") {
 			t.Errorf("got %v", err)
 		}

@@ -78,7 +78,7 @@ func listRemoved(ctx context.Context, st lake.Reader, name, typed string) (strin
 // restore is a merge whose incoming rows come from removed/.
 func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, lookalikes Answers) (Result, error) {
 	var result Result
-	if err := j.Snapshot.CheckNoneOutdated(); err != nil {
+	if err := j.Snapshot.CheckPutBack(false); err != nil {
 		return result, err
 	}
 	run, listed, err := listRemoved(ctx, st, j.Snapshot.Name, run)

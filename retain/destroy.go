@@ -97,7 +97,7 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := s.CheckFiles(); err != nil {
 		return nil, err
 	}
-	if err := s.CheckNoneOutdated(); err != nil {
+	if err := s.CheckPutBack(false); err != nil {
 		return nil, err
 	}
 	h, err := readHoldings(ctx, st, s)

@@ -27,9 +27,6 @@ func apply(ctx context.Context, st lake.Store, s *entity.Snapshot, plan *Plan, o
 		err    error
 	)
 	result.Outcome, err = entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
-		if err := r.Snapshot.CheckNoneOutdated(); err != nil {
-			return err
-		}
 		if plan == nil || !s.SameAs(r.Snapshot) {
 			manifests, err := opts.Manifests.Reread(ctx, st)
 			if err != nil {

@@ -66,8 +66,8 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if err := s.CheckHasSides(); err != nil {
 		return err
 	}
-	if p.opts.KeepsSynapse(s) {
-		if err := s.CheckReadyForSynapse(); err != nil {
+	if !p.opts.DryRun || !p.opts.AfterConsolidation {
+		if err := s.CheckPutBack(p.opts.KeepsSynapse(s)); err != nil {
 			return err
 		}
 	}

@@ -61,9 +61,6 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 	var result Restored
 	opts.Command = cmp.Or(opts.Command, "restore")
 	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
-		if err := r.Snapshot.CheckNoneOutdated(); err != nil {
-			return err
-		}
 		var arrivals *intake.Plan
 		result, arrivals, err = planRestore(ctx, st, r.Snapshot, manifests, opts.answers(), withhold)
 		if err != nil || !hasSplitToUndo(r.Snapshot, withhold) {
@@ -86,8 +83,8 @@ func hasSplitToUndo(s *entity.Snapshot, withhold bool) bool {
 // planRestore also judges what a producer has written since the split, since the
 // stored files are about to lie beside it.
 func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers intake.Answers, withhold bool) (Restored, *intake.Plan, error) {
-	if hasSplitToUndo(s, withhold) && !withhold {
-		if err := s.CheckReadyForSynapse(); err != nil {
+	if hasSplitToUndo(s, withhold) {
+		if err := s.CheckPutBack(!withhold); err != nil {
 			return Restored{}, nil, err
 		}
 	}

@@ -31,6 +31,8 @@ type Options struct {
 	AllowDestroyed bool
 	// KeepLater keeps a stored cutoff that is later than the one given.
 	KeepLater bool
+	// AfterConsolidation tells a dry run that the real one would follow a consolidation.
+	AfterConsolidation bool
 	// OtherLedgers names the entities that share the rule's cutoffs per company. A
 	// company that has rows only there is not misspelt.
 	OtherLedgers []string

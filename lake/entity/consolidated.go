@@ -31,24 +31,21 @@ func (s State) AwaitsCheck(f File) bool {
 	return f.Unchecked && s.Consolidated() && s.Settings[ConsolidateSetting] != nil
 }
 
-// CheckReadyForSynapse refuses to hand over an entity while a file awaits its check.
-// Synapse has no tombstones, so it would keep that file's deleted rows for good.
-func (s *Snapshot) CheckReadyForSynapse() error {
+// CheckPutBack says whether a command other than consolidate may move or rewrite rows.
+// It may not while a file awaits a check that could no longer be made afterwards: if the
+// command leaves the entity toSynapse, which has no tombstones, or if the file may be
+// from before a rebuild, which a consolidation tells by its name. A command calls it
+// while it plans, so that its dry run does too.
+func (s *Snapshot) CheckPutBack(toSynapse bool) error {
 	at := slices.IndexFunc(s.Files, s.State.AwaitsCheck)
 	if at < 0 {
 		return nil
 	}
-	return fmt.Errorf("%s was put back or added, and may hold deleted or outdated rows that Synapse would keep; "+
-		"run consolidate first, which sets those aside", s.Files[at].Name)
-}
-
-// CheckNoneOutdated refuses to go on while a file that was put back or added may be
-// from before a rebuild. A consolidation tells that by the file's name, which is lost
-// once another command has moved its rows.
-func (s *Snapshot) CheckNoneOutdated() error {
-	unchecked := slices.IndexFunc(s.Files, func(f File) bool { return f.Unchecked })
-	if unchecked < 0 || !s.State.Consolidated() {
-		return nil
+	refuse := func(rows string) error {
+		return fmt.Errorf("%s was put back or added, and may hold %s; run consolidate first, which sets those aside", s.Files[at].Name, rows)
+	}
+	if toSynapse {
+		return refuse("deleted or outdated rows that Synapse would keep")
 	}
 	remembered, err := Setting[struct {
 		Companies map[string]struct {
@@ -57,8 +54,7 @@ func (s *Snapshot) CheckNoneOutdated() error {
 	}](s, ConsolidateSetting)
 	for _, company := range remembered.Companies {
 		if s.State.AloneSinceRun(company.RebuiltBy) {
-			return fmt.Errorf("%s was put back or added, and may hold rows from before the last rebuild; run consolidate first, which sets those aside",
-				s.Files[unchecked].Name)
+			return refuse("rows from before the last rebuild")
 		}
 	}
 	return err

@@ -177,7 +177,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 		return step, nil
 	}
 	opts := l.SplitOptions(name)
-	opts.KeepLater = true
+	opts.KeepLater, opts.AfterConsolidation = true, true
 	if summary, idle := split.Idle(ctx, l.Store, s, opts); idle {
 		step.Summary = summary
 		return step, nil
