@@ -21,7 +21,12 @@ import (
 
 // planForDataset completes an erasure in files that another program has written,
 // and may still be writing.
-func (p *plan) planForDataset(ctx context.Context, opts Options) error {
+func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) error {
+	// Under a new name, a file would be doubled by a producer that overwrites it.
+	for _, f := range p.stored {
+		_, namesValue := s.guardQuotedIn(path.Base(f.Name))
+		f.KeepsName = !entity.IsNamedByARun(f.Name) && !namesValue
+	}
 	if err := p.markUnusedValues(ctx); err != nil {
 		return err
 	}
@@ -50,7 +55,9 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 	}
 	advice := fmt.Sprintf("take it in with lakearchive split --entity %s", s.Name)
 	if s.State.Rule == nil {
-		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten})
+		// Rows that the producer has brought back by overwriting files must be erased again.
+		onlyOverwritten := !slices.ContainsFunc(s.Files, func(f entity.File) bool { return f.Arrived })
+		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten, AllowDestroyed: onlyOverwritten})
 		switch {
 		case err == nil && arrivals.IsEmpty():
 			p.onlyAdditions = true
@@ -84,7 +91,9 @@ func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run) error {
 	}
 	var taken []entity.File
 	for _, f := range p.touched(p.stored) {
-		taken = append(taken, f.File)
+		if deleted := p.columns == nil && f.Tally()[rewrite.Drop] == f.Rows; deleted || !f.KeepsName {
+			taken = append(taken, f.File)
+		}
 	}
 	return intake.RememberErasure(ctx, p.Store, r, erasedIn, taken)
 }
@@ -152,7 +161,7 @@ func hasUnusedValue(ctx context.Context, f *columnar.File, column int) (bool, er
 }
 
 // clearBesideData follows an erasure. It deletes what a producer has left to describe
-// files that are gone, and names in the result the other files that were not searched.
+// files that are gone or rewritten, and names in the result the other files that were not searched.
 // A summary quotes the least and greatest values of those files, and a checksum keeps
 // their partition's folder, whose name may be an erased value.
 func clearBesideData(ctx context.Context, st lake.Store, name string, opts Options, result *Result) error {
@@ -167,14 +176,14 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 	}
 	// A summary is old once any file has been moved, rewritten or deleted, or is about to be.
 	changed := s.Split || result.FilesDeleted+result.FilesRewritten > 0 || s.State.Account.Out[entity.Erased].Total() > 0
-	exists, isData := map[string]bool{}, map[string]bool{}
+	exists, isData, isOurs := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, f := range s.Files {
-		isData[f.Name] = true
-		changed = changed || entity.IsNamedByARun(f.Name)
+		isData[f.Name], isOurs[f.Name] = true, f.Hash != ""
+		changed = changed || isOurs[f.Name] || entity.IsNamedByARun(f.Name)
 	}
 	isOldSummary := func(name string) bool { return changed && path.Base(name) == summaryName }
 	for _, e := range entries {
-		exists[e.Name] = !isOldSummary(e.Name)
+		exists[e.Name] = !isOldSummary(e.Name) && !isOurs[e.Name]
 	}
 	var (
 		outdated   []lake.Entry

@@ -67,7 +67,7 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if !isDataset {
 			return nil
 		}
-		return p.planForDataset(ctx, opts)
+		return p.planForDataset(ctx, s, opts)
 	})
 	if err != nil || !isDataset {
 		return result, err
@@ -102,9 +102,18 @@ func (s *search) withoutValues() string {
 	return strings.Join(parts, " and ")
 }
 
-// checkReason keeps the value that names a person out of the account. Very short
-// values and truth values turn up in any sentence, and name nobody.
+// checkReason keeps the value that names a person out of the account.
 func (s *search) checkReason(reason string) error {
+	if column, quoted := s.guardQuotedIn(reason); quoted {
+		return lake.Invalidf("the reason holds the value of the guard on %s, and would keep it in the lake for good; "+
+			"give a case number instead", column)
+	}
+	return nil
+}
+
+// guardQuotedIn returns the column of a guard whose value a text holds. Very short
+// values and truth values turn up in any sentence, and name nobody.
+func (s *search) guardQuotedIn(text string) (column string, quoted bool) {
 	const shortest = 3
 	for _, c := range s.conditions {
 		value := strings.Trim(c.Value, "{}")
@@ -112,12 +121,14 @@ func (s *search) checkReason(reason string) error {
 		if c.Op != rule.Equal || len(value) < shortest || narrowsOnly || slices.Contains([]string{"true", "false", "yes"}, strings.ToLower(value)) {
 			continue
 		}
-		if regexp.MustCompile(`(?i)(^|[^\pL\pN])` + regexp.QuoteMeta(value) + `($|[^\pL\pN])`).MatchString(reason) {
-			return lake.Invalidf("the reason holds the value of the guard on %s, and would keep it in the lake for good; "+
-				"give a case number instead", c.Column)
+		if !strings.Contains(strings.ToLower(text), strings.ToLower(value)) {
+			continue // which spares compiling a pattern for each of many file names
+		}
+		if regexp.MustCompile(`(?i)(^|[^\pL\pN])` + regexp.QuoteMeta(value) + `($|[^\pL\pN])`).MatchString(text) {
+			return c.Column, true
 		}
 	}
-	return nil
+	return "", false
 }
 
 // chooseColumns refuses the columns without which a row could not be told apart

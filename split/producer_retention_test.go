@@ -1,16 +1,24 @@
 package split_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/compact"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/internal/calendar"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/lake/local"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
@@ -154,13 +162,9 @@ func TestAnErasureTakesInAdditionsToADatasetThatIsNotSplit(t *testing.T) {
 	s.produce(t, "more.parquet", more...)
 	must(t, s.erase(t, "9001"))
 
-	s.produce(t, "more.parquet", more...)
-	opts := by("sold", midDecember)
-	_, err := split.Run(t.Context(), s, name, opts)
-	wantText(t, fmt.Sprint(err), "more.parquet was written again")
-	opts.Rewritten = intake.Add
-	_, err = split.Run(t.Context(), s, name, opts)
-	wantText(t, fmt.Sprint(err), "more.parquet was written again")
+	s.replaceRows(january[:1], more[1:])
+	mustSplit(t, s, by("sold", midDecember))
+	s.wantBefore(t, midDecember)
 }
 
 func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T) {
@@ -180,3 +184,128 @@ func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T)
 	s.wantBefore(t, midDecember)
 }
 
+
+func TestAProducerCanOverwriteAFileInWhichRowsWereErased(t *testing.T) {
+	for _, columns := range [][]string{nil, {"amount"}} {
+		s := salesInMemory(t)
+		april := s.month("2023-04")
+		checksum := root + "/year=2023/month=04/region=EU/.data_0.parquet.crc"
+		laketest.Write(t, s, checksum, []byte("crc"))
+		must(t, s.erase(t, april[0]["id"], columns...))
+		if slices.ContainsFunc(laketest.List(t, s, root+"/"), func(e lake.Entry) bool { return e.Name == checksum }) {
+			t.Error("the checksum of the old content is still there")
+		}
+
+		s.produce(t, "data_0.parquet", april...)
+		readback.WantRows(t, "overwritten", readback.Partitioned(t, s, root), s.rows)
+		_, err := split.Run(t.Context(), s, name, by("sold", midDecember))
+		wantText(t, fmt.Sprint(err), "in which rows were erased")
+		must(t, s.erase(t, april[0]["id"]))
+		s.replaceRows(april[:1], nil)
+		mustSplit(t, s, by("sold", midDecember))
+		s.wantBefore(t, midDecember)
+	}
+}
+
+func TestAFileDoesNotKeepANameThatHoldsTheErasedValue(t *testing.T) {
+	s := salesInMemory(t)
+	s.produce(t, "for-9001.parquet", withID(s.rows[0], "9001"), withID(s.rows[0], "9002"))
+	must(t, s.erase(t, "9001"))
+	if files := laketest.List(t, s, root+"/"); slices.ContainsFunc(files, func(e lake.Entry) bool { return strings.Contains(e.Name, "for-9001") }) {
+		t.Errorf("the files are %v", files)
+	}
+}
+
+// withTwoFilesToErase gives two partitions a file with a row of the id 9001, and returns
+// the command that erases those rows.
+func withTwoFilesToErase(t *testing.T) (*sales, func(context.Context, lake.Store) error) {
+	t.Helper()
+	s := salesInMemory(t)
+	for _, month := range []string{"2023-04", "2025-01"} {
+		stays := withID(s.month(month)[0], "9002")
+		s.produce(t, "more.parquet", withID(stays, "9001"), stays)
+		s.rows = append(s.rows, stays)
+	}
+	where := guards(t, "id = 9001")
+	return s, func(ctx context.Context, st lake.Store) error {
+		_, err := retain.Erase(ctx, st, name, where, nil, retain.Options{Reason: "request", Confirmed: true})
+		return err
+	}
+}
+
+// eachCrash calls check with what a command leaves when it dies at each of its writes.
+func (s *sales) eachCrash(t *testing.T, command func(context.Context, lake.Store) error, check func(crashed *sales)) {
+	t.Helper()
+	for _, kind := range []laketest.Moves{laketest.Renaming, laketest.Copying} {
+		for step, err := 0, errors.New("not run yet"); err != nil; step++ {
+			st := laketest.Copy(t, s, kind)
+			err = command(t.Context(), laketest.Crash(st, laketest.After, step))
+			check(&sales{st, s.Dataset, slices.Clone(s.rows)})
+		}
+	}
+}
+
+func TestAnErasureInPlaceSurvivesEveryCrash(t *testing.T) {
+	s, erase := withTwoFilesToErase(t)
+	finish := func(s *sales) {
+		must(t, erase(t.Context(), s))
+		readback.WantRows(t, "erased", readback.Partitioned(t, s, root), s.rows)
+	}
+	eachKindOfStore(t, func(t *testing.T, moves laketest.Moves) {
+		s.sweepOf(moves, erase, func(t *testing.T, st lake.Store) {
+			readback.WantRows(t, "erased", readback.Partitioned(t, st, root), s.rows)
+			if v, err := audit.Verify(t.Context(), st, name, audit.Options{}); err != nil || len(v.Problems) > 0 {
+				t.Fatalf("verify found %+v (%v)", v, err)
+			}
+		}).All(t)
+	})
+
+	// What the producer writes before the rerun is the later version.
+	s.eachCrash(t, erase, func(s *sales) {
+		old := s.rows[len(s.rows)-1:]
+		fresh := []row{withID(old[0], "9003")}
+		s.produce(t, "more.parquet", fresh...)
+		s.replaceRows(old, fresh)
+		finish(s)
+	})
+
+	// Without its staged files, the commit is withdrawn. Once it has overwritten a file it cannot be.
+	s.eachCrash(t, erase, func(s *sales) {
+		hasOverwritten := len(readback.Partitioned(t, s, root)) < len(s.rows)+2
+		laketest.Delete(t, s, root+"/split")
+		if err := erase(t.Context(), s); err != nil && hasOverwritten {
+			wantText(t, err.Error(), "--accept-loss")
+			_, err = audit.AcceptLoss(t.Context(), s, name, "staging was emptied", audit.Options{}, entity.Options{})
+			must(t, err)
+		}
+		finish(s)
+	})
+}
+
+func TestAJobThatDeletesTheArchiveStopsEveryCommand(t *testing.T) {
+	t.Parallel()
+	s := splitSales(t)
+	s.eachCrash(t, splitting(by("sold", "2025-01-10")), func(s *sales) {
+		laketest.Delete(t, s, root)
+		s.produce(t, "data_0.parquet", s.month("2025-01")...)
+		_, splitErr := split.Run(t.Context(), s, name, split.Options{Rewritten: intake.Replace})
+		_, compactErr := compact.Run(t.Context(), s, name, compact.Options{})
+		for _, err := range []error{splitErr, compactErr, restoring(t.Context(), s), s.erase(t, "1")} {
+			wantText(t, fmt.Sprint(err), "--accept-loss")
+		}
+	})
+}
+
+// Many writers truncate the file that they overwrite, and with it every hard link.
+func TestAFileThatKeepsItsNameIsNotLinkedIntoTheTable(t *testing.T) {
+	dir := t.TempDir()
+	s := newSales(t, local.New(dir), duckDB())
+	opts := retain.Options{Reason: "request", Confirmed: true}
+	opts.Table.Publish = new(true)
+	_, err := retain.Erase(t.Context(), s, name, guards(t, "id = "+s.month("2023-04")[0]["id"]), nil, opts)
+	must(t, err)
+	must(t, os.Truncate(filepath.Join(dir, root, "year=2023/month=04/region=EU/data_0.parquet"), 0))
+	if table := laketest.List(t, s, "tables/"); len(table) == 0 || slices.ContainsFunc(table, func(e lake.Entry) bool { return e.Size == 0 }) {
+		t.Errorf("the table holds %v", table)
+	}
+}

@@ -34,6 +34,9 @@ type change struct {
 	// keptChecked names the staged files that were given to KeepChecked.
 	keptChecked map[string]bool
 
+	// keptNames holds, by the name of a staged file, that of the file which it overwrites.
+	keptNames map[string]string
+
 	memory Memory
 	booked Balance
 	// actions holds what becomes of listed or staged files, by name. Others stay.
@@ -169,6 +172,12 @@ func (r *Run) edit(fn func(c *change)) {
 // Drop deletes a file of the snapshot, once the commit's new files are published.
 func (r *Run) Drop(f File) {
 	r.edit(func(c *change) { c.actions[f.Name] = action{file: f, drop: true} })
+}
+
+// KeepName has a staged file overwrite one that the run drops, in the same partition and
+// side, so that the program which wrote that one can still replace it by its name.
+func (r *Run) KeepName(staged, dropped File) {
+	r.edit(func(c *change) { c.keptNames[staged.Name] = dropped.Name })
 }
 
 // Place puts a whole file, listed or staged, on a side, and records what f says

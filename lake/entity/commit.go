@@ -161,6 +161,7 @@ func (r *updater) nextState(files, dropped []File) (State, error) {
 		state.Synapse.AloneSince = state.Epoch
 	}
 
+	overwritten := map[string]bool{}
 	for _, f := range files {
 		to := r.layout.fileName(f, c.split, r.ID, len(p.Publish)+len(p.Move))
 		source, isListed := find(r.Snapshot.Files, f.Name)
@@ -168,6 +169,10 @@ func (r *updater) nextState(files, dropped []File) (State, error) {
 			t := Transfer{From: f, To: to}
 			if f.Side == Archive {
 				t.Tier = c.memory.Archive.Tier
+			}
+			if name, kept := c.keptNames[f.Name]; kept {
+				over, _ := find(r.Snapshot.Files, name)
+				t.To, t.Over, overwritten[name] = name, &over, true
 			}
 			if isListed {
 				t.From = source
@@ -189,7 +194,9 @@ func (r *updater) nextState(files, dropped []File) (State, error) {
 		if source, ok := find(r.Snapshot.Files, f.Name); ok {
 			f = source
 		}
-		p.Delete = append(p.Delete, f)
+		if !overwritten[f.Name] {
+			p.Delete = append(p.Delete, f)
+		}
 	}
 	for _, f := range c.discards {
 		if !within(f.Name, r.layout.Home()) {

@@ -31,7 +31,8 @@
 //     recorded size.
 //   - A name is never used twice, and every move and delete names a version.
 //     So a stalled holder that wakes up can only repeat a step that its
-//     successor has already taken, and finds the source gone.
+//     successor has already taken, and finds the source gone. The one
+//     exception is [Run.KeepName], which overwrites only the version that was read.
 //   - A holder acts on something that it has read only after confirming, later
 //     than that read, that state.json is still at its own version. The write is
 //     then conditional on what was read.

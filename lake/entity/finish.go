@@ -48,7 +48,7 @@ func planned(p *Pending) steps {
 		deletes: make([]lake.Entry, 0, len(p.Publish)+len(p.Move)+len(p.Delete)), published: map[string]lake.Version{},
 	}
 	for i, t := range p.transfers() {
-		s.add(i < len(p.Publish), step{t.From.Entry(), lake.Target{Name: t.To, Tier: t.Tier}})
+		s.add(i < len(p.Publish), step{t.From.Entry(), t.target()})
 	}
 	for _, f := range p.Delete {
 		s.deletes = append(s.deletes, f.Entry())

@@ -18,6 +18,8 @@ import (
 type foundFile struct {
 	lake.Entry      // zero if nothing
 	whole      bool // it has the content that the commit recorded
+	// old says that it has the content which the commit is to overwrite.
+	old bool
 }
 
 // remainingSteps finds out how far the pending commit has come.
@@ -34,6 +36,9 @@ func (r *lockedRun) remainingSteps(ctx context.Context) (steps, error) {
 		switch staged := i < len(p.Publish); {
 		case target.whole:
 			s.published[t.To] = target.Version
+			r.deleteIfUnchanged(&s, source)
+		case t.Over != nil && target.Size > 0 && !target.old:
+			// Its producer has written it again since, and that is the later version.
 			r.deleteIfUnchanged(&s, source)
 		case source.whole:
 			// A target that is there is a copy that never finished.
@@ -93,8 +98,12 @@ func (r *lockedRun) deleteIfUnchanged(s *steps, source foundFile) {
 // lookUp looks up every name of the commit.
 func (r *lockedRun) lookUp(ctx context.Context, p *Pending) (map[string]foundFile, error) {
 	recorded := index(slices.Concat(p.Delete, p.Deltas))
+	overwritten := map[string]*File{}
 	for _, t := range p.transfers() {
 		recorded[t.From.Name], recorded[t.To] = t.From, t.From
+		if t.Over != nil {
+			overwritten[t.To] = t.Over
+		}
 	}
 	entries, err := r.layout.lookUp(ctx, r.st, recorded)
 	if err != nil {
@@ -117,6 +126,9 @@ func (r *lockedRun) lookUp(ctx context.Context, p *Pending) (map[string]foundFil
 			var hash string
 			hash, err = File{Name: s.Name, Version: s.Version}.ReadHash(ctx, r.st)
 			s.whole = hash == f.Hash
+		}
+		if over := overwritten[s.Name]; over != nil && !s.whole && err == nil {
+			s.old, err = over.isAt(ctx, r.st, s.Entry)
 		}
 		return err
 	})
@@ -141,8 +153,16 @@ func (r *lockedRun) withdraw(ctx context.Context, seen map[string]foundFile, los
 		sources = append(sources, t.From)
 	}
 	records := index(state.Files)
+	overwritten := map[string]bool{}
+	for _, t := range p.transfers() {
+		delete(records, t.To)
+		if t.Over != nil {
+			sources, overwritten[t.To] = append(sources, *t.Over), true
+		}
+	}
 	for _, f := range sources {
-		if s := seen[f.Name]; !s.whole && (!within(f.Name, r.layout.Deltas()) || s.Size < f.Size) {
+		s := seen[f.Name]
+		if isThere := s.old || s.whole && !overwritten[f.Name]; !isThere && (!within(f.Name, r.layout.Deltas()) || s.Size < f.Size) {
 			if r.opts.acceptsLoss {
 				return r.goOnWithout(ctx, seen)
 			}
@@ -156,9 +176,6 @@ func (r *lockedRun) withdraw(ctx context.Context, seen map[string]foundFile, los
 	}
 
 	undo := &Pending{Run: p.Run + "-undo", Split: p.WasSplit, WasSplit: p.Split, Before: p.Before}
-	for _, t := range p.transfers() {
-		delete(records, t.To)
-	}
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
 		if strings.Contains(name, p.Run) {
 			undo.Delete = append(undo.Delete, File{Name: name, Size: seen[name].Size, Version: seen[name].Version})

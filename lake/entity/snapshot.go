@@ -248,7 +248,9 @@ func (s *Snapshot) lookPast(p *Pending, records map[string]File) {
 	for _, t := range p.transfers() {
 		record, isData := records[t.To]
 		source, waiting := present[t.From.Name]
-		if target, published := present[t.To]; !isData || !waiting || published && target.Size == record.Size {
+		target, exists := present[t.To]
+		published := exists && target.Size == record.Size && target.Version != t.target().Prev
+		if !isData || !waiting || published {
 			delete(present, t.From.Name)
 			continue
 		}

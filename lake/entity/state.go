@@ -118,6 +118,17 @@ type Transfer struct {
 	From File      `json:"from"`
 	To   string    `json:"to"`
 	Tier lake.Tier `json:"tier,omitempty"`
+	// Over is the data file that has that name so far, if any. See [Run.KeepName].
+	Over *File `json:"over,omitempty"`
+}
+
+// target returns where the transfer leads while nothing has changed since the commit.
+func (t Transfer) target() lake.Target {
+	to := lake.Target{Name: t.To, Tier: t.Tier}
+	if t.Over != nil {
+		to.Prev = t.Over.Version
+	}
+	return to
 }
 
 // Setting returns what [Remember] stored under key, or the zero T.

@@ -285,7 +285,7 @@ func (t *tableStep) request(ctx context.Context, r *Run) (table.Request, error) 
 	}
 	// Synapse and Spark write new files, but PyArrow, Polars and DuckDB write into an
 	// old one of that name. That can be on the live side too, if the job was pointed there.
-	producersOwn := func(f table.File) bool { return f.Hash == "" && !IsNamedByARun(f.Name) }
+	producersOwn := func(f table.File) bool { return !IsNamedByARun(f.Name) }
 	shared := !r.state.Synapse.Claimed && slices.ContainsFunc(request.Files, producersOwn)
 	if shared {
 		manifests, err := r.opts.ReadManifests(ctx, r.st)

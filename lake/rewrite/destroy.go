@@ -268,6 +268,9 @@ func (j *Job) replace(f *File, staged *entity.File, schema *columnar.Schema) {
 		j.Run.DropRemoved(f.File)
 		return
 	}
+	if staged != nil && f.KeepsName {
+		j.Run.KeepName(*staged, f.File)
+	}
 	if staged != nil && !f.Unchecked {
 		j.Run.KeepChecked(*staged)
 	}

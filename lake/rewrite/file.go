@@ -21,6 +21,8 @@ type File struct {
 	// Patch, if set, changes values as the rows are written. The file must have one
 	// row group.
 	Patch Patch
+	// KeepsName gives its name to the file that [Job.Take] or [Job.Blank] stages.
+	KeepsName bool
 
 	mask mask
 	// columns is nil for a stored file without rows, which is never opened.
