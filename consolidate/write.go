@@ -28,7 +28,7 @@ func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, d
 	// Rows that had their value only under the new caption counted as blank, and stayed live.
 	ruleIsRenamed := !e.rule.Equal(e.Snapshot.State.Rule)
 	unplaced := rewrite.Where(e.stored, func(f *rewrite.File) bool {
-		return e.rule != nil && f.Rows > 0 && (!f.Placed || ruleIsRenamed && e.FitOf(f).Retyped)
+		return e.rule != nil && f.Rows > 0 && (!f.Placed || ruleIsRenamed && f.Side == entity.Live)
 	})
 	if err := rewrite.Each(ctx, unplaced, func(ctx context.Context, f *rewrite.File) error { return e.Route(ctx, f, *e.rule, nil) }); err != nil {
 		return counts, err
