@@ -207,7 +207,7 @@ func (v *Verdict) describeFiles(ctx context.Context, files []fileCheck) error {
 		v.Notes = append(v.Notes, fmt.Sprintf("%s without a systemId could not be checked for doubles", count(keyless, "row")))
 	}
 	if withoutPrimary > 0 {
-		v.Notes = append(v.Notes, fmt.Sprintf("the primary key of %s was not checked: the definition declares none, or a file lacks its columns",
+		v.Notes = append(v.Notes, fmt.Sprintf("the primary key of %s was not checked: the definition declares none, or a file lacks its columns or has them under two captions",
 			count(withoutPrimary, "row")))
 	}
 	return v.describeSides(ctx, files)
