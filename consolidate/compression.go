@@ -144,8 +144,8 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 	if reset != nil {
 		effect = "sets aside every old row that the reset lacks, purged ones too"
 	}
-	return fmt.Errorf("the delete window keeps rows%s that the source has deleted, while new rows are dated before the window, so totals may double; "+
-		"if Business Central ran date compression, run consolidate again with --entity %s %s, which %s; if these are late postings beside a purge, give %s instead%s",
+	return fmt.Errorf("the delete window keeps rows%s that the source has deleted, while new rows are dated in the same years, so totals may double; "+
+		"if Business Central ran date compression, run consolidate again with --entity %s %s, which %s; if it did not, and the new rows are late postings or migrated ones, give %s instead%s",
 		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), effect, Backdated().flagFor(name, false), others)
 }
 

@@ -167,6 +167,25 @@ func TestOldRowOfALastUnreadDeltaGivesWayToo(t *testing.T) {
 	}
 }
 
+func TestRestoreAsksWhetherANumberWasUsedAgain(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, oldDay)
+	sent := []row{rows[1], rows[2], migrated(rows[0])}
+	for _, e := range []fixtures.Entity{entries(), withoutPrimaryKey(entries())} {
+		b := newBooks(t, e, rows)
+		b.export("reset.csv", sent...)
+		run := b.consolidate(rebuilding()).Outcome.Record.Run
+		if _, err := RestoreRemoved(t.Context(), b, name, run, Common{}); err == nil || !strings.Contains(err.Error(), `--lookalikes "North=same"`) {
+			t.Fatalf("got %v", err)
+		}
+		for i, want := range [][]row{sent, append(slices.Clone(sent), rows[0])} {
+			_, err := RestoreRemoved(t.Context(), b, name, run, Common{Lookalikes: Answers{"north": i == 0}})
+			b.must(err)
+			b.want(want...)
+		}
+	}
+}
+
 func TestRebuildAsksWhetherANumberWasUsedAgain(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 3, oldDay)

@@ -76,7 +76,7 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 		}
 	}
 	open := openQuestions{}
-	err = eachRekeyed(ctx, e, files, r.tags, func(old twin, sent []twin, _ likeness) {
+	err = eachRekeyed(ctx, e, files, r.tags, func(old twin, sent []twin) {
 		if e.isSameRow(files, old, sent[0], open) {
 			setAside(old)
 		}
@@ -104,14 +104,14 @@ func (e *storedEntity) askAboutRekeyed(open openQuestions) error {
 	}
 	name, others := open.first()
 	return fmt.Errorf("%d old rows%s have the primary key or the values of rows with another systemId and SystemCreatedAt; "+
-		"if they are the same rows, as after a migration, run consolidate again with --entity %s %s to set the old ones aside; "+
+		"if they are the same rows, as after a migration, run the command again with --entity %s %s to keep only the new ones; "+
 		"if the source has used the numbers of purged rows again, give %s instead%s",
 		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
 }
 
 // eachRekeyed calls fn with each kept row that incoming rows of its company may repeat under
 // another systemId. companies is as in sortTwins.
-func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, fn func(kept twin, incoming []twin, by likeness)) error {
+func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, fn func(kept twin, incoming []twin)) error {
 	return eachAlikeUnderAnyID(ctx, e, files, companies, true, func(group []twin, by likeness) (isUnclear bool) {
 		stored, sent := divideTwins(group)
 		byID := func(a, b twin) int { return cmp.Or(cmp.Compare(a.id.Hi, b.id.Hi), cmp.Compare(a.id.Lo, b.id.Lo)) }
@@ -125,7 +125,7 @@ func eachRekeyed(ctx context.Context, e *storedEntity, files sources, companies 
 			return true
 		}
 		for _, t := range stored {
-			fn(t, sent, by)
+			fn(t, sent)
 		}
 		return false
 	})

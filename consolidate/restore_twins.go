@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,13 +13,15 @@ import (
 
 // leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
 func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
-	return eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin, by likeness) {
+	open := openQuestions{}
+	err := eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin) {
 		for _, row := range removed {
-			if !by.allValues || row.created == stored.created {
+			if r.files.at(row.at).Action(row.at.row).Stays() && e.isSameRow(r.files, row, stored, open) {
 				r.leaveTwin(row)
 			}
 		}
 	})
+	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
 // leaveTwin leaves out a removed row that is stored under another key.

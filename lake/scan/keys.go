@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -146,15 +147,18 @@ func (r *KeyedRow) appendValues(ctx context.Context, dst []byte, columns []strin
 		if err != nil {
 			return nil, err
 		}
-		if t.Kind == columnar.KindInt && len(value) > 0 { // as Text writes it, but faster
-			dst = strconv.AppendInt(append(dst, 0), int64(t.Decimal(value).Lo), 10)
-			continue
+		dst = append(dst, 0)
+		switch { // numbers and dates as Text writes them, but without allocating
+		case len(value) == 0:
+		case t.Kind == columnar.KindInt:
+			dst = strconv.AppendInt(dst, int64(t.Decimal(value).Lo), 10)
+		case t.Kind == columnar.KindDate:
+			dst = t.Time(value).AppendFormat(dst, time.DateOnly)
+		case t.Kind == columnar.KindDecimal && t.Scale > 0:
+			dst = append(dst, strings.TrimSuffix(strings.TrimRight(Text(t, value), "0"), ".")...)
+		default:
+			dst = append(dst, Text(t, value)...)
 		}
-		text := Text(t, value)
-		if t.Kind == columnar.KindDecimal && t.Scale > 0 {
-			text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-		}
-		dst = append(append(dst, 0), text...)
 	}
 	return dst, nil
 }
