@@ -29,5 +29,7 @@
 //     removed/ in the commit that takes them out.
 //   - Rows, tombstones and the record of the deltas change in one commit, and a
 //     delta is deleted only by a commit that includes or follows its rows.
+//   - Where the export does not say whether a new row stands for an old or a
+//     destroyed one, the run stops and asks a [Question].
 //   - Applying a delta twice, or deltas in any order, gives the same rows.
 package consolidate
