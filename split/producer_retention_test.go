@@ -184,7 +184,6 @@ func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T)
 	s.wantBefore(t, midDecember)
 }
 
-
 func TestAProducerCanOverwriteAFileInWhichRowsWereErased(t *testing.T) {
 	for _, columns := range [][]string{nil, {"amount"}} {
 		s := salesInMemory(t)
