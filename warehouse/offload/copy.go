@@ -17,6 +17,8 @@ const (
 	hashBytes = 8
 	// batchBytes is how much a Copier holds before it hands its rows to the spool.
 	batchBytes = 4 << 20
+	// leastBatchRows is the least by which a batch grows.
+	leastBatchRows = 64
 	// valueOverhead is about what a value takes in memory beside its own bytes.
 	valueOverhead = 4
 	// maxValueBytes keeps a value within a Parquet page that we can read back.
@@ -57,12 +59,11 @@ type Copier struct {
 	builders map[string]*batchBuilder
 	last     *batchBuilder
 	bytes    int64
-	physical []byte
 
 	dateColumn int
 	periodOf   func(moment time.Time) Period
-	// lastMinute is the start of the last date, up to its minute. No zone's periods begin inside one.
-	lastMinute []byte
+	// lastDate is the part of the last date that decides its period: up to the month of a day, and up to the minute of a timestamp.
+	lastDate []byte
 }
 
 // NewCopier starts a Copy. Several may be under way at once.
@@ -88,34 +89,33 @@ func (c *Copier) add(values [][]byte) error {
 		}
 	}
 	b := c.builder()
+	if b.rows == b.room {
+		b.makeRoom(max(leastBatchRows, b.rows))
+	}
 	size, scales := valueOverhead*len(b.columns), b.columns[len(values):]
 	for i, plain := range values {
-		column, fits := &c.spool.definition.Columns[i], false
+		column, into := &c.spool.definition.Columns[i], &b.columns[i]
 		if len(plain) > maxValueBytes {
 			return fmt.Errorf("a value in column %s has %d bytes, over the limit of %d; leave its row out with where", column.Name, len(plain), maxValueBytes)
 		}
 		if column.KeepsScales {
-			if plain == nil {
-				scales[0].AppendNull()
-			} else {
-				scales[0].add(binary.LittleEndian.AppendUint32(c.physical[:0], uint32(scaleOf(plain))))
-			}
+			scales[0].addScale(plain, b.rows)
 			scales = scales[1:]
 		}
-		if plain != nil && !column.losesScale(plain) {
-			c.physical, fits = column.parse(c.physical[:0], plain)
-		}
-		if fits {
-			b.columns[i].add(c.physical)
-			size += len(c.physical)
+		if plain == nil {
+			into.addNull(b.rows)
 			continue
 		}
-		b.columns[i].AppendNull()
-		if plain != nil {
+		data, fits := column.parse(into.data, plain)
+		if !fits || column.losesScale(plain) {
+			into.addNull(b.rows)
 			c.spool.widen(i, plain) // which spoils all that it holds
+			continue
 		}
+		size, into.data = size+len(data)-len(into.data), data
+		into.endValue()
 	}
-	b.hashes = binary.LittleEndian.AppendUint64(b.hashes, c.spool.hasher.hash(values))
+	b.hashes, b.rows = binary.LittleEndian.AppendUint64(b.hashes, c.spool.hasher.hash(values)), b.rows+1
 	b.bytes, c.bytes = b.bytes+int64(size), c.bytes+int64(size)
 	if c.bytes < batchBytes {
 		return nil
@@ -131,6 +131,7 @@ func (c *Copier) builder() *batchBuilder {
 	c.last = c.builders[c.Period.Name]
 	if c.last == nil {
 		c.last = newBatchBuilder(c.spool.definition, c.Period)
+		c.last.makeRoom(c.spool.likelyRows(c.Period))
 		c.builders[c.Period.Name] = c.last
 	}
 	return c.last
@@ -138,7 +139,7 @@ func (c *Copier) builder() *batchBuilder {
 
 // date sets Period by a row's date.
 func (c *Copier) date(plain []byte) error {
-	const toMinute = len("2006-01-02 15:04")
+	const toMinute, toMonth = len("2006-01-02 15:04"), len("2006-01-")
 	// An offset other than UTC's changes the meaning of the minute.
 	hasOffset := len(plain) > len(time.DateTime) && slices.ContainsFunc(plain[len(time.DateTime):], func(b byte) bool { return b == '+' || b == '-' }) &&
 		string(plain[len(plain)-len(utcSuffix):]) != utcSuffix
@@ -146,14 +147,18 @@ func (c *Copier) date(plain []byte) error {
 	if !hasOffset {
 		minute = plain[:min(len(plain), toMinute)]
 	}
-	if len(minute) > 0 && string(minute) == string(c.lastMinute) {
+	deciding := minute
+	if len(plain) == len(time.DateOnly) && plain[toMonth-1] == '-' {
+		deciding = plain[:toMonth]
+	}
+	if len(deciding) > 0 && string(deciding) == string(c.lastDate) {
 		return nil
 	}
 	moment, ok := momentOf(minute, hasOffset)
 	if !ok {
 		return fmt.Errorf("column %s: %q is not a date; correct that row", c.spool.definition.Columns[c.dateColumn].Name, plain)
 	}
-	c.lastMinute, c.Period = append(c.lastMinute[:0], minute...), c.periodOf(moment)
+	c.lastDate, c.Period = append(c.lastDate[:0], deciding...), c.periodOf(moment)
 	return nil
 }
 
@@ -188,7 +193,7 @@ func (c *Copier) handOver() error {
 		if _, err := c.copy.hashes.Write(b.hashes); err != nil {
 			return err
 		}
-		c.copy.pieces, c.copy.Rows = append(c.copy.pieces, where), c.copy.Rows+int64(len(b.hashes)/hashBytes)
+		c.copy.pieces, c.copy.Rows = append(c.copy.pieces, where), c.copy.Rows+int64(b.rows)
 	}
 	clear(c.builders)
 	c.bytes, c.last = 0, nil

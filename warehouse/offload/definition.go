@@ -52,6 +52,14 @@ func (s storage) parquetType() columnar.Type {
 	return parquetTypes()[s.Form]
 }
 
+// width is the size of each physical value, or 0 if that varies.
+func (s storage) width() int {
+	if s.Form == asDecimal {
+		return columnar.DecimalType(s.Precision, s.Scale).Width
+	}
+	return map[form]int{asBool: 1, asInt32: 4, asDate: 4, asFloat: 4, asInt64: 8, asDouble: 8, asTimestamp: 8, asInstant: 8}[s.Form]
+}
+
 func parquetTypes() map[form]columnar.Type {
 	return map[form]columnar.Type{
 		asText:      {Physical: columnar.ByteArray, Kind: columnar.KindText},

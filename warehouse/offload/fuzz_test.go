@@ -114,3 +114,11 @@ func FuzzRanges(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryDayIsParsedAsTheCalendarHasIt(t *testing.T) {
+	for day := time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() <= 9999; day = day.Add(24 * time.Hour) {
+		if got, ok := parseDate(printDate(nil, day)); !ok || got*secondsPerDay != day.Unix() {
+			t.Fatalf("%v is day %d, %v", day, got, ok)
+		}
+	}
+}

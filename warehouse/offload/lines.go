@@ -32,18 +32,18 @@ type splitter struct {
 // fn. A null is nil. Every engine exports whole lines.
 func (s *splitter) each(data []byte, fn func(values [][]byte) error) (int, error) {
 	for rest := data; len(rest) > 0; {
-		line, after, whole := bytes.Cut(rest, []byte{'\n'})
-		if !whole {
+		end := bytes.IndexByte(rest, '\n')
+		if end < 0 {
 			return 0, errors.New("the database sent part of a row")
 		}
-		s.split(line)
+		s.split(rest[:end])
 		if len(s.values) != s.width {
 			return 0, fmt.Errorf("the database sent a row of %d values for %d columns", len(s.values), s.width)
 		}
 		if err := fn(s.values); err != nil {
 			return 0, err
 		}
-		rest = after
+		rest = rest[end+1:]
 	}
 	return len(data), nil
 }
@@ -148,7 +148,14 @@ func withoutTrailingZeros(number []byte) []byte {
 	if bytes.IndexByte(number, '.') < 0 {
 		return number
 	}
-	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte{'.'})
+	end := len(number)
+	for number[end-1] == '0' {
+		end--
+	}
+	if number[end-1] == '.' {
+		end--
+	}
+	return number[:end]
 }
 
 // addValue returns the hash of a row with one more value.

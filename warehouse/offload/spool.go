@@ -37,11 +37,15 @@ type Spool struct {
 	space      *spill.Space
 	room       int64
 
-	mu      sync.Mutex // guards the rest, and the entity's definition
+	mu      sync.Mutex // guards the next four, and the entity's definition
 	files   []*spooledFile
 	open    map[string]*spooledFile
 	waiting int64
 	widened bool
+
+	// lastRows holds the size of the latest batch of each period. It has a lock of its own, since mu is held for long.
+	lastRowsMu sync.Mutex
+	lastRows   map[string]int
 }
 
 // spooledFile is one file on its way into the lake.
@@ -67,6 +71,7 @@ func (e *Entity) NewSpool(among int) *Spool {
 	return &Spool{
 		entity: e, definition: d, hasher: d.rowHasher(), schema: d.schema(),
 		space: spill.NewSpace(spoolMemory / int64(among)), room: waitingBytes / int64(among), open: map[string]*spooledFile{},
+		lastRows: map[string]int{},
 	}
 }
 
@@ -92,8 +97,23 @@ func (s *Spool) spoiled() error {
 	return nil
 }
 
+// likelyRows is how many rows to make room for in the next batch of a period. Growing a batch is much of its cost.
+func (s *Spool) likelyRows(period Period) int {
+	s.lastRowsMu.Lock()
+	defer s.lastRowsMu.Unlock()
+	rows := s.lastRows[period.Name]
+	return rows + rows/16
+}
+
+func (s *Spool) noteRows(period Period, rows int) {
+	s.lastRowsMu.Lock()
+	defer s.lastRowsMu.Unlock()
+	s.lastRows[period.Name] = rows
+}
+
 // add gives a batch its place in the file of its period.
 func (s *Spool) add(ctx context.Context, period Period, batch arrowBatch, hashes []byte) (piece, error) {
+	s.noteRows(period, batch.rows)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.widened {

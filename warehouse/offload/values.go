@@ -93,29 +93,36 @@ func scaleOf(plain []byte) int {
 }
 
 func (s storage) parseDecimal(dst, plain []byte) ([]byte, bool) {
-	number, negative := bytes.CutPrefix(plain, []byte{'-'})
-	whole, fraction, _ := bytes.Cut(number, []byte{'.'})
-	if len(whole) == 1 && whole[0] == '0' {
-		whole = nil
-	}
-	if len(number) == 0 || len(fraction) > s.Scale || len(whole) > s.Precision-s.Scale {
-		return dst, false
+	negative := len(plain) > 0 && plain[0] == '-'
+	if negative {
+		plain = plain[1:]
 	}
 	var high, low uint64
-	for i := range len(whole) + s.Scale {
-		var digit byte
-		if i < len(whole) {
-			digit = whole[i] - '0'
-		} else if i-len(whole) < len(fraction) {
-			digit = fraction[i-len(whole)] - '0'
-		}
-		if digit > 9 {
-			return dst, false
-		}
+	push := func(digit byte) {
 		over, tenfold := bits.Mul64(low, 10)
 		var carry uint64
 		low, carry = bits.Add64(tenfold, uint64(digit), 0)
 		high = 10*high + over + carry
+	}
+	whole, scale := len(plain), 0
+	for i, b := range plain {
+		switch {
+		case b-'0' <= 9:
+			push(b - '0')
+		case b == '.' && whole == len(plain):
+			whole, scale = i, len(plain)-i-1
+		default:
+			return dst, false
+		}
+	}
+	if whole == 1 && plain[0] == '0' {
+		whole = 0
+	}
+	if len(plain) == 0 || scale > s.Scale || whole > s.Precision-s.Scale {
+		return dst, false
+	}
+	for range s.Scale - scale {
+		push(0)
 	}
 	if negative {
 		var borrow uint64
@@ -136,7 +143,12 @@ func parseDate(plain []byte) (int64, bool) {
 	year, isYear := parseDigits(plain[:4])
 	month, isMonth := parseDigits(plain[5:7])
 	day, isDay := parseDigits(plain[8:])
-	return time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay, isYear && isMonth && isDay
+	// In a year that starts in March, the leap day comes last, and each five months have 153 days.
+	const daysTo1970 = 719468
+	if month <= 2 {
+		year, month = year-1, month+12
+	}
+	return 365*year + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - daysTo1970, isYear && isMonth && isDay && year >= 0
 }
 
 // parseTimestamp returns the microseconds since 1970.
@@ -246,7 +258,10 @@ func printDecimal(dst, physical []byte, scale, shortest int) []byte {
 	for ; scale > shortest && dst[len(dst)-1] == '0'; scale-- {
 		dst = dst[:len(dst)-1]
 	}
-	return bytes.TrimSuffix(dst, []byte{'.'})
+	if scale == 0 {
+		return dst[:len(dst)-1] // without the point
+	}
+	return dst
 }
 
 // These two are several times quicker than time.Time.AppendFormat.
