@@ -20,6 +20,8 @@ type restorer struct {
 	choice Choice
 	// read are the archives that the restore could take rows from.
 	read []books.Object
+	// analyzed are the archives whose statistics this restore has gathered.
+	analyzed []Name
 }
 
 func (r *restorer) restore(ctx context.Context) error {

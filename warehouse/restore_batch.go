@@ -50,11 +50,33 @@ func (r *restorer) restoreRows(ctx context.Context, set restoreSet) error {
 		}
 		return w.restoreBatch(ctx, k.conn(w), set, k.rowsIn(s))
 	}
-	rows, err := j.walker.countAndWalk(ctx, k)
+	rows, err := j.walker.count(ctx, k)
+	if err != nil {
+		return err
+	}
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Restored, Table: live.Name, Rows: rows})
+	} else if rows > firstTunedRows {
+		if err := r.analyze(ctx, k.conn(j.main), slices.Concat(set.tables()[1:]...)); err != nil {
+			return err
+		}
 	}
-	return err
+	return j.walker.walk(ctx, k, rows)
+}
+
+// analyze has the server gather statistics of the children's archives, once. Without
+// them it would read a whole archive to find the children of each batch.
+func (r *restorer) analyze(ctx context.Context, c *conn.Conn, archives []*conn.Table) error {
+	for _, archive := range archives {
+		if c.Dialect.Analyze == "" || slices.Contains(r.analyzed, archive.Name) {
+			continue
+		}
+		if err := r.job.main.retry(ctx, func() error { return c.Exec(ctx, conn.Words(c.Dialect.Analyze, c.SQL.Name(archive.Name))) }); err != nil {
+			return err
+		}
+		r.analyzed = append(r.analyzed, archive.Name)
+	}
+	return nil
 }
 
 // restoreBatch brings rows back with all their children, in one transaction of

@@ -90,7 +90,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		SeeksPages:     "current_setting('server_version_num')::int >= 140000",
 		OldestWriter:   "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid",
 		WrittenBefore:  "age(xmin) > (SELECT age(CAST(%s AS xid)))",
-		Analyze:        "ANALYZE",
+		Analyze:        "ANALYZE (SKIP_LOCKED)",
 		Hash:           e.hash,
 		SeekByKey:      []string{"SET LOCAL enable_seqscan = off", "SET LOCAL enable_hashjoin = off", "SET LOCAL enable_mergejoin = off"},
 		PlanFreely:     []string{"SET LOCAL enable_seqscan TO DEFAULT", "SET LOCAL enable_hashjoin TO DEFAULT", "SET LOCAL enable_mergejoin TO DEFAULT"},

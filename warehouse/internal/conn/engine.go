@@ -164,7 +164,7 @@ type Dialect struct {
 	// OldestWriter, if set, answers a number from before every transaction that has
 	// not ended. WrittenBefore is a format that is true of the rows last written before it.
 	OldestWriter, WrittenBefore string
-	// Analyze, if set, starts the statement that a temporary table needs to be planned for well.
+	// Analyze, if set, starts the statement that a table which has just been filled needs to be planned for well.
 	Analyze string
 	// Top is a format that follows the word DELETE to limit its rows, where rows have no address.
 	Top string
