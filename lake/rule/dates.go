@@ -39,6 +39,10 @@ func dayOfText(value []byte, zone *time.Location) int32 {
 	if !ok {
 		return notADate
 	}
+	// A blank date is blank as it is written, whichever day its offset would make it.
+	if _, offset := t.Zone(); calendar.DayIn(t.Add(time.Duration(offset)*time.Second), time.UTC) == calendar.Blank {
+		return calendar.Blank
+	}
 	if !hasTime {
 		zone = time.UTC
 	}

@@ -113,6 +113,7 @@ func TestTextDates(t *testing.T) {
 	for text, want := range map[string]bool{
 		"2024-12-31": true, " 2024-12-31 ": true, "2025-01-01": false, "": false, " ": false, "0001-01-01": false,
 		"2025-01-01 04:59:59.5": true, "2025-01-01T05:00": false, "2025-01-01T05:30:00+01:00": true, "2025-01-01 00:00:00-05": false,
+		"1753-01-01T00:00:00+01:00": false, "1753-01-01T23:00:00-08:00": false, "0001-01-01T00:00:00+01:00": false, "1753-01-03T00:00:00+01:00": true,
 	} {
 		if got, err := routeOne(byDate, textType, []byte(text)); got != want || err != nil {
 			t.Errorf("%q: archived is %v (%v)", text, got, err)
