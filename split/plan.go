@@ -120,6 +120,9 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if err := p.checkCompanies(ctx, survey); err != nil {
 		return err
 	}
+	if err := p.checkSpellings(ctx, st); err != nil {
+		return err
+	}
 
 	p.First = !s.Split
 	p.TakesOver = manifests.Deltas.Has(s.Name) && !p.opts.KeepsSynapse(s)

@@ -46,6 +46,8 @@ func TestBadRulesAreRefusedBeforeAnyWrite(t *testing.T) {
 		`the text "B"`:               {Column: "Company", Before: cutoff},
 		"IANA":                       {Column: date, Before: cutoff, TimeZone: "W. Europe Standard Time"},
 		`unknown column "Closed"`:    {Column: date, Before: cutoff, Where: guards(t, "Closed = true")},
+		"write $Company != B":        {Column: date, Before: cutoff, Where: guards(t, "Company != b")},
+		"write $Company = B":         {Column: date, Before: cutoff, Where: guards(t, "Company = b")},
 		"true or false":              {Column: date, Before: cutoff, Where: guards(t, "Open = closed")},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -164,29 +164,34 @@ func (s *survey) noteColumns(schema *columnar.Schema) {
 func (s *survey) lookForCompanies(ctx context.Context, f *columnar.File) error {
 	column, ok := rule.CompanyIndex(f.Schema)
 	for group := 0; ok && group < len(f.Groups) && len(s.unseenCompanies()) > 0; group++ {
-		err := f.Scan(ctx, group, []int{column}, func(batch []columnar.Vector) error {
-			v := &batch[0]
-			used := make([]bool, v.Values.Len()+1)
-			for _, code := range v.Codes {
-				used[min(code, uint32(len(used)-1))] = true
-			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			for code := range v.Values.Len() {
-				if used[code] {
-					s.sawCompany(string(v.Values.At(uint32(code))))
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		if err := eachValue(ctx, f, group, column, s.sawCompany); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *survey) sawCompany(name string) {
+// eachValue calls fn at least once with every value that a column has in a row group.
+func eachValue(ctx context.Context, f *columnar.File, group, column int, fn func(value []byte)) error {
+	return f.Scan(ctx, group, []int{column}, func(batch []columnar.Vector) error {
+		v := &batch[0]
+		used := make([]bool, v.Values.Len()+1)
+		for _, code := range v.Codes {
+			used[min(code, uint32(len(used)-1))] = true
+		}
+		for code := range v.Values.Len() {
+			if used[code] {
+				fn(v.Values.At(uint32(code)))
+			}
+		}
+		return nil
+	})
+}
+
+func (s *survey) sawCompany(value []byte) {
+	name := string(value)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	delete(s.unseen, rule.CompanyKey(name))
 	if len(s.companies) < maxCompanies {
 		s.companies[name] = true

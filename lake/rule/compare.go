@@ -68,6 +68,18 @@ func (g Guard) TestAs(t columnar.Type, zone *time.Location) (func(value []byte) 
 	}, nil
 }
 
+// IgnoresCase reports whether the case of the guard's value makes no difference on a column.
+func (g Guard) IgnoresCase(c columnar.Column) bool {
+	if c.Constant {
+		return g.isBool()
+	}
+	return !c.Type.IsText()
+}
+
+func (g Guard) isBool() bool {
+	return strings.EqualFold(g.Value, "true") || strings.EqualFold(g.Value, "false")
+}
+
 // blankness returns whether a value that is not null is blank all the same.
 func blankness(c columnar.Column, zone *time.Location) func(value []byte) bool {
 	if day, err := DayReader(c, zone); err == nil && !c.Type.IsText() {

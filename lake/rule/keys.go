@@ -268,7 +268,7 @@ func DatesByKeys(keys []columnar.Constant) string {
 func (g Guard) keyComparer(zone *time.Location) comparer {
 	wantNumber, isNumber := numberOf(g.Value)
 	wantTime, hasTime, isTime := calendar.ParseISO(g.Value)
-	isBool := strings.EqualFold(g.Value, "true") || strings.EqualFold(g.Value, "false")
+	isBool := g.isBool()
 	return func(value []byte) (int, bool) {
 		text := string(value)
 		if got, ok := numberOf(text); ok && isNumber {
