@@ -55,7 +55,9 @@ func keepLater(wanted, stored rule.Rule) (rule.Rule, []string) {
 		for _, company := range slices.Sorted(maps.Keys(companies)) {
 			if key := rule.CompanyKey(company); !seen[key] {
 				seen[key] = true
-				if day := later(" of "+company, wanted.Cutoff(company), stored.Cutoff(company)); day != kept.Before {
+				// A wanted cutoff stays even where it equals the general one, which will move on.
+				_, isWanted := wanted.CompanyBefore[company]
+				if day := later(" of "+company, wanted.Cutoff(company), stored.Cutoff(company)); isWanted || day != kept.Before {
 					kept.CompanyBefore[company] = day
 				}
 			}

@@ -94,6 +94,10 @@ func propose(ctx context.Context, st lake.Reader, name string) (config.Proposal,
 	if err != nil {
 		return config.Proposal{}, err
 	}
+	if snapshot.State.Source.Table != "" {
+		// An offloaded table has its cutoff from its SQL rule, and cannot be split.
+		return config.Proposal{Entity: name, DateColumns: []string{}}, nil
+	}
 	definition, err := entity.ReadDefinition(ctx, st, name)
 	if err == nil {
 		return config.Propose(name, definition.Attributes, snapshot.State.Rule), nil

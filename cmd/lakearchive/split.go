@@ -77,7 +77,7 @@ func runSplit(ctx context.Context, inv *invocation) error {
 }
 
 func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string) (result splitResult, err error) {
-	if err := lk.RecallDateColumn(ctx, name); err != nil {
+	if err := lk.RecallRule(ctx, name); err != nil {
 		return result, err
 	}
 	opts := lk.SplitOptions(name)

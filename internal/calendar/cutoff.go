@@ -107,6 +107,9 @@ func (s *Cutoff) UnmarshalText(text []byte) (err error) {
 // IsZero reports whether no cutoff was given.
 func (s Cutoff) IsZero() bool { return s.kind == unset }
 
+// CountsFromToday reports whether the cutoff's day depends on today's.
+func (s Cutoff) CountsFromToday() bool { return s.kind == relative || s.kind == fiscal }
+
 // String returns the plainest spelling that ParseCutoff reads as s.
 func (s Cutoff) String() string {
 	switch {

@@ -2,11 +2,14 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 const starterHead = `# lakearchive run consolidates every entity of the lake, then splits those that
@@ -74,18 +77,32 @@ func (p Proposal) section() string {
 	if p.Where != nil {
 		text += fmt.Sprintf("    where: [%s]    # open entries stay live\n", strconv.Quote(p.WhereText))
 	}
-	// A restore forgets the rule, and the next run would then split without its guards.
-	if p.Stored != nil && len(p.Stored.Where) > 0 {
+	if p.Stored != nil {
+		text += storedKeys(*p.Stored)
+	}
+	return text
+}
+
+// storedKeys writes out all of a rule but its column and its cutoff. A restore forgets
+// the rule, and the next split would otherwise archive rows that it kept live.
+func storedKeys(stored rule.Rule) (text string) {
+	if len(stored.Where) > 0 {
 		var guards []string
-		for _, guard := range p.Stored.Where {
+		for _, guard := range stored.Where {
 			guards = append(guards, strconv.Quote(guard.String()))
 		}
 		text += fmt.Sprintf("    where: [%s]\n", strings.Join(guards, ", "))
 	}
-	if p.Stored != nil {
-		text += fmt.Sprintf("    # It is split already, and keeps this rule: %s\n", strconv.Quote(p.Stored.String()))
+	if len(stored.CompanyBefore) > 0 {
+		text += "    company_before:\n"
 	}
-	return text
+	for _, company := range slices.Sorted(maps.Keys(stored.CompanyBefore)) {
+		text += fmt.Sprintf("      %s: %s\n", scalar(company), stored.CompanyBefore[company])
+	}
+	if stored.TimeZone != "" {
+		text += fmt.Sprintf("    time_zone: %s\n", scalar(stored.TimeZone))
+	}
+	return text + fmt.Sprintf("    # It is split already, and keeps this rule: %s\n", strconv.Quote(stored.String()))
 }
 
 func (p Proposal) alternatives(chosen string) string {

@@ -36,8 +36,7 @@ type Lake struct {
 	strayProtection string
 	// failing holds the entities whose last run was found to have failed.
 	failing *nameSet
-	// dated holds the entities that were found to remember a date column.
-	dated *nameSet
+	rules   *storedRules
 }
 
 // Request is what the user asked of a command.
@@ -66,7 +65,7 @@ func Open(ctx context.Context, st lake.Store, request Request) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Store: st, Catalog: catalog, Request: request, failing: new(nameSet), dated: new(nameSet)}
+	l := &Lake{Store: st, Catalog: catalog, Request: request, failing: new(nameSet), rules: new(storedRules)}
 	if err := l.declarePaths(ctx); err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func Run(ctx context.Context, l *Lake) Ran {
 		tableDue[s.Entity] = s.hasTable && s.Outcome.Table == nil
 		if s.Rule.Before != "" {
 			ran.Splits = append(ran.Splits, s.Result)
-		} else if l.Settings(s.Entity).DateColumn != "" {
+		} else if e := l.Settings(s.Entity); e.DateColumn != "" || len(e.CompanyBefore) > 0 {
 			ran.NoCutoff = append(ran.NoCutoff, s.Entity)
 		}
 	}
@@ -143,7 +143,7 @@ func (l *Lake) planConsolidation(ctx context.Context, name string, options func(
 	if err != nil || l.Config.DeleteWindow == nil && l.Config.DeleteWindowColumn == "" {
 		return plan, err
 	}
-	found := l.noteDateColumn(plan.Snapshot)
+	found := l.noteRule(plan.Snapshot)
 	if found {
 		return newPlan()
 	}
@@ -169,11 +169,11 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	if s.State.Failing() {
 		l.failing.add(name)
 	}
-	l.noteDateColumn(s)
+	l.noteRule(s)
 	e := l.Settings(name)
 	step.toCompact = l.sidesToCompact(s)
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish
-	if e.Before.IsZero() && e.CompanyBefore == nil && (s.State.Rule == nil || s.State.Source.Table != "") {
+	if e.Before.IsZero() && (s.State.Rule == nil || s.State.Source.Table != "") {
 		return step, nil
 	}
 	opts := l.SplitOptions(name)

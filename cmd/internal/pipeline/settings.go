@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/lakearchive/lakearchive/audit"
@@ -50,8 +51,12 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 // then the top of the config.
 func (l *Lake) Settings(name string) config.Entity {
 	own, top := l.Flags.Or(l.listed[name]), config.Entity{Settings: l.Config.Settings}
+	stored := l.rules.of(name)
+	if stored != nil && top.TimeZone.String() == "" {
+		_ = top.TimeZone.UnmarshalText([]byte(stored.TimeZone)) // without an IANA name, today is that of UTC
+	}
 	// A shared cutoff or delete window must never reach master data, which has no date column.
-	if own.DateColumn != "" || l.dated.has(name) {
+	if own.DateColumn != "" || stored != nil {
 		top.Ledger = l.Config.Ledger
 	}
 	if !l.isExported(name) {
@@ -60,27 +65,41 @@ func (l *Lake) Settings(name string) config.Entity {
 	return own.Or(top)
 }
 
-// noteDateColumn lets the cutoffs and the delete window at the top of the config reach
-// an entity that only remembers its date column. It reports whether it found one.
-// An offloaded table has its cutoff from its SQL rule.
-func (l *Lake) noteDateColumn(s *entity.Snapshot) bool {
-	remembers := s.State.Rule != nil && s.State.Source.Table == "" && l.Settings(s.Name).DateColumn == ""
-	if remembers {
-		l.dated.add(s.Name)
+// noteRule lets [Lake.Settings] go by the date column and the time zone that the entity
+// remembers. It reports whether only that gave it a date column, and so the cutoffs and
+// the delete window at the top of the config. An offloaded table has its cutoff from its SQL rule.
+func (l *Lake) noteRule(s *entity.Snapshot) bool {
+	if s.State.Rule == nil || s.State.Source.Table != "" {
+		return false
 	}
-	return remembers
+	l.rules.byEntity.Store(s.Name, s.State.Rule)
+	return l.Settings(s.Name).DateColumn == ""
 }
 
-// RecallDateColumn completes [Lake.Settings] for a caller that has not loaded the entity.
-func (l *Lake) RecallDateColumn(ctx context.Context, name string) error {
-	if l.Settings(name).DateColumn != "" || l.Config.Before.IsZero() && l.Config.CompanyBefore == nil {
+// RecallRule completes [Lake.Settings] for a caller that has not loaded the entity.
+func (l *Lake) RecallRule(ctx context.Context, name string) error {
+	e := l.Settings(name)
+	needsColumn := e.DateColumn == "" && (!l.Config.Before.IsZero() || l.Config.CompanyBefore != nil)
+	cutoffs := append(slices.Collect(maps.Values(e.CompanyBefore)), e.Before)
+	needsZone := e.TimeZone.String() == "" && slices.ContainsFunc(cutoffs, calendar.Cutoff.CountsFromToday)
+	if !needsColumn && !needsZone {
 		return nil
 	}
 	s, err := entity.Load(ctx, l.Store, name)
 	if err == nil {
-		l.noteDateColumn(s)
+		l.noteRule(s)
 	}
 	return err
+}
+
+// storedRules holds the rules that entities were found to remember. It is safe for concurrent use.
+type storedRules struct{ byEntity sync.Map }
+
+// of returns nil if none was found.
+func (r *storedRules) of(name string) *rule.Rule {
+	found, _ := r.byEntity.Load(name)
+	stored, _ := found.(*rule.Rule)
+	return stored
 }
 
 // OverridesWindow reports whether a flag gives the entity another delete window than the config does.
@@ -180,7 +199,7 @@ func (l *Lake) AuditOptions(name string) audit.Options {
 // they may not exist yet, an entry of the config counts only under the full name.
 func OffloadOptions(cfg *config.Config, now func() time.Time) func(name string) entity.Options {
 	return func(name string) entity.Options {
-		l := &Lake{Catalog: &entity.Catalog{}, Request: Request{Config: cfg, Now: now}, listed: map[string]config.Entity{}, dated: new(nameSet)}
+		l := &Lake{Catalog: &entity.Catalog{}, Request: Request{Config: cfg, Now: now}, listed: map[string]config.Entity{}, rules: new(storedRules)}
 		for key, entry := range cfg.Entities {
 			if strings.EqualFold(key, name) {
 				l.listed[name] = entry
