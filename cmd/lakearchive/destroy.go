@@ -27,6 +27,9 @@ lakearchive expire --entity GLEntry --before fy-10 --reason "ten years have pass
 				return usagef("expire needs --before, the first day whose rows are kept")
 			}
 			return runDestroy(ctx, inv, func(ctx context.Context, lk *pipeline.Lake, name string, opts retain.Options) (*retain.Result, error) {
+				if err := lk.RecallRule(ctx, name); err != nil {
+					return nil, err
+				}
 				return retain.Expire(ctx, lk.Store, name, lk.Day(name, lk.Flags.Before), opts)
 			})
 		},
