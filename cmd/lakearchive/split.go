@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/audit"
@@ -95,9 +96,10 @@ func adviseOnSplit(inv *invocation, a *advice, result split.Result) {
 	if result.NothingToDo {
 		return
 	}
+	latest := slices.Max(append(slices.Collect(maps.Values(result.Rule.CompanyBefore)), result.Rule.Before))
 	// Tomorrow is today somewhere.
-	if result.Rule.Before > calendar.DayOf(inv.now().UTC().AddDate(0, 0, 1)) {
-		a.warn(result.Entity, fmt.Sprintf("the cutoff %s is in the future, so new rows go to the archive too", result.Rule.Before))
+	if latest > calendar.DayOf(inv.now().UTC().AddDate(0, 0, 1)) {
+		a.warn(result.Entity, fmt.Sprintf("the cutoff %s is in the future, so new rows go to the archive too", latest))
 	}
 	if result.First {
 		a.firstSplit = append(a.firstSplit, result.Entity)

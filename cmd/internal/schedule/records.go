@@ -36,7 +36,8 @@ func (r record) death() error {
 	if r.Started.IsZero() || !r.Ended.IsZero() {
 		return nil
 	}
-	return fmt.Errorf("the run of %s ended without reporting back, as when it is killed or runs out of memory",
+	return fmt.Errorf("the run of %s ended without reporting back, as when it is killed or runs out of memory; "+
+		"it may have retired rows by then, and the next run finishes its work",
 		r.Started.UTC().Format("2006-01-02 15:04 UTC"))
 }
 

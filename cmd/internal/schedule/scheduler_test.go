@@ -220,7 +220,8 @@ func TestARunThatDiedIsAnnouncedAndAnInterruptedOneIsNot(t *testing.T) {
 	outcome = func() error { return nil }
 	w.pass(t, at(4, 0))
 	w.want(t, "00:00 run lake", "01:00 run lake",
-		"02:00 announce lake: the run of 2026-01-04 01:00 UTC ended without reporting back, as when it is killed or runs out of memory",
+		"02:00 announce lake: the run of 2026-01-04 01:00 UTC ended without reporting back, as when it is killed or runs out of memory; "+
+			"it may have retired rows by then, and the next run finishes its work",
 		"02:00 run lake", "03:00 run lake", "04:00 run lake", "04:00 announce lake: <nil>")
 }
 
