@@ -5,12 +5,15 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 // Lake format 1 stored a new caption as a second column.
@@ -25,7 +28,7 @@ func TestRowsAreFoundUnderEitherCaptionOfAFile(t *testing.T) {
 	}
 	both := now
 	both.Columns = append(slices.Clone(now.Columns), fixtures.Column{Name: customer, Type: fixtures.Text}, fixtures.Column{Name: entryNo, Type: fixtures.Int32})
-	others := []row{entry(1), with(entry(21), client, "C1", number, "21")}
+	others := []row{entry(1), with(entry(21), customer, "C1", client, "C1", number, "21")}
 	st := laketest.NewMemory(laketest.Copying)
 	must(t, fixtures.WriteSchema(t.Context(), st, now))
 	must(t, both.WriteData(t.Context(), st, "part-0.parquet", append(slices.Clone(others), entry(7), with(entry(14), customer, "", client, wanted))))
@@ -41,4 +44,71 @@ func TestRowsAreFoundUnderEitherCaptionOfAFile(t *testing.T) {
 	_, err = retain.Erase(t.Context(), st, name, guards, nil, retain.Options{Reason: "case 1", Confirmed: true})
 	must(t, err)
 	readback.WantRows(t, "stored", readback.Entity(t, st, name), others)
+}
+
+// storedTwice returns a split lake whose one file has a field under its present caption
+// and, as lake format 1 left it, under the earlier one. It returns the present columns too.
+func storedTwice(t *testing.T, earlier, present string, rows ...row) (lake.Store, fixtures.Entity) {
+	t.Helper()
+	now := table()
+	now.Columns = slices.Clone(now.Columns)
+	at := slices.IndexFunc(now.Columns, func(c fixtures.Column) bool { return c.Name == earlier })
+	both := now
+	both.Columns = append(slices.Clone(now.Columns), now.Columns[at])
+	now.Columns[at].Name, both.Columns[at].Name = present, present
+	st := laketest.NewMemory(laketest.Copying)
+	must(t, fixtures.WriteSchema(t.Context(), st, now))
+	must(t, both.WriteData(t.Context(), st, "part-0.parquet", rows))
+	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01"}})
+	must(t, err)
+	return st, now
+}
+
+func reset(t *testing.T, st lake.Store, now fixtures.Entity, rows ...row) {
+	t.Helper()
+	must(t, now.WriteDelta(t.Context(), st, "reset.csv", rows))
+	_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	must(t, err)
+}
+
+func TestExpireRefusesADateThatMayBeOutdated(t *testing.T) {
+	const caption = "Buchungsdatum-4"
+	for label, later := range map[string]string{"changed": "2024-06-01", "cleared": ""} {
+		t.Run(label, func(t *testing.T) {
+			redated, old := with(entry(5), caption, later), with(entry(10), caption, "2021-03-01")
+			st, now := storedTwice(t, fixtures.PostingDate, caption, redated, old)
+			expireOldest := func(st lake.Store) (*retain.Result, error) { return expire(t.Context(), st, "2022-01-01") }
+			wantRefused(t, st, false, "(1) are dated before 2022-01-01 under only one", expireOldest)
+
+			reset(t, st, now, with(redated, fixtures.PostingDate, ""))
+			_, err := expireOldest(st)
+			must(t, err)
+			readback.WantRows(t, "stored", readback.Entity(t, st, name), []row{with(redated, fixtures.PostingDate, later)})
+		})
+	}
+}
+
+func TestEraseRefusesAValueThatMayBeOutdated(t *testing.T) {
+	const caption = "Client-3"
+	reassigned, other := with(entry(7), caption, "C1"), with(entry(1), caption, "C1")
+	st, now := storedTwice(t, customer, caption, reassigned, other)
+	erase := func(column string) func(lake.Store) (*retain.Result, error) {
+		return func(st lake.Store) (*retain.Result, error) {
+			return retain.Erase(t.Context(), st, name, guards(t, column+" = "+wanted), nil, confirmed())
+		}
+	}
+	for _, column := range []string{customer, caption} {
+		wantRefused(t, st, false, "(1) match under one", erase(column))
+		found, err := retain.Find(t.Context(), st, name, guards(t, column+" = "+wanted), 10)
+		must(t, err)
+		if found.Matches != 1 {
+			t.Errorf("a search by %s found %d rows", column, found.Matches)
+		}
+	}
+
+	reset(t, st, now, with(reassigned, customer, ""))
+	_, err := erase(caption)(st)
+	must(t, err)
+	wantNowhere(t, st, wanted)
+	readback.WantRows(t, "stored", readback.Entity(t, st, name), []row{with(reassigned, customer, "C1"), with(other, customer, "C1")})
 }

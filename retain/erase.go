@@ -178,8 +178,8 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 // because a row that it missed would count as erased.
 func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) error {
 	var (
-		rows, matches atomic.Int64
-		mu            sync.Mutex
+		rows, matches, inDoubt atomic.Int64
+		mu                     sync.Mutex
 	)
 	err := eachOpened(ctx, slices.Concat(p.stored, p.removed), func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
 		m, err := s.matcher(f.File, opened)
@@ -189,6 +189,9 @@ func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) err
 		err = eachMatch(ctx, m, opened, false, func(_ int, firstRow int64, found rule.Matches) {
 			for _, row := range found.Rows {
 				f.SetAction(uint32(firstRow)+row, rewrite.Drop)
+			}
+			if f.RemovedBy == "" { // an older version goes by its outdated values in any case
+				inDoubt.Add(int64(found.InDoubt))
 			}
 			if found.Leftover && p.columns == nil {
 				mu.Lock()
@@ -210,6 +213,11 @@ func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) err
 		}
 		return nil
 	})
+	if err == nil && inDoubt.Load() > 0 {
+		return fmt.Errorf("a guard's field is stored under two captions, and some rows (%d) match under one and have another value "+
+			"under the other, so either may be outdated; nothing was changed; reset the table in Business Central and run consolidate, "+
+			"or look at the rows with find and erase those by their systemId", inDoubt.Load())
+	}
 	if err == nil && !mayMatchAll && rows.Load() > 0 && matches.Load() == rows.Load() {
 		return lake.Invalidf("the guards match every row of %s (%d); nothing was changed; if you mean that, add --every-row", p.snapshot.Name, rows.Load())
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
@@ -39,11 +40,36 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		mayHoldOlder := func(f *rewrite.File) bool {
 			return f.Side == entity.Archive && (!f.Dates.Known || f.Dates.First != "" && f.Dates.First < before)
 		}
-		return eachOpened(ctx, slices.Concat(rewrite.Where(p.stored, mayHoldOlder), p.removed),
-			func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
-				return p.markOlder(ctx, f, opened, older)
-			})
+		return p.markExpired(ctx, slices.Concat(rewrite.Where(p.stored, mayHoldOlder), p.removed), older)
 	})
+}
+
+// markExpired marks the rows of files that older accepts. It refuses if the date of
+// such a stored row may be outdated.
+func (p *plan) markExpired(ctx context.Context, files []*rewrite.File, older rule.Rule) error {
+	var storedInDoubt, removedInDoubt atomic.Int64
+	err := eachOpened(ctx, files, func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
+		inDoubt, err := p.markOlder(ctx, f, opened, older)
+		if f.RemovedBy == "" {
+			storedInDoubt.Add(inDoubt)
+		} else {
+			removedInDoubt.Add(inDoubt)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if n := storedInDoubt.Load(); n > 0 {
+		return fmt.Errorf("the field of %s is stored under two captions, and some archived rows (%d) are dated before %s under only one, "+
+			"which may be outdated; nothing was changed; reset the table in Business Central and run consolidate; "+
+			"rows that Business Central no longer has must be looked up with find, and destroyed with erase", older.Column, n, older.Before)
+	}
+	if n := removedInDoubt.Load(); n > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("some rows in removed/ (%d) are dated before %s under only one caption of %s; "+
+			"they go only as older versions of a row that expires, or by keep_removed", n, older.Before, older.Column))
+	}
+	return nil
 }
 
 func (p *plan) checkExpiry(before calendar.Day, opts Options) error {
@@ -67,46 +93,66 @@ func (p *plan) checkExpiry(before calendar.Day, opts Options) error {
 }
 
 // markOlder marks the rows of f that older accepts. A row that was set aside from
-// the live side must also be one that the entity's rule would archive.
-func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.File, older rule.Rule) error {
+// the live side must also be one that the entity's rule would archive. It leaves
+// and counts the rows that older would not accept under another caption of its column.
+func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.File, older rule.Rule) (inDoubt int64, err error) {
 	rules := []rule.Rule{older}
 	if f.Side == entity.Live {
 		if p.snapshot.State.Rule == nil {
-			return nil
+			return 0, nil
 		}
 		rules = append(rules, *p.snapshot.State.Rule)
 	}
-	routers := make([]*rule.Router, len(rules))
-	for i, r := range rules {
-		r.Column, r.Where = p.nameIn(opened.Schema, r.Column), slices.Clone(r.Where)
-		for n, g := range r.Where {
-			r.Where[n].Column = p.nameIn(opened.Schema, g.Column)
-		}
-		var err error
-		if routers[i], err = r.Bind(opened.Schema); err != nil {
-			return fmt.Errorf("read %s: %w", f.Name, err)
+	var otherCaptions []rule.Rule
+	for i, column := range rule.ColumnsFor(opened.Schema, p.nameIn(opened.Schema, older.Column)) {
+		if i > 0 {
+			older.Column = opened.Schema.Columns[column].Name
+			otherCaptions = append(otherCaptions, older)
 		}
 	}
 	var firstRow uint32
 	for group, g := range opened.Groups {
-		goes := slices.Repeat([]byte{byte(entity.Archive)}, int(g.Rows))
-		for _, router := range routers {
-			sides, err := router.Sides(ctx, opened, group)
-			if err != nil {
-				return err
-			}
-			for row, side := range sides {
-				goes[row] &= side
-			}
+		goes, err := p.archivedByAll(ctx, opened, group, rules)
+		if err != nil {
+			return 0, err
+		}
+		agreed, err := p.archivedByAll(ctx, opened, group, otherCaptions)
+		if err != nil {
+			return 0, err
 		}
 		for row, side := range goes {
-			if side == byte(entity.Archive) {
+			if side&agreed[row] == byte(entity.Archive) {
 				f.SetAction(firstRow+uint32(row), rewrite.Drop)
+			} else if side == byte(entity.Archive) {
+				inDoubt++
 			}
 		}
 		firstRow += uint32(g.Rows)
 	}
-	return nil
+	return inDoubt, nil
+}
+
+// archivedByAll gives each row of a row group the archive as its side if all rules do.
+func (p *plan) archivedByAll(ctx context.Context, f *columnar.File, group int, rules []rule.Rule) ([]byte, error) {
+	agreed := slices.Repeat([]byte{byte(entity.Archive)}, int(f.Groups[group].Rows))
+	for _, r := range rules {
+		r.Column, r.Where = p.nameIn(f.Schema, r.Column), slices.Clone(r.Where)
+		for n, g := range r.Where {
+			r.Where[n].Column = p.nameIn(f.Schema, g.Column)
+		}
+		router, err := r.Bind(f.Schema)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", f.Entry.Name, err)
+		}
+		sides, err := router.Sides(ctx, f, group)
+		if err != nil {
+			return nil, err
+		}
+		for row, side := range sides {
+			agreed[row] &= side
+		}
+	}
+	return agreed, nil
 }
 
 // Due says which archived rows have outlived their retention.

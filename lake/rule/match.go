@@ -36,7 +36,7 @@ type boundCondition struct {
 	// stored, if set, is the only way in which the column can store that value.
 	stored []byte
 	// otherCaptions holds the condition on each further column that has the same field.
-	// A row is judged by the first column in which it has a value.
+	// A row meets it if any of its values does.
 	otherCaptions []boundCondition
 }
 
@@ -142,6 +142,9 @@ func (m *Matcher) RulesOut(f *columnar.File, group int) bool {
 type Matches struct {
 	// Rows holds the numbers, within the group, of the rows that match.
 	Rows []uint32
+	// InDoubt counts those of Rows that match under one caption of a field, and have
+	// a value that does not match under another.
+	InDoubt int
 	// Leftover says that a dictionary holds a value that was sought, though no row
 	// has it. Some writers leave such values behind.
 	Leftover bool
@@ -169,8 +172,12 @@ func (m *Matcher) Match(ctx context.Context, f *columnar.File, group int) (Match
 			}
 		}
 		for row, passed := range passes {
-			if passed {
-				found.Rows = append(found.Rows, first+uint32(row))
+			if !passed {
+				continue
+			}
+			found.Rows = append(found.Rows, first+uint32(row))
+			if m.isInDoubt(batch, row) {
+				found.InDoubt++
 			}
 		}
 		first += uint32(len(passes))
@@ -180,16 +187,42 @@ func (m *Matcher) Match(ctx context.Context, f *columnar.File, group int) (Match
 	return found, err
 }
 
-// inOtherCaptions corrects passes for the rows that have a value only under another caption.
+// inOtherCaptions corrects passes for the rows that have a value under another caption.
 func (c boundCondition) inOtherCaptions(passes []bool, batch []columnar.Vector) []bool {
 	for row := 0; len(c.otherCaptions) > 0 && row < len(passes); row++ {
-		first := slices.IndexFunc(c.otherCaptions, func(other boundCondition) bool { return !batch[other.column].IsNull(row) })
-		if first >= 0 && batch[c.column].IsNull(row) {
-			other := c.otherCaptions[first]
-			passes[row] = other.test(batch[other.column].Bytes(row))
+		if passed, failed := c.judgeCaptions(batch, row); passed || failed {
+			passes[row] = passed
 		}
 	}
 	return passes
+}
+
+// judgeCaptions reports whether some value that a row has for the field meets the
+// condition, and whether some value does not.
+func (c boundCondition) judgeCaptions(batch []columnar.Vector, row int) (passed, failed bool) {
+	judge := func(caption boundCondition) {
+		if values := &batch[caption.column]; !values.IsNull(row) {
+			passes := caption.test(values.Bytes(row))
+			passed, failed = passed || passes, failed || !passes
+		}
+	}
+	judge(c)
+	for _, other := range c.otherCaptions {
+		judge(other)
+	}
+	return passed, failed
+}
+
+// isInDoubt reports whether a row that matches would not do so under another caption.
+func (m *Matcher) isInDoubt(batch []columnar.Vector, row int) bool {
+	for i := range m.conditions {
+		if c := &m.conditions[i]; len(c.otherCaptions) > 0 {
+			if _, failed := c.judgeCaptions(batch, row); failed {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // search follows one condition through the batches of a row group.
