@@ -156,6 +156,15 @@ func (s *summation) warnings(tallies []*tally) []string {
 		warnings = append(warnings, fmt.Sprintf("%s is not summed in the files that store it as a float, as text or with over 38 digits; "+
 			"consolidate --rebuild stores it as a decimal", name))
 	}
+	const settles = "a reset of the table settles that for the rows that Business Central still has"
+	for name := range s.contradicted.Range {
+		warnings = append(warnings, fmt.Sprintf("some rows have different values under two captions of %s, and the one that is summed "+
+			"may be outdated; %s", name, settles))
+	}
+	if s.datedTwice.Load() {
+		warnings = append(warnings, fmt.Sprintf("rows are dated by %s alone, and some may have a later value under another caption "+
+			"of that field; %s", s.Dating.Column, settles))
+	}
 	slices.Sort(warnings)
 	if at := slices.IndexFunc(s.Files, s.spansFiscalYears); at >= 0 {
 		warnings = append(warnings, fmt.Sprintf("a fiscal year starts inside the period that the folder %s names, "+

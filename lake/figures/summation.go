@@ -4,11 +4,13 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/manifest"
 )
@@ -23,6 +25,10 @@ type summation struct {
 	fiscal fiscalYears
 	// unsummed holds the names of amounts that some file does not store as decimals.
 	unsummed sync.Map
+	// contradicted holds the names of amounts for which a row has two different values.
+	contradicted sync.Map
+	// datedTwice says that some file has the date under several captions.
+	datedTwice atomic.Bool
 }
 
 // An amount is a decimal column. Files may store one name at different scales.
@@ -39,6 +45,9 @@ type pass struct {
 	company   int
 	amounts   []amount
 	positions []int // of the amounts
+	// preferred holds, for each amount, the positions of the other captions of its
+	// field whose value counts instead, in a row that has one.
+	preferred [][]int
 	// counts is set in one pass of each file.
 	counts bool
 }
@@ -52,8 +61,14 @@ func (s *summation) read(ctx context.Context) ([]*tally, [][]amount, error) {
 		if err != nil {
 			return err
 		}
-		amounts[index] = s.amountsOf(f)
-		passes, err := s.plan(f, index, amounts[index])
+		summands := s.summandsOf(f)
+		for _, column := range summands {
+			amounts[index] = append(amounts[index], column.amount)
+		}
+		if s.Dating != nil && len(rule.ColumnsFor(f.Schema, s.Dating.Column)) > 1 && f.Rows > 0 {
+			s.datedTwice.Store(true)
+		}
+		passes, err := s.plan(f, index, summands)
 		if err != nil {
 			return err
 		}
@@ -73,25 +88,57 @@ func (s *summation) read(ctx context.Context) ([]*tally, [][]amount, error) {
 	return tallies.Idle, amounts, err
 }
 
-// amountsOf returns the columns of f that can be summed, and notes those that
+// A summand is a column of one file that adds to an amount.
+type summand struct {
+	amount
+	column string
+	// preferred names the columns that have the same field, and come first.
+	preferred []string
+}
+
+// summandsOf returns the columns of f that can be summed, and notes those that
 // cannot though the definition calls them decimals.
-func (s *summation) amountsOf(f *columnar.File) []amount {
-	var amounts []amount
-	for _, column := range f.Schema.Columns {
+func (s *summation) summandsOf(f *columnar.File) []summand {
+	var summands []summand
+	for place, column := range f.Schema.Columns {
 		isDeclared := func(a manifest.Attribute) bool { return a.Format == manifest.Decimal && a.Name == column.Name }
 		if column.Type.Kind == columnar.KindDecimal && !column.Nested {
-			amounts = append(amounts, amount{column.Name, column.Type.Scale})
+			summands = append(summands, s.summandAt(f.Schema, place))
 		} else if f.Rows > 0 && s.Definition != nil && slices.ContainsFunc(s.Definition.Attributes, isDeclared) {
 			s.unsummed.Store(column.Name, true)
 		}
 	}
-	return amounts
+	return summands
 }
 
-func (s *summation) plan(f *columnar.File, index int, amounts []amount) ([]*pass, error) {
-	shares := slices.Collect(slices.Chunk(amounts, amountsPerPass))
+// summandAt lets a field that the file has under several captions, as lake format 1
+// stored it, add to one amount under its present name.
+func (s *summation) summandAt(schema *columnar.Schema, place int) summand {
+	column := schema.Columns[place]
+	found := summand{amount: amount{column.Name, column.Type.Scale}, column: column.Name}
+	if s.Definition == nil || len(rule.ColumnsFor(schema, column.Name)) < 2 {
+		return found
+	}
+	defined := slices.IndexFunc(s.Definition.Attributes, func(a manifest.Attribute) bool { return manifest.SameField(a.Name, column.Name) })
+	if defined < 0 {
+		return found
+	}
+	found.name = s.Definition.Attributes[defined].Name
+	for _, other := range rule.ColumnsFor(schema, found.name) {
+		if other == place {
+			break
+		}
+		if schema.Columns[other].Type.Kind == columnar.KindDecimal {
+			found.preferred = append(found.preferred, schema.Columns[other].Name)
+		}
+	}
+	return found
+}
+
+func (s *summation) plan(f *columnar.File, index int, summands []summand) ([]*pass, error) {
+	shares := slices.Collect(slices.Chunk(summands, amountsPerPass))
 	if len(shares) == 0 {
-		shares = [][]amount{nil}
+		shares = [][]summand{nil}
 	}
 	passes := make([]*pass, len(shares))
 	for i, share := range shares {
@@ -101,10 +148,15 @@ func (s *summation) plan(f *columnar.File, index int, amounts []amount) ([]*pass
 		}
 		passes[i] = &pass{
 			Selection: sel, fileIndex: index, side: s.Files[index].Side,
-			company: sel.AddSystem(manifest.Company), amounts: share, counts: i == 0,
+			company: sel.AddSystem(manifest.Company), counts: i == 0,
 		}
 		for _, a := range share {
-			passes[i].positions = append(passes[i].positions, sel.Add(a.name))
+			var preferred []int
+			for _, name := range a.preferred {
+				preferred = append(preferred, sel.Add(name))
+			}
+			p := passes[i]
+			p.amounts, p.positions, p.preferred = append(p.amounts, a.amount), append(p.positions, sel.Add(a.column)), append(p.preferred, preferred)
 		}
 	}
 	return passes, nil

@@ -2,6 +2,7 @@ package figures
 
 import (
 	"cmp"
+	"math/big"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
@@ -78,10 +79,37 @@ func (t *tally) add(s *summation, p *pass, b *scan.Batch) error {
 	}
 	for i, a := range p.amounts {
 		sums := append(t.sums[a], make([]columnar.Sum, len(t.cells)-len(t.sums[a]))...)
-		addColumn(sums, t.cellOfRow, p.Column(p.positions[i]).Type, &b.Vectors[p.positions[i]])
+		values, contradicted := p.valuesThatCount(i, b)
+		if contradicted {
+			s.contradicted.Store(a.name, true)
+		}
+		addColumn(sums, t.cellOfRow, p.Column(p.positions[i]).Type, &values)
 		t.sums[a] = sums
 	}
 	return nil
+}
+
+// valuesThatCount returns an amount's values, with a null in each row that has one under a
+// preferred caption. contradicted says that the two differ in some row.
+func (p *pass) valuesThatCount(amount int, b *scan.Batch) (values columnar.Vector, contradicted bool) {
+	own := p.positions[amount]
+	values = b.Vectors[own]
+	number := func(position, row int) *big.Rat {
+		var sum columnar.Sum
+		stored := p.Column(position).Type
+		sum.Add(stored.Decimal(b.Bytes(position, row)))
+		return sum.Rat(stored.Scale)
+	}
+	for _, preferred := range p.preferred[amount] {
+		values.Codes = slices.Clone(values.Codes)
+		for row := range b.Rows {
+			if !values.IsNull(row) && !b.Vectors[preferred].IsNull(row) {
+				contradicted = contradicted || number(own, row).Cmp(number(preferred, row)) != 0
+				values.Codes[row] = columnar.Null
+			}
+		}
+	}
+	return values, contradicted
 }
 
 // count counts the rows, and with a rule finds the misplaced and the nearest.

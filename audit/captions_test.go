@@ -1,0 +1,32 @@
+package audit_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/fixtures"
+)
+
+// Lake format 1 stored a new caption as a second column.
+func TestAnAmountUnderTwoCaptionsHasOneSum(t *testing.T) {
+	const earlier, present = "Amount-17", "Betrag-17"
+	now := smallEntity()
+	now.Columns[slices.IndexFunc(now.Columns, func(c fixtures.Column) bool { return c.Name == earlier })].Name = present
+	both := now
+	both.Columns = append(slices.Clone(now.Columns), fixtures.Column{Name: earlier, Type: fixtures.Decimal})
+	for updated, want := range map[string]struct {
+		sum      string
+		warnings int
+	}{"2.5": {"12.00000", 0}, "102.5": {"112.00000", 1}} {
+		rows := entries(1, 4)
+		st := flatLake(t, both, []row{rows[0], with(rows[1], present, updated), with(rows[2], earlier, "", present, "3.5")})
+		must(t, smallEntity().WriteData(t.Context(), st, "untouched.parquet", rows[3:]))
+		must(t, fixtures.WriteSchema(t.Context(), st, now))
+		b := totals(t, st, audit.Options{})
+		if !maps.Equal(b.Total.Sums, map[string]string{present: want.sum}) || len(b.Warnings) != want.warnings {
+			t.Errorf("got %v with the warnings %q, want %+v", b.Total.Sums, b.Warnings, want)
+		}
+	}
+}
