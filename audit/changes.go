@@ -32,7 +32,15 @@ type Change struct {
 	// Values holds the columns that an update changed. Of a row that came or went,
 	// it holds all that have a value.
 	Values []ValueChange `json:"values"`
+	// Caution is set if the lake cannot show exactly what the update wrote.
+	Caution string `json:"caution,omitempty"`
 }
+
+// The cautions of a [Change].
+const (
+	newVersionGone = "the lake no longer has the new version"
+	wasLiveSince   = "the row has been live since, so the new values may include later changes"
+)
 
 // ValueChange has nil for a null, and for a row that was not there.
 type ValueChange struct {
@@ -50,9 +58,9 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 		return nil, err
 	}
 	arrivals := latestArrivals(v.History)
-	wanted := map[uint64]bool{}
+	wanted, arrivedBy := map[uint64]bool{}, map[uint64][]string{}
 	for _, a := range arrivals {
-		wanted[a.hash] = true
+		wanted[a.hash], arrivedBy[a.hash] = true, append(arrivedBy[a.hash], a.run)
 	}
 	for _, row := range old {
 		if key, ok := s.keyOf(row); ok && row.Reason == entity.Updated {
@@ -75,10 +83,15 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 	changes := []Change{}
 	for _, row := range old {
 		var successor *scan.StoredRow
-		if key, ok := s.keyOf(row); ok && row.Reason == entity.Updated {
+		key, ok := s.keyOf(row)
+		if ok && row.Reason == entity.Updated {
 			successor = next(key.Hi, row.Run)
 		}
-		changes = append(changes, s.describeChange(row.Run, row.Reason, &row, successor))
+		change := s.describeChange(row.Run, row.Reason, &row, successor)
+		if row.Reason == entity.Updated {
+			change.Caution = cautionAbout(successor, row.Run, arrivedBy[key.Hi])
+		}
+		changes = append(changes, change)
 	}
 	for _, a := range arrivals {
 		if row := next(a.hash, a.run); row != nil {
@@ -87,6 +100,20 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Run, b.Run) })
 	return changes, nil
+}
+
+// cautionAbout says why the next version that the lake has of a row may not be what
+// a run wrote: the old versions of live rows are not kept. arrivedBy names the runs that
+// put the row in the archive.
+func cautionAbout(next *scan.StoredRow, run string, arrivedBy []string) string {
+	if next == nil {
+		return newVersionGone
+	}
+	cameBack := func(later string) bool { return later > run && (next.Run == "" || later < next.Run) }
+	if cmp.Or(next.Side, next.Place) == entity.Live.String() || slices.ContainsFunc(arrivedBy, cameBack) {
+		return wasLiveSince
+	}
+	return ""
 }
 
 // An arrival is a row that a run put in the archive, by the hash of its key.
@@ -214,6 +241,9 @@ func (s *subject) describeChange(run string, kind entity.Reason, before, after *
 		change.Date = row.Text(nameIn(&row, s.State.Rule.Column))
 	}
 
+	if kind == entity.Updated && after == nil {
+		return change // it would seem to have cleared every column
+	}
 	columns := cmp.Or(after, before).Columns
 	if before != nil && after != nil {
 		gone := slices.DeleteFunc(slices.Clone(before.Columns), func(name string) bool { return nameIn(after, name) != "" })

@@ -1,0 +1,56 @@
+package audit_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/consolidate"
+	"github.com/lakearchive/lakearchive/fixtures"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+)
+
+func TestAChangeSaysWhenItsNewValuesAreNotKnown(t *testing.T) {
+	stored := with(entries(2, 1)[0], fixtures.CreatedAt, "2024-01-01T00:00:00Z")
+	corrected, reopened := with(stored, "Amount-17", "9"), with(stored, fixtures.PostingDate, "2026-01-01")
+	for label, c := range map[string]struct {
+		versions []row
+		lost     bool
+		caution  string
+	}{
+		"corrected twice":    {versions: []row{corrected, stored}},
+		"reopened":           {versions: []row{reopened, with(reopened, "Amount-17", "9")}, caution: "later changes"},
+		"reopened, archived": {versions: []row{reopened, corrected}, caution: "later changes"},
+		"lost":               {versions: []row{corrected}, lost: true, caution: "no longer has"},
+	} {
+		t.Run(label, func(t *testing.T) {
+			st := splitLake(t, []row{stored})
+			for n, version := range c.versions {
+				must(t, smallEntity().WriteDelta(t.Context(), st, fmt.Sprint(n, ".csv"), []row{with(version, fixtures.Timestamp, fmt.Sprint(100+n))}))
+				_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{})
+				must(t, err)
+			}
+			if c.lost {
+				loseArchive(t, st)
+			}
+			evidence, err := audit.Examine(t.Context(), st, name, audit.Options{})
+			must(t, err)
+			first := evidence.Changes[0]
+			if !strings.Contains(first.Caution, c.caution) || (first.Caution == "") != (c.caution == "") || (len(first.Values) == 0) != c.lost {
+				t.Errorf("the change is %+v", first)
+			}
+		})
+	}
+}
+
+func loseArchive(t *testing.T, st lake.Store) {
+	t.Helper()
+	for _, e := range laketest.List(t, st, root+"/archive/") {
+		must(t, st.Delete(t.Context(), e.Name, e.Version))
+	}
+	_, err := audit.AcceptLoss(t.Context(), st, name, "no backup", audit.Options{}, entity.Options{})
+	must(t, err)
+}
