@@ -39,7 +39,8 @@ type entityViews struct {
 	Table string       `json:"table,omitempty"`
 	Views []views.View `json:"views"`
 
-	stopped string
+	stopped   string
+	keptApart [][]string
 }
 
 func runViews(ctx context.Context, inv *invocation) error {
@@ -70,6 +71,7 @@ func runViews(ctx context.Context, inv *invocation) error {
 		opts := views.Options{Name: lk.TableNames[name], Folders: inv.flags.Bool("folders"), Captions: inv.flags.Bool("captions")}
 		described, err := views.Describe(ctx, lk.Store, snapshot, opts)
 		result := entityViews{Entity: name, Table: described.Table, Views: []views.View{}, stopped: snapshot.State.Table.Stopped}
+		result.keptApart = described.FieldsKeptApart()
 		for _, engine := range engines {
 			result.Views = append(result.Views, views.For(engine, place, described)...)
 		}
@@ -86,6 +88,10 @@ func runViews(ctx context.Context, inv *invocation) error {
 func adviseOnViews(inv *invocation, engine views.Engine, results []entityViews) {
 	var unpublished []string
 	for _, result := range results {
+		for _, columns := range result.keptApart {
+			inv.out.Warn("%s: %s are one field, and neither column may have every row's value; "+
+				"consolidate joins them with its next merge, or says why it cannot", result.Entity, strings.Join(columns, " and "))
+		}
 		if result.stopped != "" {
 			inv.out.Warn("the views do not read the table of %s, which has stopped: %s", result.Entity, result.stopped)
 		} else if result.Table == "" && engine.NeedsTable() {

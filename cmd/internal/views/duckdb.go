@@ -28,7 +28,7 @@ func duckDBView(v view) string {
 	default:
 		from = fmt.Sprintf("read_parquet(%s, union_by_name = true, %s)", duckDBFiles(v), duckDBKeys(v))
 	}
-	if v.hasEarlierNames() {
+	if v.mayNameAbsentColumns() {
 		from = fmt.Sprintf("(FROM %s\n  UNION ALL BY NAME %s)", from, v.noRows(duckDBName))
 	}
 	if v.hasCaptions() || v.hasEarlierNames() {

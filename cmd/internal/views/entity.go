@@ -41,6 +41,8 @@ type Entity struct {
 	HasProducer bool
 	// OtherNames says that some files are not named *.parquet.
 	OtherNames bool
+	// Uneven says that some file lacks a column, as the archive does after one was added.
+	Uneven bool
 	// Keys holds the keys of the partition folders, outermost first.
 	Keys []deltalog.Field
 }
@@ -59,6 +61,24 @@ type Column struct {
 
 // names returns every name under which a file may have the column.
 func (c Column) names() []string { return append([]string{c.Name}, c.Earlier...) }
+
+// FieldsKeptApart names, for each field that has a column for each of its captions, those columns.
+func (e Entity) FieldsKeptApart() (fields [][]string) {
+	names := make([]string, len(e.Columns))
+	for i, c := range e.Columns {
+		names[i] = c.Name
+	}
+	for i, name := range names {
+		if others := manifest.OtherCaptions(names, name); len(others) > 0 && others[0] > i {
+			field := []string{name}
+			for _, other := range others {
+				field = append(field, names[other])
+			}
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
 
 // Options says how to describe an entity.
 type Options struct {
@@ -155,7 +175,9 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 			own[i].Name = cmp.Or(present[field.Name], field.Name)
 		}
 	}
-	return table.StoredColumns(fields...), present, err
+	columns := table.StoredColumns(fields...)
+	e.Uneven = slices.ContainsFunc(fields, func(own []columnar.Field) bool { return len(own) < len(columns) })
+	return columns, present, err
 }
 
 // spread picks files at even steps, with the first and the last among them.

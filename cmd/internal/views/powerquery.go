@@ -43,7 +43,11 @@ func powerQuery(v view) string {
 				pairs = append(pairs, fmt.Sprintf("{%s, %s}", mText(c.Name), mText(c.Caption)))
 			}
 		}
-		query.then("Captions", "Table.RenameColumns", "{\n        "+strings.Join(pairs, ",\n        ")+"}")
+		missing := ""
+		if v.mayNameAbsentColumns() {
+			missing = ", MissingField.UseNull"
+		}
+		query.then("Captions", "Table.RenameColumns", "{\n        "+strings.Join(pairs, ",\n        ")+"}"+missing)
 	}
 	return fmt.Sprintf("// %s\nlet\n%s\nin\n    %s", v.name, strings.Join(query.lines, ",\n"), query.last)
 }

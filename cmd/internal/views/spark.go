@@ -45,7 +45,7 @@ func sparkView(v view) string {
 	files := sparkName(v.name + "_files")
 	list, from := " * ", files
 	switch {
-	case v.hasEarlierNames():
+	case v.mayNameAbsentColumns():
 		list, from = v.selectList(sparkName, v.sparkKey), files+"\nNATURAL LEFT JOIN ("+v.noRows(sparkName)+")"
 	case v.hasCaptions():
 		list = v.selectList(sparkName, v.sparkKey)

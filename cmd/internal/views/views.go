@@ -224,6 +224,10 @@ func (v view) hasEarlierNames() bool {
 	return slices.ContainsFunc(v.Columns, func(c Column) bool { return len(c.Earlier) > 0 })
 }
 
+// mayNameAbsentColumns reports whether the view lists a column that none of its own
+// files may have, so that it needs [view.noRows].
+func (v view) mayNameAbsentColumns() bool { return v.hasEarlierNames() || v.hasCaptions() && v.Uneven }
+
 // sqlType spells a type as DuckDB and Spark both understand it.
 func sqlType(kind deltalog.Kind) string {
 	if kind == deltalog.Long {

@@ -52,3 +52,44 @@ func TestAFieldUnderTwoCaptionsIsOneColumn(t *testing.T) {
 		}
 	}
 }
+
+// describeWithExtra describes an entity of which only one file has the given column.
+func describeWithExtra(t *testing.T, extra fixtures.Column) Entity {
+	t.Helper()
+	wider := entries.Entity()
+	wider.Columns = append(slices.Clone(wider.Columns), extra)
+	st := entries.NewLake(t, entries.Entity())
+	for n, writer := range []fixtures.Entity{entries.Entity(), wider} {
+		if err := writer.WriteData(t.Context(), st, fmt.Sprintf("part-%d.parquet", n), []fixtures.Row{entries.Row(n, "2026-01-01")}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := entity.Load(t.Context(), st, entries.Name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	described, err := Describe(t.Context(), st, s, Options{Name: "Entry", Captions: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return described
+}
+
+func TestCaptionsMayNameAColumnThatOneSideLacks(t *testing.T) {
+	described := describeWithExtra(t, fixtures.Column{Name: "VATAmount-43", Type: fixtures.Decimal})
+	for engine, part := range map[Engine]string{DuckDB: `AS "VATAmount-43"`, Spark: "AS `VATAmount-43`", PowerBI: "MissingField.UseNull"} {
+		if view := For(engine, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, part) {
+			t.Errorf("the view for %s lacks %s:\n%s", engine, part, view)
+		}
+	}
+	if fields := described.FieldsKeptApart(); len(fields) > 0 {
+		t.Errorf("%v count as one field", fields)
+	}
+}
+
+func TestCaptionsSideBySideAreNamed(t *testing.T) {
+	fields := describeWithExtra(t, fixtures.Column{Name: "Betrag-17", Type: fixtures.Decimal}).FieldsKeptApart()
+	if len(fields) != 1 || !slices.Equal(fields[0], []string{entries.Amount, "Betrag-17"}) {
+		t.Errorf("the fields are %v", fields)
+	}
+}
