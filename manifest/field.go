@@ -26,7 +26,7 @@ func OtherCaptions(names []string, name string) (places []int) {
 		return nil
 	}
 	for i, other := range names {
-		if _, n := SplitName(other); n == number && !strings.EqualFold(other, name) {
+		if _, n := SplitName(other); n == number && other != name {
 			places = append(places, i)
 		}
 	}

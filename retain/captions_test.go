@@ -59,7 +59,7 @@ func storedTwice(t *testing.T, earlier, present string, rows ...row) (lake.Store
 	st := laketest.NewMemory(laketest.Copying)
 	must(t, fixtures.WriteSchema(t.Context(), st, now))
 	must(t, both.WriteData(t.Context(), st, "part-0.parquet", rows))
-	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01"}})
+	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01", Where: guards(t, amount+" > 0")}})
 	must(t, err)
 	return st, now
 }
@@ -78,13 +78,29 @@ func TestExpireRefusesADateThatMayBeOutdated(t *testing.T) {
 			redated, old := with(entry(5), caption, later), with(entry(10), caption, "2021-03-01")
 			st, now := storedTwice(t, fixtures.PostingDate, caption, redated, old)
 			expireOldest := func(st lake.Store) (*retain.Result, error) { return expire(t.Context(), st, "2022-01-01") }
-			wantRefused(t, st, false, "(1) are dated before 2022-01-01 under only one", expireOldest)
+			wantRefused(t, st, false, "(1) expire under only one", expireOldest)
 
 			reset(t, st, now, with(redated, fixtures.PostingDate, ""))
 			_, err := expireOldest(st)
 			must(t, err)
 			readback.WantRows(t, "stored", readback.Entity(t, st, name), []row{with(redated, fixtures.PostingDate, later)})
 		})
+	}
+}
+
+func TestExpireRefusesARowThatAGuardMayKeepLive(t *testing.T) {
+	for _, caption := range []string{"Betrag-17", "AMOUNT-17"} {
+		changed := with(entry(5), caption, "-1")
+		st, now := storedTwice(t, amount, caption, changed, entry(10))
+		expireOldest := func(st lake.Store) (*retain.Result, error) { return expire(t.Context(), st, "2022-01-01") }
+		wantRefused(t, st, false, "(1) expire under only one", expireOldest)
+
+		reset(t, st, now, with(changed, amount, ""))
+		result, err := expireOldest(st)
+		must(t, err)
+		if left := readback.Entity(t, st, name); result.Rows.Total() != 1 || len(left) != 1 || left[0][entryNo] != "5" {
+			t.Errorf("with %s, %d rows expired, and %v are left", caption, result.Rows.Total(), left)
+		}
 	}
 }
 

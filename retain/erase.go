@@ -191,7 +191,7 @@ func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) err
 				f.SetAction(uint32(firstRow)+row, rewrite.Drop)
 			}
 			if f.RemovedBy == "" { // an older version goes by its outdated values in any case
-				inDoubt.Add(int64(found.InDoubt))
+				inDoubt.Add(int64(len(found.InDoubt)))
 			}
 			if found.Leftover && p.columns == nil {
 				mu.Lock()

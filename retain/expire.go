@@ -44,8 +44,8 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 	})
 }
 
-// markExpired marks the rows of files that older accepts. It refuses if the date of
-// such a stored row may be outdated.
+// markExpired marks the rows of files that older accepts. It refuses if such a
+// stored row has its date, or its place in the archive, by a value that may be outdated.
 func (p *plan) markExpired(ctx context.Context, files []*rewrite.File, older rule.Rule) error {
 	var storedInDoubt, removedInDoubt atomic.Int64
 	err := eachOpened(ctx, files, func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
@@ -61,13 +61,13 @@ func (p *plan) markExpired(ctx context.Context, files []*rewrite.File, older rul
 		return err
 	}
 	if n := storedInDoubt.Load(); n > 0 {
-		return fmt.Errorf("the field of %s is stored under two captions, and some archived rows (%d) are dated before %s under only one, "+
+		return fmt.Errorf("a field of the rule is stored under two captions, and some archived rows (%d) expire under only one, "+
 			"which may be outdated; nothing was changed; reset the table in Business Central and run consolidate; "+
-			"rows that Business Central no longer has must be looked up with find, and destroyed with erase", older.Column, n, older.Before)
+			"rows that Business Central no longer has must be looked up with find, and destroyed with erase", n)
 	}
 	if n := removedInDoubt.Load(); n > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("some rows in removed/ (%d) are dated before %s under only one caption of %s; "+
-			"they go only as older versions of a row that expires, or by keep_removed", n, older.Before, older.Column))
+		p.notes = append(p.notes, fmt.Sprintf("some rows in removed/ (%d) expire under only one of a field's two captions; "+
+			"they go only as older versions of a row that expires, or by keep_removed", n))
 	}
 	return nil
 }
@@ -94,7 +94,7 @@ func (p *plan) checkExpiry(before calendar.Day, opts Options) error {
 
 // markOlder marks the rows of f that older accepts. A row that was set aside from
 // the live side must also be one that the entity's rule would archive. It leaves
-// and counts the rows that older would not accept under another caption of its column.
+// and counts the rows that would stay under another caption of the date or of a guard.
 func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.File, older rule.Rule) (inDoubt int64, err error) {
 	rules := []rule.Rule{older}
 	if f.Side == entity.Live {
@@ -120,6 +120,9 @@ func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.
 		if err != nil {
 			return 0, err
 		}
+		if err := p.spareByGuards(ctx, opened, group, agreed); err != nil {
+			return 0, err
+		}
 		for row, side := range goes {
 			if side&agreed[row] == byte(entity.Archive) {
 				f.SetAction(firstRow+uint32(row), rewrite.Drop)
@@ -130,6 +133,40 @@ func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.
 		firstRow += uint32(g.Rows)
 	}
 	return inDoubt, nil
+}
+
+// spareByGuards sets the side of a row to live if a guard of the entity's rule has a
+// field that f stores under several captions, and any of the row's values fails it.
+func (p *plan) spareByGuards(ctx context.Context, f *columnar.File, group int, sides []byte) error {
+	stored := p.snapshot.State.Rule
+	if stored == nil {
+		return nil
+	}
+	var conditions []rule.Condition
+	for _, g := range stored.Where {
+		if len(rule.ColumnsFor(f.Schema, g.Column)) > 1 {
+			conditions = append(conditions, rule.Condition{Guard: g})
+		}
+	}
+	if len(conditions) == 0 {
+		return nil
+	}
+	m, err := rule.NewMatcher(conditions, f.Schema, p.zone)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", f.Entry.Name, err)
+	}
+	found, err := m.Match(ctx, f, group)
+	if err != nil {
+		return err
+	}
+	for row := range sides {
+		_, passes := slices.BinarySearch(found.Rows, uint32(row))
+		_, alsoFails := slices.BinarySearch(found.InDoubt, uint32(row))
+		if !passes || alsoFails {
+			sides[row] = byte(entity.Live)
+		}
+	}
+	return nil
 }
 
 // archivedByAll gives each row of a row group the archive as its side if all rules do.

@@ -25,6 +25,7 @@ func ColumnsFor(schema *columnar.Schema, name string) []int {
 	}
 	columns := manifest.OtherCaptions(names, name)
 	if column, ok := schema.Find(name); ok {
+		columns = slices.DeleteFunc(columns, func(other int) bool { return other == column })
 		columns = slices.Insert(columns, 0, column)
 	}
 	return columns

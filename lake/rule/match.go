@@ -142,9 +142,9 @@ func (m *Matcher) RulesOut(f *columnar.File, group int) bool {
 type Matches struct {
 	// Rows holds the numbers, within the group, of the rows that match.
 	Rows []uint32
-	// InDoubt counts those of Rows that match under one caption of a field, and have
+	// InDoubt holds those of Rows that match under one caption of a field, and have
 	// a value that does not match under another.
-	InDoubt int
+	InDoubt []uint32
 	// Leftover says that a dictionary holds a value that was sought, though no row
 	// has it. Some writers leave such values behind.
 	Leftover bool
@@ -177,7 +177,7 @@ func (m *Matcher) Match(ctx context.Context, f *columnar.File, group int) (Match
 			}
 			found.Rows = append(found.Rows, first+uint32(row))
 			if m.isInDoubt(batch, row) {
-				found.InDoubt++
+				found.InDoubt = append(found.InDoubt, first+uint32(row))
 			}
 		}
 		first += uint32(len(passes))

@@ -66,13 +66,13 @@ func (c Column) names() []string { return append([]string{c.Name}, c.Earlier...)
 func (e Entity) FieldsKeptApart() (fields [][]string) {
 	names := make([]string, len(e.Columns))
 	for i, c := range e.Columns {
-		names[i] = c.Name
+		names[i] = c.SourceName()
 	}
 	for i, name := range names {
 		if others := manifest.OtherCaptions(names, name); len(others) > 0 && others[0] > i {
-			field := []string{name}
+			field := []string{e.Columns[i].Name}
 			for _, other := range others {
-				field = append(field, names[other])
+				field = append(field, e.Columns[other].Name)
 			}
 			fields = append(fields, field)
 		}
