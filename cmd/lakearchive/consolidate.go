@@ -90,7 +90,7 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 		return opts
 	})
 	failures, _ := errors.AsType[pipeline.Failures](err)
-	upkeep, upkeepErr := pipeline.Upkeep(ctx, lk.Only(func(name string) bool { return ctx.Err() == nil && !failures.Has(name) }), results)
+	upkeep, upkeepErr := pipeline.Upkeep(ctx, lk.Only(func(name string) bool { return !failures.Has(name) }), results)
 	if more, failed := errors.AsType[pipeline.Failures](upkeepErr); failed {
 		err = append(failures, more...)
 	}

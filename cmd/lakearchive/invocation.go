@@ -58,6 +58,10 @@ func (inv *invocation) budget() *work.Budget {
 // report prints err, unless it is nil or has been printed, and adds it to failures.
 func (inv *invocation) report(failures reported, err error) reported {
 	interrupted := errors.New("interrupted; no row is lost; run the same command again to finish")
+	if inv.flags.Bool("due") {
+		// The job has had its turn, so the same command would find nothing due.
+		interrupted = errors.New("interrupted; no row is lost; the next scheduled run finishes the work")
+	}
 	if entities, ok := errors.AsType[pipeline.Failures](err); ok {
 		for _, failed := range entities {
 			failures = append(failures, failed)

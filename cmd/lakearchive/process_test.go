@@ -202,6 +202,14 @@ func TestASignalStopsARunCleanly(t *testing.T) {
 			t.Errorf("after %v it said:\n%s", signal, &c.stderr)
 		}
 
+		// A job that was due has had its turn, so it is no use to repeat the command.
+		addSchedule(t, config)
+		c = newChild(t, []string{"CLOCK_STARTS=2100-01-01T02:00:00Z"}, "run", "--due", "--config", config, "--workers", "4")
+		c.wantExit(t, signalAt(t, c, "is locked", signal), exitFailed)
+		if strings.Count(c.stderr.String(), "the next scheduled run finishes") != 1 {
+			t.Errorf("after %v, run --due said:\n%s", signal, &c.stderr)
+		}
+
 		for _, lock := range []lake.Lock{lease, held} {
 			if err := lock.Release(t.Context()); err != nil {
 				t.Fatal(err)
@@ -213,11 +221,9 @@ func TestASignalStopsARunCleanly(t *testing.T) {
 	}
 }
 
-func TestScheduleRunsWhatIsDueUntilItIsStopped(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	st := local.New(dir)
-	ledgers, config := exportedLake(t, st, dir, fixtures.Spec{Rows: 60})
+// addSchedule makes the lake due at 02:00.
+func addSchedule(t *testing.T, config string) {
+	t.Helper()
 	text, err := os.ReadFile(config)
 	if err == nil {
 		err = os.WriteFile(config, append(text, "schedule: 0 2 * * *\n"...), 0o600)
@@ -225,7 +231,24 @@ func TestScheduleRunsWhatIsDueUntilItIsStopped(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestScheduleRunsWhatIsDueUntilItIsStopped(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	st := local.New(dir)
+	ledgers, config := exportedLake(t, st, dir, fixtures.Spec{Rows: 60})
+	addSchedule(t, config)
 	c := newChild(t, []string{"CLOCK_STARTS=2100-01-01T01:59:59Z"}, "schedule", "--config", config)
 	c.wantExit(t, signalAt(t, c, "it runs next at 2100-01-02 02:00:00Z", syscall.SIGTERM), exitDone)
 	wantLedgersSplit(t, st, ledgers)
+
+	if err := ledgers[0].Export(t.Context(), st, fixtures.Changes{Inserts: 5}); err != nil {
+		t.Fatal(err)
+	}
+	c = newChild(t, []string{"CLOCK_STARTS=2100-01-02T01:59:59Z", "LAKEARCHIVE_KEEP_DELTAS=true"}, "schedule", "--config", config)
+	c.wantExit(t, signalAt(t, c, "it runs next at 2100-01-03 02:00:00Z", syscall.SIGTERM), exitDone)
+	if deltas, err := entity.ListDeltas(t.Context(), st, ledgers[0].Name); err != nil || len(deltas) == 0 {
+		t.Errorf("LAKEARCHIVE_KEEP_DELTAS kept %d deltas: %v", len(deltas), err)
+	}
 }

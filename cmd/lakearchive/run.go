@@ -76,6 +76,9 @@ func runRun(ctx context.Context, inv *invocation) error {
 	if !inv.hasLake() && !inv.hasSQLRules() {
 		return usagef("there is nothing to run: no lake and no SQL rules; write a config with lakearchive init --lake LAKE, or name one with --config")
 	}
+	if err := inv.checkRunSettings(); err != nil {
+		return err
+	}
 	named := inv.flags.IsSet("entity")
 	if inv.flags.Bool("due") && named {
 		return usagef("--due runs what the config schedules, so it takes no --entity")
@@ -94,14 +97,22 @@ func runRun(ctx context.Context, inv *invocation) error {
 		if err := r.runWithNotices(ctx, jobs); err != nil {
 			return err
 		}
-		return r.print()
-	}
-	for _, job := range jobs {
-		if ctx.Err() == nil {
-			_ = job.Run(ctx) // the failure is kept in r
+	} else {
+		for _, job := range jobs {
+			if ctx.Err() == nil {
+				_ = job.Run(ctx) // the failure is kept in r
+			}
 		}
 	}
+	r.failIfInterrupted(ctx)
 	return r.print()
+}
+
+// failIfInterrupted is for an interrupt between two jobs, which fails neither of them.
+func (r *round) failIfInterrupted(ctx context.Context) {
+	if exitCode(r.failures.orNil()) != exitFailed {
+		_ = r.fail(ctx.Err())
+	}
 }
 
 // lakeJobName keeps runs over different entities from announcing each other's recovery.
@@ -131,6 +142,12 @@ func (r *round) runLake(ctx context.Context) error {
 	if err != nil {
 		return r.fail(err)
 	}
+	// Only the shard with the SQL rules is sure to reach the database.
+	if lk.IsEmpty() && r.shard.First() {
+		if err := checkEmptyLake(ctx, r.inv); err != nil {
+			return r.fail(err)
+		}
+	}
 	strays, err := lk.MatchConfig(ctx)
 	if err != nil {
 		return r.fail(err)
@@ -141,7 +158,11 @@ func (r *round) runLake(ctx context.Context) error {
 	}
 	lk = lk.Only(r.shard.Holds)
 	r.st, r.entities, r.ran = lk.Store, lk.Names, pipeline.Run(ctx, lk)
-	return r.fail(r.inv.report(failures, r.ran.Failures).orNil())
+	err = r.fail(r.inv.report(failures, r.ran.Failures).orNil())
+	if err == nil && lk.IsEmpty() {
+		return schedule.ErrSkipped // finding nothing is no recovery
+	}
+	return err
 }
 
 // print prints the round's result and returns its failures.

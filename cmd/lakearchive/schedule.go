@@ -28,8 +28,9 @@ time is not made up for, and no job overlaps itself. One notice goes out when
 a job first fails, and one when it recovers. With a timer of your own, use
 run --due instead.`,
 		example: "lakearchive schedule --config lakearchive.yaml",
-		flags:   lakeFlags(shardFlag(), switchFlag("dry-run", "show the next run of each job, and stop")),
-		run:     runSchedule,
+		flags: lakeFlags(shardFlag(), settleFlag(), keepDeltasFlag(), keepSynapseFlag(), archiveTierFlag(),
+			switchFlag("dry-run", "show the next run of each job, and stop")),
+		run: runSchedule,
 	}
 }
 
@@ -42,6 +43,9 @@ type nextRun struct {
 func runSchedule(ctx context.Context, inv *invocation) error {
 	var part pipeline.Shard
 	if err := inv.parseFlag("shard", &part); err != nil {
+		return err
+	}
+	if err := inv.checkRunSettings(); err != nil {
 		return err
 	}
 	scheduler, err := newScheduler(inv, part, func(ctx context.Context, job string, cron schedule.Cron, work roundWork) error {
@@ -110,7 +114,10 @@ func (r *round) runDue(ctx context.Context) error {
 	} else {
 		err = scheduler.RunDue(ctx)
 	}
-	_ = r.fail(err)
+	if !pipeline.Interrupted(ctx, err) {
+		_ = r.fail(err)
+	}
+	r.failIfInterrupted(ctx)
 	return r.print()
 }
 

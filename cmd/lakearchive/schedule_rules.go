@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/cmd/internal/config"
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
+	"github.com/lakearchive/lakearchive/cmd/internal/pipeline"
 	"github.com/lakearchive/lakearchive/cmd/internal/schedule"
 	"github.com/lakearchive/lakearchive/warehouse"
 )
@@ -30,6 +31,42 @@ func checkSQLAddresses(inv *invocation) error {
 		}
 	}
 	return err
+}
+
+// checkEmptyLake accepts an empty lake only if it waits for the first rows of an
+// offload rule. Any other may be the folder of a mount that was lost.
+func checkEmptyLake(ctx context.Context, inv *invocation) error {
+	w, err := openWarehouse(inv)
+	if err != nil {
+		return err
+	}
+	rules, err := listSQLRules(ctx, inv, w)
+	var offloads []string
+	for _, rule := range rules {
+		if rule.Mode == warehouse.ModeOffload {
+			offloads = append(offloads, rule.Name)
+		}
+	}
+	if err == nil && len(offloads) == 0 {
+		return pipeline.ErrEmpty()
+	}
+	var attempts []warehouse.Attempt
+	if err == nil {
+		attempts, err = w.History(ctx, warehouse.HistoryFilter{Rules: offloads})
+	}
+	if err != nil {
+		return fmt.Errorf("the lake holds no entities; ask the database whether it should: %w", err)
+	}
+	var rowsInLake int64
+	for _, attempt := range attempts {
+		if attempt.Mode == string(warehouse.ModeOffload) {
+			rowsInLake += attempt.Rows.Retired - attempt.Rows.Restored
+		}
+	}
+	if rowsInLake > 0 {
+		return usagef("the lake holds no entities, though rows were offloaded to it; mount it, or name the folder or container that holds data/")
+	}
+	return nil
 }
 
 func sourceSubject(inv *invocation) string {

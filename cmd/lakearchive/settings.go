@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -13,10 +14,29 @@ import (
 
 // writingFlags returns a command's own flags, then those of every command that writes data.
 func writingFlags(own ...cli.Flag) []cli.Flag {
-	return lakeFlags(append(own,
-		switchFlag("keep-synapse", "leave the entity in the deltas manifest (remembered; =false undoes it)"),
-		textFlag("archive-tier", "keep archived files in Azure's cool, cold or hot `TIER` (remembered)"),
-		dryRunFlag())...)
+	return lakeFlags(append(own, keepSynapseFlag(), archiveTierFlag(), dryRunFlag())...)
+}
+
+func keepSynapseFlag() cli.Flag {
+	return switchFlag("keep-synapse", "leave the entity in the deltas manifest (remembered; =false undoes it)")
+}
+
+func archiveTierFlag() cli.Flag {
+	return textFlag("archive-tier", "keep archived files in Azure's cool, cold or hot `TIER` (remembered)")
+}
+
+// checkRunSettings checks the settings of run and schedule before any job starts. They
+// refuse the variables of the delete window: to ignore one would apply the purges that
+// it was to hold off, and to heed it would give master data a window too.
+func (inv *invocation) checkRunSettings() error {
+	for _, flag := range []string{"delete-window", "delete-window-column"} {
+		if name := variableFor(flag)[0]; inv.hasLake() && os.Getenv(name) != "" {
+			return usagef("%s is set, but %s takes no such variable; nothing was done; give each ledger its %s in the config, and unset the variable",
+				name, inv.flags.Command.Name, strings.ReplaceAll(flag, "-", "_"))
+		}
+	}
+	_, err := inv.flagSettings()
+	return err
 }
 
 // flagSettings reads whichever of the settings the command has flags for.

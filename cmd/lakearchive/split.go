@@ -81,6 +81,9 @@ func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name s
 	if err := lk.RecallRule(ctx, name); err != nil {
 		return result, err
 	}
+	if err := lk.CheckSharedCutoff(name); err != nil {
+		return result, err
+	}
 	opts := lk.SplitOptions(name)
 	opts.Unarchive, opts.AllowDestroyed = inv.flags.Bool("unarchive"), inv.flags.Bool("allow-destroyed")
 	result.Result, err = split.Run(ctx, lk.Store, name, opts)

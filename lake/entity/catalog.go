@@ -79,9 +79,10 @@ func readHome(ctx context.Context, st lake.Reader) (names []string, paths map[st
 	return slices.AppendSeq(names, maps.Keys(paths)), paths, err
 }
 
+// entityNames leaves out our own folder, which a scheduled run makes in data/ if that is taken for the lake.
 func entityNames(names []string) []string {
 	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !validName(name) })
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !validName(name) || name == homeRoot })
 }
 
 // Resolve returns the entity that a user means by typed; see [manifest.Match].

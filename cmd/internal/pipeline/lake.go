@@ -34,6 +34,8 @@ type Lake struct {
 	misplaced map[string]error
 	// strayProtection is an entry of the config that names no entity, and was meant to keep rows or deltas.
 	strayProtection string
+	// strayRule is such an entry that has a cutoff or guards of its own.
+	strayRule string
 	// failing holds the entities whose last run was found to have failed.
 	failing *nameSet
 	rules   *storedRules
@@ -69,9 +71,8 @@ func Open(ctx context.Context, st lake.Store, request Request) (*Lake, error) {
 	if err := l.declarePaths(ctx); err != nil {
 		return nil, err
 	}
-	if len(catalog.Names) == 0 && catalog.Manifests.Data == nil && !request.MayBeEmpty {
-		return nil, lake.Invalidf("the lake holds no entities; name the folder or container that holds data/, " +
-			"or name a dataset elsewhere in it with --path")
+	if l.IsEmpty() && !request.MayBeEmpty {
+		return nil, ErrEmpty()
 	}
 	l.Names, l.Named = catalog.Names, len(l.Entities) > 0
 	if !catalog.Partial {
@@ -81,6 +82,15 @@ func Open(ctx context.Context, st lake.Store, request Request) (*Lake, error) {
 		l.Names, err = l.resolve(ctx, l.Entities)
 	}
 	return l, err
+}
+
+// IsEmpty reports whether nothing shows that the place is a lake.
+func (l *Lake) IsEmpty() bool { return len(l.Catalog.Names) == 0 && l.Catalog.Manifests.Data == nil }
+
+// ErrEmpty is the refusal of such a place.
+func ErrEmpty() error {
+	return lake.Invalidf("the lake holds no entities; name the folder or container that holds data/, " +
+		"or name a dataset elsewhere in it with --path")
 }
 
 // readCatalog spares the listings of the whole lake where a request is only about

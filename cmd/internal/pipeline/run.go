@@ -38,11 +38,12 @@ func Run(ctx context.Context, l *Lake) Ran {
 	l = l.forOnePass()
 	var ran Ran
 	start := l.Now()
-	// next notes a step's failures, and returns the entities that go on.
+	// next notes a step's failures, and returns the entities that go on. After an
+	// interrupt they go on too, so that the step fails them instead of passing for done.
 	next := func(err error, step string) *Lake {
 		failures, _ := errors.AsType[Failures](err)
 		ran.Failures = append(ran.Failures, failures...)
-		return l.Only(func(name string) bool { return ctx.Err() == nil && !ran.Failures.Has(name) }).labelled(step)
+		return l.Only(func(name string) bool { return !ran.Failures.Has(name) }).labelled(step)
 	}
 
 	var err error
@@ -175,6 +176,9 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish
 	if e.Before.IsZero() && (s.State.Rule == nil || s.State.Source.Table != "") {
 		return step, nil
+	}
+	if err := l.CheckSharedCutoff(name); err != nil {
+		return step, err
 	}
 	opts := l.SplitOptions(name)
 	opts.KeepLater, opts.AfterConsolidation = true, true

@@ -94,6 +94,38 @@ func TestARunThatFailsStoresTheHold(t *testing.T) {
 	}
 }
 
+// interrupting ends a context as soon as a delta is deleted, which is the last that a consolidation does.
+type interrupting struct {
+	lake.Store
+	interrupt context.CancelFunc
+}
+
+func (s interrupting) Delete(ctx context.Context, name string, version lake.Version) error {
+	err := s.Store.Delete(context.WithoutCancel(ctx), name, version)
+	if path.Ext(name) == ".csv" {
+		s.interrupt()
+	}
+	return err
+}
+
+func TestAnInterruptBetweenTwoStepsFailsTheEntity(t *testing.T) {
+	st, ledgers, settings := exportedLake(t, fixtures.Spec{Rows: 100, Files: 1, Entities: 1})
+	if err := ledgers[0].Export(t.Context(), st, fixtures.Changes{Inserts: 5}); err != nil {
+		t.Fatal(err)
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	ran := pipeline.Run(ctx, open(ctx, t, interrupting{st, interrupt}, settings))
+	if len(ran.Consolidations) != 1 || len(ran.Splits) != 0 {
+		t.Fatalf("the interrupt came after %d consolidations and %d splits, not between them", len(ran.Consolidations), len(ran.Splits))
+	}
+	if len(ran.Failures) != 1 || !pipeline.Interrupted(ctx, ran.Failures[0]) {
+		t.Errorf("the split was left out, and the failures are %v", ran.Failures)
+	}
+	mustRun(t.Context(), t, st, settings)
+	wantSplit(t, st, ledgers)
+}
+
 // slowWrites counts the data files that are being written at once.
 type slowWrites struct {
 	lake.Store

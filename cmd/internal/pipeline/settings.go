@@ -36,6 +36,9 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 			if entry.Protects() || entry.DateColumn != "" && l.Config.HasSharedWindow() {
 				l.strayProtection = key
 			}
+			if !entry.Before.IsZero() || len(entry.CompanyBefore) > 0 || len(entry.Where) > 0 {
+				l.strayRule = key
+			}
 		case err != nil:
 			return nil, err
 		case keys[name] != "":
@@ -90,6 +93,16 @@ func (l *Lake) RecallRule(ctx context.Context, name string) error {
 		l.noteRule(s)
 	}
 	return err
+}
+
+// CheckSharedCutoff refuses the cutoff at the top of the config for an entity that a
+// mistyped entry may have been meant to give another rule.
+func (l *Lake) CheckSharedCutoff(name string) error {
+	_, listed := l.listed[name]
+	if listed || l.strayRule == "" || !l.Flags.Before.IsZero() || l.Settings(name).Before.IsZero() {
+		return nil
+	}
+	return lake.Invalidf("it was not split, because the config's unknown entity %q has a cutoff or guards that may be meant for it; correct that name", l.strayRule)
 }
 
 // storedRules holds the rules that entities were found to remember. It is safe for concurrent use.
