@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -14,10 +15,10 @@ import (
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
-// Date compression deletes old entries and posts summaries of them under the old dates. A
-// delete window would keep both. The export shows it only as a purge beside backdated rows:
-// rows that were created within the window, and are dated before it. Late postings look the
-// same, so the user must say which they are.
+// Date compression deletes old entries and posts summaries of them, each dated on the first day
+// of its period. A delete window would keep both. The export shows it only as a purge beside
+// backdated rows: rows that were created within the window, and are dated before it. Late
+// postings look the same, so the user must say which they are.
 
 // Backdated asks whether backdated rows are summaries of the rows that were deleted with them.
 func Backdated() Question { return Question{Flag: "backdated", yes: "summaries", no: "postings"} }
@@ -25,9 +26,6 @@ func Backdated() Question { return Question{Flag: "backdated", yes: "summaries",
 // compressionSpan is how far apart the two halves of a compression may be exported. They also
 // belong together if no run has read a delta of the company between them.
 const compressionSpan = 24 * time.Hour
-
-// A summary is dated within the period that it sums up, which is a fiscal year at most.
-const longestPeriodSeconds = 366 * 24 * 60 * 60
 
 // recentChanges is what a company's latest deltas held of either half.
 type recentChanges struct {
@@ -46,31 +44,81 @@ type recentRun struct {
 
 // mayBeCompression reports whether a backdated row may be a summary of a deleted one.
 func (r recentChanges) mayBeCompression() bool {
-	byDate := func(a, b recentRun) int { return cmp.Compare(a.Date, b.Date) }
 	return len(r.Backdated) > 0 && len(r.Purges) > 0 &&
-		slices.MinFunc(r.Backdated, byDate).Date-longestPeriodSeconds <= slices.MaxFunc(r.Purges, byDate).Date
+		slices.MinFunc(r.Backdated, byDate).Date <= slices.MaxFunc(r.Purges, byDate).Date
 }
 
-// compressedCompanies says, by the deltas' numbers, whose deletions apply whatever the window.
-func compressedCompanies(in *incoming, answers Answers) []bool {
-	compressed := make([]bool, len(in.companies.list))
-	for number, c := range in.companies.list {
-		compressed[number], _ = answers.about(c)
+func byDate(a, b recentRun) int { return cmp.Compare(a.Date, b.Date) }
+
+// compression is what follows from the user's answer that backdated rows are summaries.
+type compression struct {
+	// from holds, by the key of each such company, the date of its earliest summary.
+	from map[string]int64
+	// rows holds their rows that are dated no earlier. Any other is in no summary, so its
+	// deletion is still a purge.
+	rows rowSet
+}
+
+// findCompression finds the rows that the summaries may stand for. If it knows of no summary of
+// a company yet, those are all of its rows.
+func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memory, opts Options) (compression, error) {
+	found := compression{from: map[string]int64{}, rows: rowSet{}}
+	date, isDated := e.postingDate(opts.DateColumn)
+	if len(opts.Backdated) == 0 || !e.window.isOn() || !isDated || len(in.deltas) == 0 {
+		return found, nil
 	}
-	return compressed
+	files, written := newSources(e.stored, in.files), in.deltas[len(in.deltas)-1].Modified
+	earliest, err := earliestBackdated(ctx, e, files, date, e.window.purgeBefore(written), func(place, *company, int64) bool { return true })
+	if err != nil {
+		return found, err
+	}
+	for _, c := range in.companies.list {
+		if areSummaries, _ := opts.Backdated.about(c); !areSummaries {
+			continue
+		}
+		summaries := slices.Clone(m.Companies[c.key].Recent.Backdated)
+		if day, isSent := earliest[c.key]; isSent {
+			summaries = append(summaries, recentRun{Date: day})
+		}
+		found.from[c.key] = math.MinInt64
+		if len(summaries) > 0 {
+			found.from[c.key] = slices.MinFunc(summaries, byDate).Date
+		}
+	}
+	if len(found.from) == 0 {
+		return found, nil
+	}
+	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Rows > 0 && !slices.Contains(e.unmatched, f) }) {
+		source := files.numbers[f]
+		err := scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
+			if from, isCompressed := found.from[c.key]; isCompressed && day >= from {
+				found.rows.add(place{source, row}, f.Rows)
+			}
+		})
+		if err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// covers reports whether the newest row of h may be in a summary.
+func (c compression) covers(h history) bool {
+	at := slices.IndexFunc(h, func(item spill.Item[version]) bool { return item.Value.isRow() })
+	return at >= 0 && c.rows.has(h[at].Value.at)
 }
 
 // undoRecentPurges adds a deletion for each row of a compressed company that a recent run has
-// kept, and counts those.
-func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memory, answers Answers) (int64, error) {
+// kept. It spares its row, unless the compression covers that.
+func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memory, compressed compression) error {
 	numbers := map[uint64]int{}
-	for number, isCompressed := range compressedCompanies(in, answers) {
-		if c := in.companies.list[number]; isCompressed && len(m.Companies[c.key].Recent.Purges) > 0 {
+	for number, c := range in.companies.list {
+		if _, isCompressed := compressed.from[c.key]; isCompressed && len(m.Companies[c.key].Recent.Purges) > 0 {
 			numbers[c.tag] = number
 		}
 	}
 	if len(numbers) == 0 {
-		return 0, nil
+		return nil
 	}
 	kept := spill.NewSorter[keyindex.Tombstone](e.Space)
 	defer kept.Free()
@@ -80,14 +128,14 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 			slices.ContainsFunc(m.Companies[in.companies.list[number].key].Recent.Purges, func(p recentRun) bool { return p.Run == t.Recorded })
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return kept.Len(), kept.Each(ctx, func(batch []spill.Item[keyindex.Tombstone]) error {
+	return kept.Each(ctx, func(batch []spill.Item[keyindex.Tombstone]) error {
 		deletions := make([]spill.Item[version], len(batch))
 		for i, item := range batch {
 			t := item.Value
 			// One timestamp later, it outranks the tombstone that spares the row.
-			deletions[i] = spill.Item[version]{Hash: item.Hash, Value: version{lo: t.Lo, timestamp: t.Timestamp + 1, company: uint16(numbers[t.Company]), origin: fromDeletion}}
+			deletions[i] = spill.Item[version]{Hash: item.Hash, Value: version{lo: t.Lo, timestamp: t.Timestamp + 1, age: keyindex.SparesAll, company: uint16(numbers[t.Company]), origin: fromDeletion}}
 		}
 		return in.versions.Add(deletions)
 	})
@@ -95,14 +143,17 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 
 // checkNotCompressed refuses to keep a company's deleted rows beside backdated ones, unless the
 // user has called those postings. It brings the memory's recent changes up to date.
-func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, opts Options) error {
+func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, compressed compression, opts Options) error {
 	date, isDated := e.postingDate(opts.DateColumn)
 	hasSums := slices.ContainsFunc(e.Table.Columns, func(c rewrite.Column) bool { return c.Format == manifest.Decimal })
 	if !e.window.isOn() || len(in.deltas) == 0 || !isDated || !hasSums {
 		return nil
 	}
 	run, written := e.Snapshot.State.Epoch, in.deltas[len(in.deltas)-1].Modified
-	backdated, err := earliestBackdated(ctx, e, files, decided, reset, date, e.window.purgeBefore(written))
+	backdated, err := earliestBackdated(ctx, e, files, date, e.window.purgeBefore(written), func(at place, c *company, timestamp int64) bool {
+		wasStored := decided.arriving[entity.Updated].has(at) || decided.arriving[entity.Rebuilt].has(at) && timestamp <= reset.newestStored[c.key]
+		return !wasStored
+	})
 	if err != nil {
 		return err
 	}
@@ -126,7 +177,7 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 		}
 		switch areSummaries, given := opts.Backdated.about(c); {
 		case areSummaries:
-			recent.Purges = nil
+			recent = recent.afterCompression(compressed.from[c.key], written)
 		case given:
 			recent = recentChanges{}
 		case all.mayBeCompression():
@@ -140,13 +191,29 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 		return nil
 	}
 	name, others := open.first()
-	effect := "sets the deleted rows aside"
+	effect := "sets aside the deleted rows from the first summary's date on"
 	if reset != nil {
-		effect = "sets aside every old row that the reset lacks, purged ones too"
+		effect = "sets aside the old rows that the reset lacks from the first summary's date on, purged ones too"
 	}
 	return fmt.Errorf("the delete window keeps rows%s that the source has deleted, while new rows are dated in the same years, so totals may double; "+
 		"if Business Central ran date compression, run consolidate again with --entity %s %s, which %s; if it did not, and the new rows are late postings or migrated ones, give %s instead%s",
 		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), effect, Backdated().flagFor(name, false), others)
+}
+
+// afterCompression returns the changes once the deletions of the rows dated from then on have
+// been applied. The rest of either half may still come, so the summaries count as written now.
+func (r recentChanges) afterCompression(from int64, now time.Time) recentChanges {
+	var after recentChanges
+	for _, run := range r.Backdated {
+		after.Backdated = append(after.Backdated, recentRun{run.Run, now, run.Date})
+	}
+	if from == math.MinInt64 {
+		return after
+	}
+	for _, run := range r.Purges {
+		after.Purges = append(after.Purges, recentRun{run.Run, run.Written, min(run.Date, from-1)})
+	}
+	return after
 }
 
 // latestDates returns the latest date among some rows, by the key of their company.
@@ -171,16 +238,15 @@ func latestDates(ctx context.Context, e *storedEntity, files sources, rows rowSe
 	return latest, nil
 }
 
-// earliestBackdated returns, by the key of their company, the earliest date of the new rows
-// that were created since windowStart, and are dated before it.
-func earliestBackdated(ctx context.Context, e *storedEntity, files sources, decided *decisions, reset *rebuild, date dateColumn, windowStart int64) (map[string]int64, error) {
+// earliestBackdated returns, by the key of their company, the earliest date of the incoming rows
+// that were created since windowStart, are dated before it, and pass counts.
+func earliestBackdated(ctx context.Context, e *storedEntity, files sources, date dateColumn, windowStart int64, counts func(at place, c *company, timestamp int64) bool) (map[string]int64, error) {
 	earliest := map[string]int64{}
 	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Incoming && f.Tally().Staying() > 0 }) {
 		source, fresh := files.numbers[f], rowSet{}
 		err := scanCreated(ctx, e, f, func(row uint32, c *company, timestamp, created int64) {
 			at := place{source, row}
-			wasStored := decided.arriving[entity.Updated].has(at) || decided.arriving[entity.Rebuilt].has(at) && timestamp <= reset.newestStored[c.key]
-			if created >= windowStart && f.Action(row).Stays() && !wasStored {
+			if created >= windowStart && f.Action(row).Stays() && counts(at, c, timestamp) {
 				fresh.add(at, f.Rows)
 			}
 		})

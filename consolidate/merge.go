@@ -76,10 +76,15 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	out := merged{memory: m, deltas: slices.DeleteFunc(slices.Clone(deltas), func(d lake.Entry) bool { return in.vanished[d.Name] })}
 	out.Deltas, out.DeltaRows, out.Rounded = int64(len(in.deltas)), in.rows, in.rounded
 
+	compressed, err := findCompression(ctx, e, in, m, opts)
+	if err != nil {
+		return merged{}, err
+	}
+
 	// Step 2: in a rebuild, choose the rows that are replaced.
 	var reset *rebuild
 	if opts.Rebuild {
-		if reset, err = planRebuild(ctx, e, in, deltas, m, opts, now, hints, &out.Result); err != nil {
+		if reset, err = planRebuild(ctx, e, in, deltas, m, compressed, opts, now, hints, &out.Result); err != nil {
 			return merged{}, err
 		}
 	} else {
@@ -98,21 +103,20 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 
-	undone, err := undoRecentPurges(ctx, e, in, m, opts.Backdated)
-	if err != nil {
+	if err := undoRecentPurges(ctx, e, in, m, compressed); err != nil {
 		return merged{}, err
 	}
-	out.DeltaRows += undone
 
 	// Steps 3 and 4: find the stored versions of each key, and pick its winner.
 	files := newSources(e.stored, in.files)
 	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
-	decided, err := resolve(ctx, e, files, in, m, reset, compressedCompanies(in, opts.Backdated))
+	decided, err := resolve(ctx, e, files, in, m, reset, compressed)
 	if err != nil {
 		return merged{}, err
 	}
+	out.DeltaRows += decided.counts.purgesUndone
 	m.learnFromKeys(in)
 	out.Older = in.olderRows()
 	if reset != nil {
@@ -140,7 +144,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, err
 	}
-	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, opts); err != nil {
+	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, compressed, opts); err != nil {
 		return merged{}, err
 	}
 	if err := fillLacking(ctx, j, files, decided); err != nil {

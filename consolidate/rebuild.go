@@ -32,6 +32,8 @@ type rebuild struct {
 	tags, sent map[uint64]bool
 	// keepBefore is the age under which a stored row stays.
 	keepBefore int64
+	// compressed holds the rows that go although they are older.
+	compressed compression
 	// unmatchedRows counts the stored rows that go although their company is unknown.
 	unmatchedRows int64
 	// newestStored holds the highest stored timestamp of each company.
@@ -59,17 +61,14 @@ func (r *rebuild) replaces(c company) *rebuiltCompany {
 
 // planRebuild decides which companies are replaced, and marks their stored rows.
 // It returns nil if the deltas show no reset that has not been followed already.
-func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []lake.Entry, m memory, opts Options, now time.Time, hints *readHints, result *Result) (*rebuild, error) {
+func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []lake.Entry, m memory, compressed compression, opts Options, now time.Time, hints *readHints, result *Result) (*rebuild, error) {
 	for name := range in.vanished {
 		return nil, fmt.Errorf("%s vanished during the rebuild; run it again when the export has finished", name)
 	}
 	if opts.Company != "" && (e.Table.Company == "" || len(e.unmatched) > 0) {
 		return nil, lake.Invalidf("not every row of %s has a %s, so it can only be rebuilt whole", e.Snapshot.Name, rule.CompanyColumn)
 	}
-	r := &rebuild{opts: opts, memory: m, in: in, companies: map[string]*rebuiltCompany{}, tags: map[uint64]bool{}, sent: map[uint64]bool{}, keepBefore: e.window.purgeBefore(now)}
-	if slices.Contains(compressedCompanies(in, opts.Backdated), true) {
-		r.keepBefore = keyindex.SparesNone
-	}
+	r := &rebuild{opts: opts, memory: m, in: in, compressed: compressed, companies: map[string]*rebuiltCompany{}, tags: map[uint64]bool{}, sent: map[uint64]bool{}, keepBefore: e.window.purgeBefore(now)}
 	stored, err := surveyCompanies(ctx, e, r.keepBefore)
 	if err != nil {
 		return nil, err

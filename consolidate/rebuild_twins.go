@@ -39,7 +39,7 @@ type twin struct {
 	age, created int64
 }
 
-// markTwins sets aside the old rows that have a twin.
+// markTwins sets aside the old rows that have a twin, or a summary.
 func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey companySurvey) error {
 	files := newSources(e.stored, r.in.files)
 	keeping := map[uint64]bool{}
@@ -63,11 +63,24 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 	if err != nil || len(keeping) == 0 {
 		return err
 	}
-	setAside := func(old twin) {
-		if f := files.at(old.at); !f.Incoming && f.Action(old.at.row).Stays() {
-			r.companies[files.companyOf(old).key].kept--
+	setAsideAt := func(at place, of company) {
+		if f := files.at(at); !f.Incoming && f.Action(at.row).Stays() {
+			r.companies[of.key].kept--
 		}
-		files.set(old.at, rewrite.AsRebuilt)
+		files.set(at, rewrite.AsRebuilt)
+	}
+	setAside := func(old twin) { setAsideAt(old.at, files.companyOf(old)) }
+	for source := range r.compressed.rows {
+		f := files.all[source]
+		err := scanCompaniesBy(ctx, e, f, nil, func(row uint32, c *company, _, _ int64) {
+			at := place{source, row}
+			if r.compressed.rows.has(at) && r.replaces(*c) != nil && (!f.Incoming || files.early.has(at)) {
+				setAsideAt(at, *c)
+			}
+		})
+		if err != nil {
+			return err
+		}
 	}
 	if e.Table.Company != "" && slices.ContainsFunc(slices.Collect(maps.Keys(keeping)), func(tag uint64) bool { return !r.sent[tag] }) {
 		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: r.tags, sent: r.sent, accepts: func(old, _ twin) bool { return old.kept }}

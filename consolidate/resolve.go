@@ -38,6 +38,8 @@ type keyCounts struct {
 	alreadyStored, deletedSince, oldVersions int64
 	// archivedChanged counts the archived rows that were updated or deleted.
 	archivedChanged int64
+	// purgesUndone counts the deletions of earlier runs that a date compression has made apply.
+	purgesUndone int64
 	// destroyed and blanked count rows, not keys.
 	destroyed, blanked int64
 }
@@ -80,8 +82,7 @@ type resolver struct {
 	lookalikes lookalikes
 	// rereadsPurges is the answer of mayRereadPurges.
 	rereadsPurges bool
-	// compressed is the answer of compressedCompanies.
-	compressed []bool
+	compressed    compression
 }
 
 func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
@@ -96,8 +97,8 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 }
 
 // resolve gives each row that has a version its action. reset is nil unless
-// companies are being rebuilt. compressed is the answer of compressedCompanies.
-func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, compressed []bool) (*decisions, error) {
+// companies are being rebuilt.
+func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, compressed compression) (*decisions, error) {
 	defer in.versions.Free()
 	r := newResolver(e, files, in)
 	r.compressed = compressed
@@ -307,7 +308,10 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 		if v.isRow() {
 			continue
 		}
-		if v.origin == fromDeletion && r.compressed[v.company] {
+		if v.origin == fromDeletion && r.compressed.covers(h[i:]) {
+			if v.age == keyindex.SparesAll {
+				r.counts.purgesUndone++
+			}
 			v.age = keyindex.SparesNone
 		}
 		for dated < len(h) && (dated < i || !h[dated].Value.isRow() || h[dated].Value.age == unknownAge) {

@@ -179,9 +179,9 @@ func TestDateCompressionDoublesNoTotal(t *testing.T) {
 	}
 }
 
-func TestLatePostingBesideThePurgeOfEarlierYearsStopsNothing(t *testing.T) {
+func TestLatePostingBesideThePurgeOfEarlierDaysStopsNothing(t *testing.T) {
 	t.Parallel()
-	purged, late := entry(1, "2018-01-01"), with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	purged, late := entry(1, "2022-02-28"), with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
 	b := newBooks(t, entries(), []row{purged})
 	c := b.clock()
 	b.export("a.csv", b.Deletion(purged), late)
@@ -199,6 +199,54 @@ func TestRebuildAfterADateCompressionDoublesNoTotal(t *testing.T) {
 	b.export("reset.csv", rows[0], rows[1], summary)
 	b.consolidate(b.answering(c.after(0, rebuilding()), "North=summaries"))
 	b.want(rows[0], rows[1], summary)
+}
+
+func TestDateCompressionUndoesNoPurgeOfEarlierYears(t *testing.T) {
+	t.Parallel()
+	purged, details := series(1, 2, "2016-03-01"), series(3, 5, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), purged, details)
+	c := b.clock()
+	b.export("a.csv", b.Deletion(purged[0]), b.Deletion(details[0]))
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}}))
+	b.export("b.csv", summary, b.Deletion(purged[1]), b.Deletion(details[1]), b.Deletion(details[2]))
+	wantCounts(t, b.consolidate(b.answering(c.after(0, Options{}), "North=summaries")), counts{inserted: 1, deleted: 3, purged: 1})
+	b.want(append(purged, summary)...)
+
+	// The rest of the export shows that the earlier years were compressed too.
+	earlier := with(entry(51, "2016-01-01"), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b.export("c.csv", earlier)
+	b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
+	b.want(summary, earlier)
+}
+
+func TestSlowExportOfADateCompressionDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	details := series(1, 2, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), details)
+	c := b.clock()
+	b.export("a.csv", summary)
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}}))
+	c.after(2*day, Options{})
+	for i, file := range []string{"b.csv", "c.csv"} {
+		b.export(file, b.Deletion(details[i]))
+		b.consolidate(b.answering(c.after(time.Hour, Options{}), "North=summaries"))
+	}
+	b.want(summary)
+}
+
+func TestRebuildAfterADateCompressionKeepsOtherPurgedRows(t *testing.T) {
+	t.Parallel()
+	purged, rows, others := entry(1, "2016-03-01"), series(2, 5, oldDay), each(series(1, 4, oldDay), south)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), append(slices.Clone(rows), purged), others)
+	c := b.clock()
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}}))
+	b.export("north.csv", rows[0], rows[1], summary)
+	b.export("south.csv", others[:3]...)
+	b.consolidate(b.answering(c.after(0, rebuilding()), "North=summaries"))
+	b.want(append(others, purged, rows[0], rows[1], summary)...)
 }
 
 func TestAnswersAreParsed(t *testing.T) {
