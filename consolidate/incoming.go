@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
@@ -43,6 +44,8 @@ type delta struct {
 	early  bool
 	header *header
 	rows   int64
+	// delivered is the $DeliveredDateTime of its first row, or the zero time.
+	delivered time.Time
 	// predating holds the companies whose rows were passed over, because a rebuild
 	// has replaced them.
 	predating map[string]bool

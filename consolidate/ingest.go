@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/lakearchive/lakearchive/consolidate/deltacsv"
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -26,6 +27,8 @@ type parsedRows struct {
 	// then, and span says where they can be read again.
 	repeats bool
 	span    deltacsv.Span
+	// delivered is the $DeliveredDateTime of the first row, if it has one.
+	delivered time.Time
 	*keyedRows
 }
 
@@ -165,6 +168,9 @@ func (t *intake) versionsOf(b *deltacsv.Batch, d *delta) (parsedRows, error) {
 	}
 	rows := parsedRows{Batch: b, delta: d, keyedRows: t.spare.Get().(*keyedRows)}
 	rows.versions = slices.Grow(rows.versions[:0], b.Rows)[:b.Rows]
+	if deliveries != nil && b.Rows > 0 && !deliveries.IsNull(0) {
+		rows.delivered = h.fields[h.deliveredAt].Type.Time(deliveries.Bytes(0))
+	}
 	rows.keys.Read(ids, companies)
 	numbers := companyNumbers{all: t.in.companies, names: companies}
 	rows.repeats = true
@@ -236,6 +242,7 @@ func (c *companyNumbers) of(row int) (_ uint16, err error) {
 // add counts the rows, and gives them their places in the file that is filling.
 func (t *intake) add(ctx context.Context, rows parsedRows) error {
 	d := rows.delta
+	d.delivered = cmp.Or(d.delivered, rows.delivered)
 	if f := t.filling; len(f.batches) > 0 && f.batches[0].delta.early != d.early {
 		if err := t.flush(ctx, true); err != nil {
 			return err

@@ -207,7 +207,10 @@ func (m memory) predatesRebuild(d *delta, company string) bool {
 	if part, known := d.before.Companies[company]; known {
 		return part.Kind.predatesRebuild()
 	}
-	return d.Modified.Before(m.Companies[company].Reset)
+	// A copy changes a file's time. The time in its rows stays, but is by the source's clock.
+	const clockSkew = 15 * time.Minute
+	reset := m.Companies[company].Reset
+	return d.Modified.Before(reset) || !d.delivered.IsZero() && d.delivered.Add(clockSkew).Before(reset)
 }
 
 // learn records the deltas that have been read, in order of export, and judges

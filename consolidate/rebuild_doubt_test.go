@@ -88,6 +88,27 @@ func TestResetWithHigherTimestampsIsToldFromEarlierDeltas(t *testing.T) {
 	b.want(moved...)
 }
 
+func TestDeltaThatIsCopiedBackAfterTheRebuildIsKnownByItsDeliveryTime(t *testing.T) {
+	t.Parallel()
+	const delivered = "$DeliveredDateTime"
+	rows := series(1, 3, newDay)
+	b := newBooks(t, entries(fixtures.Column{Name: delivered, Type: fixtures.DateTime}), rows)
+	c := b.clock()
+	now := func(r row) row { return with(r, delivered, c.now.Format(time.RFC3339)) }
+	lost := each([]row{newer(rows[0]), entry(107, newDay)}, now)
+	c.now = c.now.Add(time.Hour)
+	want := each(rows, now)
+	b.export("reset.csv", want...)
+	b.consolidate(c.after(time.Hour, rebuilding()))
+
+	posted := now(entry(4, newDay))
+	b.export("copied.csv", lost...)
+	b.export("later.csv", posted)
+	wantNote(t, b.consolidate(c.after(0, Options{})), "copied.csv was written before the reset")
+	b.want(append(want, posted)...)
+	b.wantWaiting("copied.csv")
+}
+
 func TestTouchedDeltaIsStillFromBeforeTheReset(t *testing.T) {
 	t.Parallel()
 	const delivered = "$DeliveredDateTime"
