@@ -74,7 +74,7 @@ func markLeftovers(ctx context.Context, e *storedEntity, files sources, m memory
 		return nil
 	}
 	before := rebuiltRows(e.stored)
-	if err := markRekeyedLeftovers(ctx, e, files, decided); err != nil {
+	if err := markRekeyedLeftovers(ctx, e, files, decided, result); err != nil {
 		return err
 	}
 	if err := markRenamedLeftovers(ctx, e, files, m, decided); err != nil {
@@ -117,22 +117,38 @@ func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, m
 	return err
 }
 
-// markRekeyedLeftovers deals with a primary key that has got another systemId.
-func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, decided *decisions) error {
-	if len(e.Table.Definition.PrimaryKey()) == 0 {
-		return nil
-	}
+// markRekeyedLeftovers deals with a row that has got another systemId. It is known by its
+// primary key or, if none is marked, by all its values.
+func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, decided *decisions, result *Result) error {
 	late, err := restOfExport(ctx, e, files, decided, func(company string) time.Time { return e.rebuilt[company].Rebuilt })
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	rows, err := sortTwins(ctx, e, files, nil, inCompany(e.Table.Definition.PrimaryKey()))
+	if len(late) > 0 {
+		result.note("some new rows were created before the last rebuild; unless they are the rest of its export, "+
+			"a delta from before the reset may have been copied back; if so, %s", rebuildAdvice)
+	}
+	columns := e.Table.Definition.PrimaryKey()
+	byValues := len(columns) == 0
+	if byValues {
+		columns = e.ownColumns()
+	}
+	if len(columns) == 0 {
+		return nil
+	}
+	rows, err := sortTwins(ctx, e, files, nil, inCompany(columns))
 	if err != nil {
 		return err
 	}
 	defer rows.Free()
 	givesWay := func(old, other twin) bool {
 		return old.kept && (late.has(other.at) || e.putBack.has(old.at) && !e.putBack.has(other.at))
+	}
+	isSame := func(old, other twin, open openQuestions) bool {
+		if byValues && !e.putBack.has(old.at) {
+			return e.isCalledSame(files, other, open) // the rebuild may have loaded it, as the first of two equal lines
+		}
+		return e.isSameRow(files, old, other, open)
 	}
 	going, open, unexplained := rowSet{}, openQuestions{}, int64(0)
 	err = eachGroup(ctx, rows, 2, func(group []twin) {
@@ -142,7 +158,7 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 		switch old, other := group[0], group[1]; {
 		case len(group) > 2 || !givesWay(old, other):
 			unexplained += int64(len(group))
-		case e.isSameRow(files, old, other, open):
+		case isSame(old, other, open):
 			going.add(old.at, files.at(old.at).Rows)
 		}
 	})

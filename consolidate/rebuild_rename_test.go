@@ -201,6 +201,31 @@ func TestRebuildAsksWhetherANumberWasUsedAgain(t *testing.T) {
 	}
 }
 
+func TestRestOfAMigrationDoublesNoRowWithoutAPrimaryKey(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	moved := each(rows, upgradedAndRekeyed)
+	b := newBooks(t, withoutPrimaryKey(entries()), rows)
+	c := b.clock()
+	b.export("a.csv", moved[:3]...)
+	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now, Window: &Window{Months: 12}}))
+	b.export("b.csv", moved[3])
+	wantNote(t, b.consolidate(b.answering(c.after(0, Options{}), "North=same")), "created before the last rebuild")
+	b.want(moved...)
+}
+
+func TestMigrationThatAddsAColumnDoublesNoRowWithoutAPrimaryKey(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, oldDay)
+	moved := each(rows, func(r row) row { return with(upgradedAndRekeyed(r), "Area-50", "East") })
+	b := newBooks(t, withoutPrimaryKey(entries()), rows)
+	c := b.clock()
+	b.redefine(withoutPrimaryKey(entries(fixtures.Column{Name: "Area-50", Type: fixtures.Text})))
+	b.export("a.csv", moved...)
+	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now, Window: &Window{Months: 12}}))
+	b.want(moved...)
+}
+
 func TestFileThatIsPutBackAfterTwoRenamesDoublesNoRow(t *testing.T) {
 	t.Parallel()
 	north, east := series(1, 3, oldDay), named("East", series(4, 6, oldDay))

@@ -101,9 +101,11 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 // are the same. Unless they were created together, the source may have used a purged row's
 // number again, and the user must say it. A question without an answer is counted in open.
 func (e *storedEntity) isSameRow(files sources, old, other twin, open openQuestions) bool {
-	if old.created == other.created {
-		return true
-	}
+	return old.created == other.created || e.isCalledSame(files, other, open)
+}
+
+// isCalledSame returns the user's answer about a row's company, or counts the question in open.
+func (e *storedEntity) isCalledSame(files sources, other twin, open openQuestions) bool {
 	isSame, given := e.lookalikes.about(files.companyOf(other))
 	if !given {
 		open[files.companyOf(other).name]++
@@ -116,7 +118,7 @@ func (e *storedEntity) askAboutRekeyed(open openQuestions) error {
 		return nil
 	}
 	name, others := open.first()
-	return fmt.Errorf("%d old rows%s have the primary key or the values of rows with another systemId and SystemCreatedAt; "+
+	return fmt.Errorf("%d old rows%s have the primary key or the values of rows with another systemId; "+
 		"if they are the same rows, as after a migration, run the command again with --entity %s %s to keep only the new ones; "+
 		"if the source has used the numbers of purged rows again, give %s instead%s",
 		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
@@ -156,7 +158,7 @@ func eachAlikeUnderAnyID(ctx context.Context, e *storedEntity, files sources, co
 			return err
 		}
 	}
-	_, err := eachAlike(ctx, e, files, companies, likeness{columns: ownColumnsOf(e.Table), withinCompany: withinCompany, allValues: true}, visit)
+	_, err := eachAlike(ctx, e, files, companies, likeness{columns: e.ownColumns(), withinCompany: withinCompany, allValues: true}, visit)
 	return err
 }
 
@@ -187,8 +189,11 @@ func haveOneID(rows []twin) bool {
 	return len(rows) > 0 && !slices.ContainsFunc(rows, func(t twin) bool { return t.id != rows[0].id })
 }
 
-// ownColumnsOf returns the columns of the definition that the exporter has not added.
-func ownColumnsOf(t *rewrite.Table) (names []string) {
+// ownColumns returns the columns in which an old row has the values that the source has. It
+// leaves out those that the exporter has added and, unless no other remains, those that are
+// new or have erased values.
+func (e *storedEntity) ownColumns() (names []string) {
+	t := e.Table
 	isSystem := map[string]bool{}
 	for _, column := range manifest.SystemColumns() {
 		if a, present := t.Definition.System(column); present {
@@ -200,7 +205,15 @@ func ownColumnsOf(t *rewrite.Table) (names []string) {
 			names = append(names, a.Name)
 		}
 	}
-	return names
+	erased := slices.Concat(e.Snapshot.State.Blanked...)
+	intact := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		place, _ := t.Index(name)
+		return !t.Columns[place].Stored || slices.ContainsFunc(erased, func(column string) bool { return rewrite.HoldsValuesOf(name, column) })
+	})
+	if len(intact) == 0 {
+		return names
+	}
+	return intact
 }
 
 // likeness says what twins share: the values of columns, or else their systemId.

@@ -99,6 +99,42 @@ func TestDestroyedRowsStayOutUnderAnyKey(t *testing.T) {
 	}
 }
 
+// unmarked returns a lake whose definition marks no primary key.
+func unmarked(t *testing.T, rows []row) (*laketest.Memory, fixtures.Entity) {
+	t.Helper()
+	st, e := exported(t, rows), table()
+	e.Columns[0].PrimaryKey = false
+	must(t, e.WriteDefinition(t.Context(), st))
+	return st, e
+}
+
+// rekeyed returns rows as a new database has them that keeps their SystemCreatedAt.
+func rekeyed(rows []row) (moved []row) {
+	for i, r := range migrated("A", rows...) {
+		moved = append(moved, with(r, fixtures.CreatedAt, rows[i][fixtures.CreatedAt]))
+	}
+	return moved
+}
+
+func TestErasedRowsStayOutWhenAMigrationMarksThePrimaryKey(t *testing.T) {
+	st, _ := unmarked(t, entries(1, 8))
+	_, err := eraseCustomer(t.Context(), st)
+	must(t, err)
+	must(t, table().WriteDefinition(t.Context(), st))
+	exportAndAnswer(t, st, "North=same", rekeyed(entries(1, 8))...)
+	wantNowhere(t, st, secret)
+}
+
+func TestRebuildDoublesNoBlankedRowOfATableWithoutAPrimaryKey(t *testing.T) {
+	st, _ := unmarked(t, entries(1, 8))
+	_, err := eraseCustomer(t.Context(), st, person)
+	must(t, err)
+	opts := consolidate.Options{Rebuild: true, Since: time.Now().Add(-time.Minute), Window: &consolidate.Window{Days: 90}}
+	opts.Lookalikes = consolidate.Answers{"": true}
+	exportWith(t, st, opts, rekeyed(entries(1, 8))...)
+	wantStored(t, st, blanked(rekeyed(entries(1, 8))))
+}
+
 func TestAnotherCompanyPostsTheNumberOfAnErasedRowWithoutAStop(t *testing.T) {
 	south := migrated("A", inCompany("South", entries(1, 7)...)...)
 	st := exported(t, append(entries(1, 8), south[:6]...))

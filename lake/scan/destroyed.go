@@ -53,6 +53,7 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	for _, columns := range erasedBy {
 		likenesses = append(likenesses, Likeness{Columns: columns}, Likeness{Columns: columns, Timestamp: true})
 	}
+	namings := s.namings()
 	sought, err := SortRows(ctx, s, space, func(items []spill.Item[soughtKey], at Place, row *KeyedRow) ([]spill.Item[soughtKey], error) {
 		seek := func(key keyindex.Key, whole, half Match) {
 			if suspects.MayHold(key.Hi) {
@@ -60,12 +61,9 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 			}
 		}
 		seek(row.Key, SameRow, noMatch)
-		for _, columns := range erasedBy {
-			resemblance, err := row.Resemblance(ctx, columns)
-			if err != nil {
-				return nil, err
-			}
-			seek(resemblance, SameNumber, SameNumberElsewhere)
+		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key) { seek(key, SameNumber, SameNumberElsewhere) })
+		if err != nil {
+			return nil, err
 		}
 		if !suspects.MayHold(row.inAnyCompany().Hi) {
 			return items, nil
@@ -97,16 +95,37 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	})
 }
 
+// namings returns what [Source.NamingColumns] may have been when a row was destroyed. Only
+// newer exporters mark the primary key.
+func (s Source) namings() [][]string {
+	if key := s.Definition.PrimaryKey(); len(key) > 0 && s.createdColumn() != nil {
+		return [][]string{key, s.createdColumn()}
+	}
+	return [][]string{s.NamingColumns()}
+}
+
+// eachResemblance calls fn with each resemblance under which a row may have been destroyed.
+func eachResemblance(ctx context.Context, row *KeyedRow, namings, erasedBy [][]string, fn func(keyindex.Key)) error {
+	for _, naming := range namings {
+		for _, columns := range erasedBy {
+			resemblance, err := row.resemblanceBy(ctx, naming, columns)
+			if err != nil {
+				return err
+			}
+			fn(resemblance)
+		}
+	}
+	return nil
+}
+
 // suspects returns the hashes of the rows' keys, aliases and resemblances under which
 // something has been destroyed, or nil if there is none.
 func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *keyindex.Destroyed, erasedBy [][]string) (suspects keyindex.Filter, err error) {
+	namings := s.namings()
 	hashes, err := SortRows(ctx, s, space, func(items []spill.Item[byte], _ Place, row *KeyedRow) ([]spill.Item[byte], error) {
-		for _, columns := range erasedBy {
-			resemblance, err := row.Resemblance(ctx, columns)
-			if err != nil {
-				return nil, err
-			}
-			items = append(items, spill.Item[byte]{Hash: resemblance.Hi})
+		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key) { items = append(items, spill.Item[byte]{Hash: key.Hi}) })
+		if err != nil {
+			return nil, err
 		}
 		return append(items, spill.Item[byte]{Hash: row.Key.Hi}, spill.Item[byte]{Hash: row.inAnyCompany().Hi}), nil
 	})

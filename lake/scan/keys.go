@@ -86,8 +86,16 @@ func (s Source) Keys(ctx context.Context, f *columnar.File, fn func([]KeyedRow) 
 // NamingColumns returns the columns by which a row is known under another systemId: the
 // primary key, or SystemCreatedAt if the definition marks none.
 func (s Source) NamingColumns() []string {
-	if key := s.Definition.PrimaryKey(); len(key) > 0 || s.Definition == nil {
+	if key := s.Definition.PrimaryKey(); len(key) > 0 {
 		return key
+	}
+	return s.createdColumn()
+}
+
+// createdColumn returns the name of SystemCreatedAt, if there is such a column.
+func (s Source) createdColumn() []string {
+	if s.Definition == nil {
+		return nil
 	}
 	if created, present := s.Definition.System(manifest.CreatedAt); present {
 		return []string{created.Name}
@@ -99,8 +107,12 @@ func (s Source) NamingColumns() []string {
 // [Source.NamingColumns] and in columns, whatever their systemId and company. Its Lo is the
 // company's tag. It is stored in the lake, so this function must never change.
 func (r *KeyedRow) Resemblance(ctx context.Context, columns []string) (keyindex.Key, error) {
+	return r.resemblanceBy(ctx, r.naming, columns)
+}
+
+func (r *KeyedRow) resemblanceBy(ctx context.Context, naming, columns []string) (keyindex.Key, error) {
 	var memory [64]byte
-	text, err := r.appendValues(ctx, memory[:0], r.naming)
+	text, err := r.appendValues(ctx, memory[:0], naming)
 	if err == nil {
 		text, err = r.appendValues(ctx, text, columns)
 	}
