@@ -53,6 +53,16 @@ type delta struct {
 	shares []companyShare
 }
 
+// begun returns a time by which the exporter had begun the delta. A copy changes the file's
+// time. The time in its rows stays, but is by the source's clock.
+func (d *delta) begun() time.Time {
+	const clockSkew = 15 * time.Minute
+	if latest := d.delivered.Add(clockSkew); !d.delivered.IsZero() && latest.Before(d.Modified) {
+		return latest
+	}
+	return d.Modified
+}
+
 // companyShare counts what one delta has of one company.
 type companyShare struct {
 	present bool

@@ -207,10 +207,7 @@ func (m memory) predatesRebuild(d *delta, company string) bool {
 	if part, known := d.before.Companies[company]; known {
 		return part.Kind.predatesRebuild()
 	}
-	// A copy changes a file's time. The time in its rows stays, but is by the source's clock.
-	const clockSkew = 15 * time.Minute
-	reset := m.Companies[company].Reset
-	return d.Modified.Before(reset) || !d.delivered.IsZero() && d.delivered.Add(clockSkew).Before(reset)
+	return d.begun().Before(m.Companies[company].Reset)
 }
 
 // learn records the deltas that have been read, in order of export, and judges

@@ -109,7 +109,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		r.tags[c.tag] = r.replaces(c) != nil
 		r.sent[c.tag] = slices.ContainsFunc(in.deltas, func(d *delta) bool { return !d.early && d.share(uint16(number)).rows > 0 })
 	}
-	evidence.recordRebuild(chosen, e.Snapshot.State.Epoch, now)
+	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)
 	if err := r.markStored(ctx, e, stored); err != nil {
 		return nil, err
 	}

@@ -98,10 +98,12 @@ func TestDeltaThatIsCopiedBackAfterTheRebuildIsKnownByItsDeliveryTime(t *testing
 	lost := each([]row{newer(rows[0]), entry(107, newDay)}, now)
 	c.now = c.now.Add(time.Hour)
 	want := each(rows, now)
+	c.now = c.now.Add(time.Hour)
+	posted := now(entry(4, newDay))
+	c.now = c.now.Add(day) // the reset's delta is a copy too
 	b.export("reset.csv", want...)
 	b.consolidate(c.after(time.Hour, rebuilding()))
 
-	posted := now(entry(4, newDay))
 	b.export("copied.csv", lost...)
 	b.export("later.csv", posted)
 	wantNote(t, b.consolidate(c.after(0, Options{})), "copied.csv was written before the reset")

@@ -328,7 +328,11 @@ func (ev resetEvidence) deltasOf(company string, merged map[string]bool) (before
 func exactTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // recordRebuild notes in the memory that the chosen companies begin anew.
-func (ev resetEvidence) recordRebuild(chosen map[string]rebuiltCompany, run int64, now time.Time) {
+func (ev resetEvidence) recordRebuild(in *incoming, chosen map[string]rebuiltCompany, run int64, now time.Time) {
+	begun := map[string]time.Time{}
+	for _, d := range in.deltas {
+		begun[d.Name] = d.begun()
+	}
 	for company, c := range chosen {
 		known := companyRecord{Name: c.name, RebuiltBy: run, Rebuilt: ev.opts.Since, Dropped: c.dropped}
 		known.Shrunk = ev.opts.AllowShrink && ev.opts.Company != "" && !c.dropped
@@ -347,7 +351,7 @@ func (ev resetEvidence) recordRebuild(chosen map[string]rebuiltCompany, run int6
 				continue
 			default:
 				part.Kind, known.Newest, known.Rebuilt = loaded, max(known.Newest, part.High), e.Modified
-				known.Reset = cmp.Or(known.Reset, e.Modified)
+				known.Reset = cmp.Or(known.Reset, begun[e.Name], e.Modified)
 			}
 			parts := map[string]companyInDelta{}
 			maps.Copy(parts, record.Companies)
