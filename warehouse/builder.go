@@ -58,7 +58,7 @@ func counterpart(t, other *conn.Table, column conn.Column) conn.Column {
 
 // retired is true of the rows that the account counts.
 func (a *archiveTable) retired(q conn.Syntax) string {
-	if a.object.Kind == books.KindPeriod {
+	if a.object.Kind != books.KindCopy {
 		return conn.Always
 	}
 	return q.Alias(a.Table) + "." + q.Quote(sealColumn) + " IS NOT NULL"

@@ -25,7 +25,7 @@ func (f *family) linksFrom(parent int) []link {
 
 // readEntity opens, only to read it, the entity of a table that the job has not locked.
 func (j *job) readEntity(ctx context.Context, table Name) (*offload.Entity, error) {
-	lake, err := j.warehouse.Lake()
+	lake, err := j.lake()
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (r *round) refuseOtherChildrenAlong(ctx context.Context, l link) (err error
 	if err != nil {
 		return err
 	}
-	return j.askAbout(ctx, orphans, children.Entity, l.inLake())
+	return j.askAbout(ctx, orphans, j.account.lakeObject(l.From), l.inLake())
 }
 
 func (a *lakeArchive) linkEnd() offload.LinkEnd {
@@ -78,7 +78,7 @@ func (a *lakeArchive) linkEnd() offload.LinkEnd {
 }
 
 // askAbout fails with the question whose children these are, unless the user has answered it.
-func (j *job) askAbout(ctx context.Context, found []offload.Orphans, children *offload.Entity, l offload.Link) error {
+func (j *job) askAbout(ctx context.Context, found []offload.Orphans, children books.Object, l offload.Link) error {
 	for _, orphans := range found {
 		answer := j.books.AreOwnChildren(orphans.ID)
 		var given books.Given
@@ -92,80 +92,38 @@ func (j *job) askAbout(ctx context.Context, found []offload.Orphans, children *o
 		if given.IsYes() {
 			continue
 		}
-		parent, why := orphans.Parent, "which was expired or erased"
-		if orphans.Parents > 1 {
-			parent += fmt.Sprintf(" (and of %d more)", orphans.Parents-1)
-		}
-		if !orphans.KeyIsKnown {
-			why = "since rows are gone whose keys the lake has not kept"
-		}
-		return fmt.Errorf("entity %s of the lake may hold children of an earlier %s, %s, and they would pass for those of the present one; "+
-			"erase or expire the children of rows that are gone, by their (%s), or give the present row another key; "+
-			"if instead they all belong to the present rows, run this in the source:%s",
-			children.Name, parent, why, strings.Join(l.Columns, ", "), conn.Offer(answer.GiveYes()...))
+		return fmt.Errorf("%s; if instead they all belong to the present rows, run this in the source:%s",
+			describeOrphans(orphans, children, l), conn.Offer(answer.GiveYes()...))
 	}
 	return nil
 }
 
-// lostParents is an entity that has lost rows, with the name of its table.
-type lostParents struct {
-	*offload.Entity
-	table Name
-}
-
-// findLostParents looks among the entities of all the source's tables, since any rule may have offloaded a member's parents.
-func (l *lakeRestorer) findLostParents(ctx context.Context) (lost []lostParents, err error) {
-	entries := list.Filter(l.job.account.entries, func(e books.Entry) bool { return e.Kind == books.KindLake })
-	for _, table := range list.Distinct(list.Map(entries, func(e books.Entry) Name { return e.Table })) {
-		// In a tree, a child comes back only with the parent that it left with.
-		if f := l.job.plan.family; indexOf(f.members, table) != outside && !f.rowsOverlap() {
-			continue
-		}
-		parents, err := l.job.readEntity(ctx, table)
-		if err != nil {
-			return nil, err
-		}
-		if parents.HasLostRows() {
-			lost = append(lost, lostParents{parents, table})
-		}
+// describeOrphans says why some children in an archive are in doubt, and how to keep them from the present row.
+func describeOrphans(orphans offload.Orphans, children books.Object, l offload.Link) string {
+	parent, why, columns := orphans.Parent, "which was expired or erased", strings.Join(l.Columns, ", ")
+	if orphans.Parents > 1 {
+		parent += fmt.Sprintf(" (and of %d more)", orphans.Parents-1)
 	}
-	return lost, nil
-}
-
-// refuseOrphans fails if fetched rows point at a live row that may only have taken the key of their parent.
-// Chosen is true of the rows of the root that are to go back.
-func (l *lakeRestorer) refuseOrphans(ctx context.Context, fetched []*conn.Table, chosen string) error {
-	c, f := l.job.plan.conn, l.job.plan.family
-	for _, parents := range l.lostParents {
-		live, err := c.Catalog.Lookup(ctx, parents.table)
-		if err != nil {
-			return err
-		}
-		for _, link := range parents.Links() {
-			member := indexOf(f.members, link.Child)
-			if member == outside || live == nil || !hasColumns(live, link.Referenced) || !hasColumns(fetched[member], link.Columns) {
-				continue
-			}
-			where := hasMatch(c.SQL, fetched[member], link.Columns, live, link.Referenced)
-			if member == 0 && !f.rowsOverlap() {
-				where = conn.And(chosen, where)
-			}
-			orphans, err := parents.OrphansAmong(ctx, link, exportOf(ctx, c, fetched[member], link.Columns, where))
-			if err != nil {
-				return err
-			}
-			if err := l.job.askAbout(ctx, orphans, l.archives[member].Entity, link); err != nil {
-				return err
-			}
-		}
+	way := fmt.Sprintf("erase or expire the children of rows that are gone, by their (%s), or give the present row another key", columns)
+	if children.Kind != books.KindLake {
+		way = fmt.Sprintf("leave them out with --where, or delete the children of rows that are gone, by their (%s), "+
+			"and accept that with sql verify --accept-loss REASON", columns)
 	}
-	return nil
+	if orphans.RetiredTo != "" {
+		why, way = "which is in "+orphans.RetiredTo, "leave them out with --where, or give the present row another key and restore the earlier one first"
+	} else if !orphans.KeyIsKnown {
+		why = "since rows are gone whose keys the lake has not kept"
+	}
+	return fmt.Sprintf("%s may hold children of an earlier %s, %s, and they would pass for those of the present one; %s", placeOf(children), parent, why, way)
 }
 
 func hasColumns(table *conn.Table, names []string) bool { return len(table.Pick(names)) == len(names) }
 
-// exportOf returns what exports some columns of the rows of a table that meet a condition.
-func exportOf(ctx context.Context, c *conn.Conn, table *conn.Table, columns []string, where string) func(io.Writer) error {
-	rows := conn.RowSet{Conn: c, Columns: table.Pick(columns), From: c.SQL.Inline(c.SQL.Where(table, where))}
+// rowsOf returns some columns of the rows of a table that meet a condition, ready to be exported.
+func rowsOf(c *conn.Conn, table *conn.Table, columns []string, where string) conn.RowSet {
+	return conn.RowSet{Conn: c, Columns: table.Pick(columns), From: c.SQL.Inline(c.SQL.Where(table, where))}
+}
+
+func exporter(ctx context.Context, rows conn.RowSet) func(io.Writer) error {
 	return func(w io.Writer) error { return export(ctx, rows, w) }
 }

@@ -43,13 +43,17 @@ func rowsInLake(table Name) string {
 	return fmt.Sprintf("the rows of %s that are offloaded to the lake", table)
 }
 
-// openLake reads the entities of some tables, which the job has locked, and
-// settles what a killed run left in transfer. A source without an id gets newID.
-func (j *job) openLake(ctx context.Context, tables []Name, command, newID string) ([]*lakeArchive, error) {
+func (j *job) lake() (*offload.Lake, error) {
 	if j.warehouse.Lake == nil {
 		return nil, errors.New("offloaded rows are kept in a lake, and none is named")
 	}
-	lake, err := j.warehouse.Lake()
+	return j.warehouse.Lake()
+}
+
+// openLake reads the entities of some tables, which the job has locked, and
+// settles what a killed run left in transfer. A source without an id gets newID.
+func (j *job) openLake(ctx context.Context, tables []Name, command, newID string) ([]*lakeArchive, error) {
+	lake, err := j.lake()
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,7 @@ type lakeRestorer struct {
 	*restorer
 	archives []*lakeArchive
 	// fetches counts the temporary tables so far.
-	fetches     int
-	lostParents []lostParents
+	fetches int
 }
 
 func (r *restorer) fromLake(ctx context.Context) error {
@@ -49,9 +48,6 @@ func (r *restorer) fromLake(ctx context.Context) error {
 			return err
 		}
 		if err := l.refuseOthersInLake(ctx); err != nil {
-			return err
-		}
-		if l.lostParents, err = l.findLostParents(ctx); err != nil {
 			return err
 		}
 	}
@@ -103,7 +99,11 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 		tables = append(tables, child)
 	}
 	if rows > 0 && !j.warehouse.DryRun {
-		if err := l.refuseOrphans(ctx, tables, k.filter); err != nil {
+		set := restoreSet{filter: k.filter}
+		for member, table := range tables {
+			set.archives = append(set.archives, []*archiveTable{{Table: table, object: l.archives[member].object}})
+		}
+		if err := l.refuseOtherParents(ctx, j.plan.family.chosenIn(c, set)); err != nil {
 			return err
 		}
 		if err := l.refuseLateChildren(ctx, tables, k.filter); err != nil {

@@ -94,9 +94,6 @@ func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
 	if err := r.checkContent(ctx, c, a.tables); err != nil {
 		return err
 	}
-	if err := r.reopenLive(ctx); err != nil {
-		return err
-	}
 	set := restoreSet{
 		family:   p.family.forRestore(list.Map(a.tables, func(t *archiveTable) *conn.Table { return t.Table })),
 		archives: list.Map(a.tables, func(t *archiveTable) []*archiveTable { return []*archiveTable{t} }),
@@ -110,6 +107,12 @@ func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
 			return child.retired(c.SQL)
 		}
 		return conn.And(child.retired(c.SQL), r.ownCopies(l.child, child))
+	}
+	if err := r.refuseOtherParents(ctx, p.family.chosenIn(c, set)); err != nil {
+		return err
+	}
+	if err := r.reopenLive(ctx); err != nil {
+		return err
 	}
 	return r.restoreRows(ctx, set)
 }

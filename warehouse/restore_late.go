@@ -68,7 +68,7 @@ func (l *lakeRestorer) refuseLateChildren(ctx context.Context, fetched []*conn.T
 			continue
 		}
 		isLate := f.isLateChild(c.SQL, link, fetched[link.parent:link.parent+1], chosen)
-		shared, err := parents.SharedParent(ctx, link.inLake(), exportOf(ctx, c, f.members[link.child], link.Columns, isLate))
+		shared, err := parents.SharedParent(ctx, link.inLake(), exporter(ctx, rowsOf(c, f.members[link.child], link.Columns, isLate)))
 		if err != nil {
 			return err
 		}

@@ -48,13 +48,18 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 	if err := r.checkContent(ctx, p.conn, list.Distinct(needed)); err != nil {
 		return err
 	}
+	var chosen []chosenRows
 	for _, set := range sets {
+		chosen = append(chosen, p.family.chosenIn(p.conn, set)...)
 		if err := r.refuseOthersInTable(ctx, set.first); err != nil {
 			return err
 		}
 		if err := r.refuseLateChildrenInPeriods(ctx, set, all); err != nil {
 			return err
 		}
+	}
+	if err := r.refuseOtherParents(ctx, chosen); err != nil {
+		return err
 	}
 	if err := r.reopenLive(ctx); err != nil {
 		return err

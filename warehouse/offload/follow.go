@@ -99,7 +99,7 @@ func (e *Entity) Conform(ctx context.Context) error {
 func (e *Entity) knowsTable() bool {
 	stored, now := e.record, e.definition
 	return stored.TableID == now.TableID && slices.Equal(stored.Required, now.Required) &&
-		slices.EqualFunc(stored.Links, e.linksToStore(e.snapshot), func(a, b storedLink) bool { return a.equals(b.Link) && a.Key.ID == b.Key.ID }) &&
+		slices.EqualFunc(stored.Links, e.linksToStore(e.snapshot), func(a, b storedLink) bool { return a.Equals(b.Link) && a.Key.ID == b.Key.ID }) &&
 		maps.Equal(e.snapshot.State.Source.Text, e.textKinds(now.Columns)) &&
 		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID && a.ShortestScale == b.ShortestScale })
 }

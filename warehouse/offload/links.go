@@ -1,7 +1,6 @@
 package offload
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -20,7 +19,13 @@ type Link struct {
 	Referenced []string  `json:"referenced"`
 }
 
-func (l Link) equals(other Link) bool {
+// NameParent names the row of a table that has some values in the referenced columns.
+func (l Link) NameParent(table conn.Name, values []string) string {
+	return fmt.Sprintf("row of %s with (%s) = (%s)", table, strings.Join(l.Referenced, ", "), strings.Join(values, ", "))
+}
+
+// Equals reports whether both join the same columns of the same tables.
+func (l Link) Equals(other Link) bool {
 	return l.Child == other.Child && slices.Equal(l.Columns, other.Columns) && slices.Equal(l.Referenced, other.Referenced)
 }
 
@@ -44,7 +49,7 @@ func (e *Entity) Links() []Link {
 func (e *Entity) linksToStore(s *entity.Snapshot) (links []storedLink) {
 	for _, l := range slices.Concat(e.Links(), e.links) {
 		key, found := e.definition.referenced(l.Referenced)
-		if !found || slices.ContainsFunc(links, func(other storedLink) bool { return other.equals(l) }) {
+		if !found || slices.ContainsFunc(links, func(other storedLink) bool { return other.Equals(l) }) {
 			continue
 		}
 		next := storedLink{Link: l, Key: key, DestroyedBefore: destroyedRows(s)}
@@ -94,19 +99,26 @@ type linkKeys struct {
 	physical [][]byte
 }
 
+// keysOf goes by the referenced columns alone, since the child's may have been renamed.
+// If no rule has named a link to them, the keys of the destroyed rows are not known.
 func (e *Entity) keysOf(l Link) (*linkKeys, error) {
-	at := slices.IndexFunc(e.record.Links, func(stored storedLink) bool { return stored.equals(l) })
 	places, err := e.placesOf(l.Referenced)
 	if err != nil {
 		return nil, err
 	}
-	if at < 0 {
-		return nil, fmt.Errorf("entity %s does not know that %s refers to it", e.Name, l.Child)
+	k := &linkKeys{storedLink: storedLink{DestroyedBefore: destroyedRows(e.snapshot)}, parents: e, physical: make([][]byte, len(places))}
+	for _, place := range places {
+		c := e.record.Columns[place]
+		k.storages = append(k.storages, c.storage)
+		k.Key.Columns = append(k.Key.Columns, entity.ReferencedColumn{
+			Name: c.Name, IsText: c.Form == asText, Caseless: e.snapshot.State.Source.Text[c.Name] == entity.CaselessText,
+		})
 	}
-	return &linkKeys{
-		storedLink: e.record.Links[at], parents: e, physical: make([][]byte, len(places)),
-		storages: list.Map(places, func(place int) storage { return e.record.Columns[place].storage }),
-	}, nil
+	if at := slices.IndexFunc(e.record.Links, func(stored storedLink) bool { return slices.Equal(stored.Referenced, l.Referenced) }); at >= 0 {
+		k.storedLink = e.record.Links[at]
+	}
+	k.Link = l
+	return k, nil
 }
 
 // of reports false if no parent can have these values.
@@ -128,7 +140,7 @@ func (k *linkKeys) of(values [][]byte) (keyindex.Key, bool) {
 
 // describe names the parent that has some values.
 func (k *linkKeys) describe(values [][]byte) string {
-	return fmt.Sprintf("row of %s with (%s) = (%s)", k.parents.Table, strings.Join(k.Referenced, ", "), bytes.Join(values, []byte(", ")))
+	return k.NameParent(k.parents.Table, list.Map(values, func(value []byte) string { return string(value) }))
 }
 
 func (e *Entity) placesOf(names []string) ([]int, error) {

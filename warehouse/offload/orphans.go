@@ -16,13 +16,15 @@ import (
 // rule. So the lake alone cannot tell an orphan from a child that waits. Expire and
 // erase therefore keep the keys of the parents that they destroy.
 
-// Orphans are children in the lake that point at a present row, but may have belonged to one that is gone.
+// Orphans are retired children that point at a present row, but may have belonged to one that is retired or gone.
 type Orphans struct {
 	// Parent names one such row, and Parents counts them.
 	Parent  string
 	Parents int
 	// KeyIsKnown is set if a row with each of their keys was destroyed. Otherwise rows are gone whose keys were not kept.
 	KeyIsKnown bool
+	// RetiredTo names the archive that holds the earlier rows, unless they are gone.
+	RetiredTo string
 	// ID is the same for as long as the same answer about them holds.
 	ID string
 }
@@ -138,7 +140,7 @@ func OrphansOfArrived(ctx context.Context, l Link, parents, children LinkEnd) ([
 	return s.orphans(), err
 }
 
-// OrphansAmong finds those among some children of the entity's table. Export writes their values in the link's columns.
+// OrphansAmong finds those among some children of the entity's table. Export writes the keys that they point at.
 func (e *Entity) OrphansAmong(ctx context.Context, l Link, export func(io.Writer) error) ([]Orphans, error) {
 	k, err := e.keysOf(l)
 	if err != nil {
@@ -155,6 +157,30 @@ func (e *Entity) OrphansAmong(ctx context.Context, l Link, export func(io.Writer
 		return nil
 	}))
 	return s.orphans(), err
+}
+
+// OrphansOfStored is OrphansAmong for the keys of the rows that the entity still holds.
+func (e *Entity) OrphansOfStored(ctx context.Context, l Link, export func(io.Writer) error) (found Orphans, err error) {
+	k, err := e.keysOf(l)
+	if err != nil {
+		return found, err
+	}
+	wanted, sum := map[keyindex.Key]bool{}, uint64(0)
+	err = export(k.lines(func(key keyindex.Key, _ [][]byte) error {
+		wanted[key] = true
+		return nil
+	}))
+	if err != nil {
+		return found, err
+	}
+	err = e.eachKey(ctx, e.filesWithRows(), k, l.Referenced, func(key keyindex.Key, values [][]byte, _ int64) error {
+		if wanted[key] {
+			found.Parent, found.Parents, sum = k.describe(values), found.Parents+1, sum+key.Lo
+		}
+		return nil
+	})
+	found.ID = fmt.Sprint(e.Name, l, " stored ", sum)
+	return found, err
 }
 
 // SharedParent returns the values by which some child points at more than one row

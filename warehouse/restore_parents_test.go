@@ -1,0 +1,55 @@
+package warehouse_test
+
+import (
+	"testing"
+
+	"github.com/lakearchive/lakearchive/warehouse"
+)
+
+func TestARestoredRowGetsNoParentThatOnlyTookTheKeyOfItsOwn(t *testing.T) {
+	const inTarget = "archive in a target"
+	modes := map[string]warehouse.Mode{
+		"offload": warehouse.ModeOffload, "erased": warehouse.ModeOffload, "move": warehouse.ModeMove, "archive": warehouse.ModeArchive, inTarget: warehouse.ModeArchive,
+	}
+	db := onlyPostgres(t)
+	target := newDatabase(t, onPostgres)
+	for _, pair := range [][2]string{
+		{"erased", "offload"}, {"erased", "move"}, {"erased", "archive"}, {"erased", inTarget},
+		{"offload", "offload"}, {"offload", "move"}, {"move", "move"}, {"move", inTarget}, {"archive", "offload"}, {inTarget, inTarget},
+	} {
+		t.Log("customers:", pair[0], "orders:", pair[1])
+		db.empty()
+		target.empty()
+		db.exec("CREATE TABLE c (id int PRIMARY KEY, day date)", "CREATE TABLE t (id int PRIMARY KEY, day date)",
+			"CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t, c_id int REFERENCES c)",
+			"INSERT INTO c VALUES (1, '2021-01-01'), (2, '2021-01-01'), (3, '2026-01-01')",
+			"INSERT INTO t VALUES (1, '2021-01-01'), (3, '2021-01-01')", "INSERT INTO l VALUES (10, 1, 1), (30, 3, 3)")
+		w, st := db.offloading()
+		if pair[1] == inTarget {
+			w = withLake(db.warehouse(target), st)
+		}
+		rules := [2]warehouse.Rule{offloadT(), offloadT()}
+		for i := range rules {
+			rules[i].Mode, rules[i].Purges, rules[i].Children = modes[pair[i]], modes[pair[i]] == warehouse.ModeArchive, true
+		}
+		customers, orders := rules[0], rules[1]
+		customers.Name, customers.Table, customers.Children = "c", name("c"), customers.Mode == warehouse.ModeMove
+		run(t, w, orders)
+		run(t, w, customers)
+		if pair[0] == "erased" {
+			db.erase(st, "c", "id = 1")
+		}
+		db.exec("ALTER TABLE l RENAME c_id TO customer", "INSERT INTO c VALUES (1, '2026-06-06')")
+
+		_, err := w.Restore(t.Context(), orders, warehouse.Choice{})
+		wantError(t, err, "children of an earlier row of public.c with (id) = (1), which", "nothing was restored")
+		_, err = w.Restore(t.Context(), orders, warehouse.Choice{Where: "id = 3"})
+		must(t, err)
+		db.want("SELECT id FROM l", "30")
+
+		_, err = w.Restore(t.Context(), orders, warehouse.Choice{})
+		db.paste(err, "belong to the present rows")
+		restore(t, w, orders, "")
+		db.want("SELECT id FROM l", "10", "30")
+	}
+}
