@@ -57,11 +57,31 @@ func (r *restorer) restoreRows(ctx context.Context, set restoreSet) error {
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Restored, Table: live.Name, Rows: rows})
 	} else if rows > firstTunedRows {
+		if err := r.indexLinks(ctx, k.conn(j.main), set); err != nil {
+			return err
+		}
 		if err := r.analyze(ctx, k.conn(j.main), slices.Concat(set.tables()[1:]...)); err != nil {
 			return err
 		}
 	}
 	return j.walker.walk(ctx, k, rows)
+}
+
+// indexLinks lets each batch find its children in their archive tables, which are made with
+// no index but the key's. Only a restore needs more, so runs do not pay for it before one.
+func (r *restorer) indexLinks(ctx context.Context, c *conn.Conn, set restoreSet) error {
+	for _, l := range r.job.plan.family.links {
+		for _, archive := range set.archives[l.child] {
+			if archive.object.Kind != books.KindCopy || c.Dialect.AddIndex == "" || archive.HasIndexOn(l.Columns) {
+				continue
+			}
+			statement := fmt.Sprintf(c.Dialect.AddIndex, c.SQL.Name(archive.Name), c.SQL.List(l.Columns))
+			if err := r.job.main.retry(ctx, func() error { return c.Exec(ctx, statement) }); err != nil {
+				return fmt.Errorf("index %s: %w", archive.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // analyze has the server gather statistics of the children's archives, once. Without

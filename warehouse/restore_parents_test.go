@@ -53,3 +53,17 @@ func TestARestoredRowGetsNoParentThatOnlyTookTheKeyOfItsOwn(t *testing.T) {
 		db.want("SELECT id FROM l", "10", "30")
 	}
 }
+
+func TestALargeRestoreIndexesTheLinksOfArchiveTablesOnce(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t ON DELETE CASCADE)",
+		"CREATE INDEX ON l (t_id)", "INSERT INTO t SELECT n, '2021-01-01' FROM generate_series(1, 1100) n", "INSERT INTO l SELECT id, id FROM t")
+	w, r := db.warehouse(), offloadT()
+	r.Mode, r.Purges = warehouse.ModeArchive, true
+	for range 2 {
+		run(t, w, r)
+		restore(t, w, r, "")
+		db.wantCount("l", 1100)
+		db.wantCount("pg_indexes WHERE tablename = 'l_archive' AND indexdef LIKE '%(t_id)'", 1)
+	}
+}

@@ -91,6 +91,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		OldestWriter:   "SELECT pg_snapshot_xmin(pg_current_snapshot())::xid",
 		WrittenBefore:  "age(xmin) > (SELECT age(CAST(%s AS xid)))",
 		Analyze:        "ANALYZE (SKIP_LOCKED)",
+		AddIndex:       "CREATE INDEX ON %s (%s)",
 		Hash:           e.hash,
 		SeekByKey:      []string{"SET LOCAL enable_seqscan = off", "SET LOCAL enable_hashjoin = off", "SET LOCAL enable_mergejoin = off"},
 		PlanFreely:     []string{"SET LOCAL enable_seqscan TO DEFAULT", "SET LOCAL enable_hashjoin TO DEFAULT", "SET LOCAL enable_mergejoin TO DEFAULT"},

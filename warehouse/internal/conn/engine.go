@@ -166,6 +166,8 @@ type Dialect struct {
 	OldestWriter, WrittenBefore string
 	// Analyze, if set, starts the statement that a table which has just been filled needs to be planned for well.
 	Analyze string
+	// AddIndex, if set, is a format that indexes a table on some columns without keeping them from being altered.
+	AddIndex string
 	// Top is a format that follows the word DELETE to limit its rows, where rows have no address.
 	Top string
 	// ComparesRows is set if (a, b) > (x, y) can seek in an index.
