@@ -33,6 +33,9 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 			p.likeness.Timestamp = true // a copy of the row may be one of those that stay live
 			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
 		}
+		if p.snapshot.State.Source.Table != "" {
+			p.notes = append(p.notes, fmt.Sprintf("offloaded rows are dated as they were when they left their table, here by %s", older.Column))
+		}
 		waits := func(f entity.File) bool { return !f.Placed }
 		if p.Definition == nil && p.snapshot.State.Rule != nil && slices.ContainsFunc(p.snapshot.On(entity.Live), waits) {
 			p.notes = append(p.notes, "only archived rows expire, and rows have come since the last split; run split, and then expire again")

@@ -388,3 +388,33 @@ func TestAChildThatIsAddedLateIsNoticedAndGetsNoOtherParent(t *testing.T) {
 		db.want("SELECT t.id, l.id FROM t JOIN l USING (no)", "2|20")
 	}
 }
+
+func TestExpireSaysWhatDatesOffloadedRowsAfterTheRuleHasChanged(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, paid date)", "INSERT INTO t VALUES (1, '2020-01-01', '2023-01-01')")
+	w, st := db.offloading()
+	r := offloadT()
+	run(t, w, r)
+	db.exec("INSERT INTO t VALUES (2, '2020-01-01', '2023-01-01')")
+	r.DateColumn = "paid"
+	run(t, w, r)
+	result, err := retain.Expire(t.Context(), st, "public.t", "2022-01-01", retain.Options{Reason: "the law", Confirmed: true})
+	must(t, err)
+	wantNote(t, result.Notes, "as they were when they left", "by archive_period")
+	wantLines(t, "lake", db.inLake(st, "t", "id"), "2")
+}
+
+func TestAcceptingARecoveredSourceTellsOfErasedRowsThatMayBeBack(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (1, '2020-01-01')")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.exec("INSERT INTO t VALUES (2, '2020-01-01')")
+	recoverSource := db.backUp()
+	run(t, w, offloadT())
+	db.erase(st, "t", "id = 2")
+	recoverSource()
+	verification, err := w.Verify(t.Context(), warehouse.VerifyRequest{Everything: true, AcceptLoss: "recovered"})
+	must(t, err)
+	wantNote(t, verification.Notes, "destroy them again")
+}

@@ -292,6 +292,10 @@ func (j *job) acceptLake(ctx context.Context, a *lakeArchive, proof Proof, entri
 	if live.Rows() > 0 {
 		j.result().note(fmt.Sprintf("%d rows of entity %s are in %s again, so their copies were set aside in the entity's removed/ folder", live.Rows(), a.Name, proof.Table))
 	}
+	if proof.Destroyed > 0 && overlap.OnlyInTable > 0 {
+		j.result().note(fmt.Sprintf("rows of entity %s were expired or erased; if %s was recovered from a backup that has them, "+
+			"the next run offloads them again, so destroy them again after it", a.Name, proof.Table))
+	}
 	if len(entries) == 0 {
 		entries = []books.Entry{{Owner: books.Owner{Root: proof.Table}}}
 	}
