@@ -34,6 +34,15 @@ func (v *Verdict) Repairable() int64 {
 	return v.superseded.Size
 }
 
+// CheckRepairable returns the error with which [Repair] would refuse to set rows aside.
+// Timestamps from before a rebuild do not say which of two rows is the newer.
+func (v *Verdict) CheckRepairable() error {
+	if v.Repairable() == 0 {
+		return nil
+	}
+	return v.subject.CheckPutBack(false)
+}
+
 // blocked reports whether there is a problem that a repair does not mend.
 func (v *Verdict) blocked() bool {
 	return slices.ContainsFunc(v.Problems, func(p Problem) bool {
@@ -77,8 +86,7 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		if v.blocked() {
 			return errors.New("another problem has turned up; run verify again")
 		}
-		// Timestamps from before a rebuild do not say which of two rows is the newer.
-		if err := r.Snapshot.CheckPutBack(false); err != nil && v.superseded.Size > 0 {
+		if err := v.CheckRepairable(); err != nil {
 			return err
 		}
 		if err := v.setAside(ctx, st, r); err != nil {

@@ -299,9 +299,11 @@ func TestNoCommandPassesAFileFromBeforeARebuildAsChecked(t *testing.T) {
 	}
 
 	_, restored := RestoreRemoved(t.Context(), b, name, run, Common{})
+	verdict, err := audit.Verify(t.Context(), b, name, audit.Options{})
+	b.must(err)
 	_, repaired := audit.Repair(t.Context(), b, name, audit.Options{}, entity.Options{})
 	_, expired := retain.Expire(t.Context(), b, name, "2023-01-01", retain.Options{Reason: "retention ended", Confirmed: true})
-	for _, err := range []error{restored, repaired, expired} {
+	for _, err := range []error{restored, verdict.CheckRepairable(), repaired, expired} {
 		if err == nil || !strings.Contains(err.Error(), "run consolidate first") {
 			t.Errorf("got %v", err)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/table"
 )
 
@@ -142,9 +143,9 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 		return result, nil
 	}
 	var listed *entity.Snapshot
-	outcome, err := entity.Update(ctx, st, p.snapshot, p.opts.Options, func(_ context.Context, r *entity.Run) error {
+	outcome, err := entity.Update(ctx, st, p.snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
 		listed = r.Snapshot
-		return nil
+		return intake.CheckNonePutBack(ctx, st, listed, p.opts.Options)
 	})
 	if err != nil {
 		return Result{}, err

@@ -100,6 +100,9 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := s.CheckPutBack(false); err != nil {
 		return nil, err
 	}
+	if err := intake.CheckNonePutBack(ctx, st, s, opts.Options); err != nil {
+		return nil, err
+	}
 	h, err := readHoldings(ctx, st, s)
 	if err != nil {
 		return nil, err
@@ -235,7 +238,9 @@ func finishEarlier(ctx context.Context, st lake.Store, name string, opts Options
 		return entity.Outcome{}, err
 	}
 	opts.Command = "recover"
-	return entity.Update(ctx, st, s, opts.Options, func(context.Context, *entity.Run) error { return nil })
+	return entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
+		return intake.CheckNonePutBack(ctx, st, r.Snapshot, opts.Options)
+	})
 }
 
 // carryOut stages the plan. Without a run it only works out the result.

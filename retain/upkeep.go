@@ -10,6 +10,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
@@ -53,6 +54,9 @@ func Upkeep(ctx context.Context, st lake.Store, name string, opts UpkeepOptions)
 
 	opts.Command = "upkeep"
 	kept.Outcome, err = entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
+		if err := intake.CheckNonePutBack(ctx, st, r.Snapshot, opts.Options); err != nil {
+			return err
+		}
 		old, err := findOld(ctx, st, r.Snapshot, opts)
 		if err != nil {
 			return err

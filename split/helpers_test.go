@@ -101,7 +101,7 @@ func splitting(opts split.Options) func(context.Context, lake.Store) error {
 }
 
 func restoring(ctx context.Context, st lake.Store) error {
-	_, err := split.Restore(ctx, st, name, split.Options{})
+	_, err := split.Restore(ctx, st, name, split.Options{NewNames: true})
 	return err
 }
 

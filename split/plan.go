@@ -166,15 +166,21 @@ func (p *Plan) count(f entity.File, tally rule.Tally) {
 	} else {
 		p.Unarchived += live
 	}
-	switch side, whole := wholeSide(f, tally); {
+	switch _, whole := wholeSide(f, tally); {
 	case !whole:
 		p.FilesRewritten++
 		p.BytesRewritten += f.Size
-	case side != f.Side || !p.snapshot.Split || p.snapshot.Loose(f):
+	case !p.keepsName(f, tally):
 		p.FilesMoved++
 	default:
 		p.FilesKept++
 	}
+}
+
+// keepsName reports whether the split neither rewrites nor moves a file.
+func (p *Plan) keepsName(f entity.File, tally rule.Tally) bool {
+	side, whole := wholeSide(f, tally)
+	return whole && side == f.Side && p.snapshot.Split && !p.snapshot.Loose(f)
 }
 
 // wholeSide returns the side of a file all of whose rows belong on one.

@@ -319,7 +319,7 @@ func TestCompactAndRestoreReplacePartitionsIfThatIsTheChoice(t *testing.T) {
 			return err
 		},
 		"restore": func(s *sales) error {
-			_, err := split.Restore(t.Context(), s, name, split.Options{Rewritten: intake.Replace})
+			_, err := split.Restore(t.Context(), s, name, split.Options{Rewritten: intake.Replace, NewNames: true})
 			return err
 		},
 	} {

@@ -32,7 +32,7 @@ type Restored struct {
 
 // Restore undoes a split: every file moves, as it is, to the folder that it came from; the
 // rule is forgotten; the manifests are as they were. Of opts it heeds DryRun,
-// Rewritten and the embedded Options. Its errors are those of [entity.Update].
+// Rewritten, NewNames and the embedded Options. Its errors are those of [entity.Update].
 func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Restored, error) {
 	s, err := entity.Load(ctx, st, name)
 	if err != nil {
@@ -53,7 +53,7 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 	}
 	withhold := hasWindow && !opts.KeepsSynapse(s)
 	if idle := !hasSplitToUndo(s, withhold) && !s.Unfinished() && manifests.Data.Location(name) != manifest.Live; idle || opts.DryRun {
-		result, _, err := planRestore(ctx, st, s, manifests, opts.answers(), withhold)
+		result, _, err := planRestore(ctx, st, s, manifests, opts, withhold)
 		result.NothingToDo = idle
 		return result, err
 	}
@@ -62,7 +62,7 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 	opts.Command = cmp.Or(opts.Command, "restore")
 	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
 		var arrivals *intake.Plan
-		result, arrivals, err = planRestore(ctx, st, r.Snapshot, manifests, opts.answers(), withhold)
+		result, arrivals, err = planRestore(ctx, st, r.Snapshot, manifests, opts, withhold)
 		if err != nil || !hasSplitToUndo(r.Snapshot, withhold) {
 			return err
 		}
@@ -82,7 +82,7 @@ func hasSplitToUndo(s *entity.Snapshot, withhold bool) bool {
 
 // planRestore also judges what a producer has written since the split, since the
 // stored files are about to lie beside it.
-func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers intake.Answers, withhold bool) (Restored, *intake.Plan, error) {
+func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, opts Options, withhold bool) (Restored, *intake.Plan, error) {
 	if hasSplitToUndo(s, withhold) {
 		if err := s.CheckPutBack(!withhold); err != nil {
 			return Restored{}, nil, err
@@ -95,8 +95,13 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 	files := s.Files
 	if hasSplitToUndo(s, withhold) {
 		var err error
-		if arrivals, err = intake.NewPlan(ctx, st, s, manifests, answers); err != nil {
+		if arrivals, err = intake.NewPlan(ctx, st, s, manifests, opts.answers()); err != nil {
 			return Restored{}, nil, err
+		}
+		if !opts.NewNames {
+			if err := arrivals.CheckNamesMayGo(ctx, st); err != nil {
+				return Restored{}, nil, err
+			}
 		}
 		files = arrivals.Remaining()
 	}

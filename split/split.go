@@ -29,6 +29,8 @@ type Options struct {
 	Rewritten intake.Choice
 	// AllowDestroyed takes in new files that may hold expired or erased rows.
 	AllowDestroyed bool
+	// NewNames lets [Restore] go on although a dataset's files do not get their first names back.
+	NewNames bool
 	// KeepLater keeps a stored cutoff that is later than the one given.
 	KeepLater bool
 	// AfterConsolidation tells a dry run that the real one would follow a consolidation.

@@ -35,9 +35,18 @@ func (p *Plan) stage(ctx context.Context, st lake.Reader, r *entity.Run) error {
 	r.Count("files_rewritten", int64(p.FilesRewritten))
 	r.Count("files_moved", int64(p.FilesMoved))
 
+	var nested []entity.File
+	for _, src := range p.sources {
+		if src.nested {
+			nested = append(nested, src.file)
+		}
+	}
+	if err := p.intake.RememberBytes(ctx, st, nested); err != nil {
+		return err
+	}
 	taken := func(yield func(entity.File) bool) {
 		for _, src := range p.sources {
-			if !yield(src.file) {
+			if !p.keepsName(src.file, src.tally) && !yield(src.file) {
 				return
 			}
 		}

@@ -31,6 +31,8 @@ type source struct {
 	opened *columnar.File // nil if it is not worth its memory
 	// bundleKey is not 0 for a tiny file that may be joined with its like.
 	bundleKey uint64
+	// nested is set for a file that another program wrote, has nested columns and is to be rewritten.
+	nested bool
 }
 
 // open returns the file for the task that rewrites it. A file of one piece has only
@@ -119,6 +121,7 @@ func (s *survey) readFile(ctx context.Context, f entity.File) (source, error) {
 	}
 	s.noteColumns(opened.Schema)
 	if _, whole := wholeSide(f, src.tally); !whole {
+		src.nested = f.Hash == "" && !opened.Schema.Flat()
 		if s.roomFor(opened) {
 			src.opened = opened
 		}

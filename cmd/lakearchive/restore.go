@@ -21,6 +21,7 @@ lakearchive restore --lake ./lake --entity GLEntry --removed 20250106T020000-000
 		flags: writingFlags(
 			listFlag("entity", "the entity `E` to restore"), pathFlag(),
 			textFlag("removed", "only bring back the rows that this `RUN` set aside; history lists the runs"),
+			switchFlag("new-names", "restore a dataset although its files do not get their first names back"),
 			lookalikesFlag()),
 		run: runRestore,
 	}
@@ -38,7 +39,9 @@ func runRestore(ctx context.Context, inv *invocation) error {
 		return restoreRemoved(ctx, inv, lk, inv.flags.String("removed"))
 	}
 	results, err := pipeline.Each(ctx, lk, func(ctx context.Context, name string) (split.Restored, error) {
-		return split.Restore(ctx, lk.Store, name, lk.SplitOptions(name))
+		opts := lk.SplitOptions(name)
+		opts.NewNames = inv.flags.Bool("new-names")
+		return split.Restore(ctx, lk.Store, name, opts)
 	})
 	var advice advice
 	for _, result := range results {

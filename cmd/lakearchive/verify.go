@@ -77,6 +77,7 @@ func verifyEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name 
 	result := &audit.Repaired{Verdict: verdict}
 	if err == nil && repair {
 		result.SetAside, result.PutBack = result.Repairable(), result.Spares()
+		err = result.CheckRepairable()
 	}
 	if err == nil && accept {
 		result.Notes = append(result.Notes, "--accept-loss would settle "+output.Plural(len(result.Acceptable()), "problem"))

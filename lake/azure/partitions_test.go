@@ -49,7 +49,7 @@ func TestPartitionsKeepTheirFolders(t *testing.T) {
 				if _, folders, err := st.Children(t.Context(), salesRoot); err != nil || !slices.Equal(folders, []string{"archive", "data"}) {
 					t.Errorf("the folders are %q (%v)", folders, err)
 				}
-				_, err := split.Restore(t.Context(), st, "sales", split.Options{})
+				_, err := split.Restore(t.Context(), st, "sales", split.Options{NewNames: true})
 				must(t, err)
 				readback.WantRows(t, "restored", readback.Partitioned(t, st, salesRoot), rows)
 				if _, folders, err := st.Children(t.Context(), salesRoot); err != nil || len(folders) != 4 {

@@ -29,7 +29,9 @@ type file struct {
 	days    calendar.Range
 
 	overlap
-	leaves bool
+	// otherBytes says that a new file differs from the earlier ones that have its footer.
+	otherBytes bool
+	leaves     bool
 }
 
 // group is a partition that has new files.
@@ -41,8 +43,9 @@ type group struct {
 	// common names the columns that all compared files have, in types that can be compared.
 	common []string
 	// erased says that an erasure has destroyed rows or values here, and overwritten
-	// that the producer has itself deleted or overwritten live files.
-	erased, overwritten bool
+	// that the producer has itself deleted or overwritten live files. emptied says
+	// that it has deleted one.
+	erased, overwritten, emptied bool
 	// twice counts the rows that repeat another of their own file, and storedRows
 	// those of all stored files.
 	twice, storedRows int64

@@ -47,6 +47,46 @@ func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
 	return nil
 }
 
+// compareBytes sets otherBytes for the new files whose rows cannot be compared in full.
+// A corrected value need not change a file's footer.
+func (j judge) compareBytes(ctx context.Context, st lake.Reader, files []*file) error {
+	files = slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return !f.isNew || f.comparedInFull() })
+	return work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		earlier, err := j.hashesWithFooterOf(ctx, st, files[i])
+		if err != nil || len(earlier) == 0 {
+			return err
+		}
+		hash, err := files[i].ReadHash(ctx, st)
+		files[i].otherBytes = !slices.Contains(earlier, hash)
+		return err
+	})
+}
+
+// hashesWithFooterOf returns the hashes of the stored files that have the footer of f,
+// or else of such files that were rewritten.
+func (j judge) hashesWithFooterOf(ctx context.Context, st lake.Reader, f *file) (hashes []string, err error) {
+	for _, stored := range f.in.stored {
+		if stored.Fingerprint == f.Fingerprint {
+			hash, err := stored.ReadHash(ctx, st)
+			if err != nil {
+				return nil, err
+			}
+			hashes = append(hashes, hash)
+		}
+	}
+	if len(hashes) > 0 {
+		return hashes, nil
+	}
+	for _, spelling := range f.in.spellings {
+		for _, taken := range j.register.in(spelling) {
+			if taken.Fingerprint == f.Fingerprint && taken.Bytes != "" {
+				hashes = append(hashes, taken.Bytes)
+			}
+		}
+	}
+	return hashes, nil
+}
+
 // likeness is the same for a file and its copy.
 type likeness struct {
 	partition partition.Path

@@ -34,7 +34,7 @@ func RememberExpiry(r *entity.Run, archived rule.Rule, before calendar.Day) erro
 // values are erased, and the identified files that it rewrites or deletes there.
 func RememberErasure(ctx context.Context, st lake.Reader, r *entity.Run, erasedIn []partition.Path, taken []entity.File) error {
 	p := &Plan{snapshot: r.Snapshot}
-	added := p.describeProduced(slices.Values(taken))
+	added := describeProduced(slices.Values(taken))
 	for _, in := range erasedIn {
 		added = append(added, erasureIn(in))
 	}

@@ -17,7 +17,8 @@
 //     or if its rows are later than theirs. Otherwise only the user knows whether the
 //     producer adds or replaces, and is asked. The answer [Add] is remembered.
 //
-// Whatever the answer, destroyed.go stops a file that may hold expired or erased rows.
+// Whatever the answer, destroyed.go stops a file that may hold expired or erased rows,
+// and putback.go one that no producer has written.
 //
 // [NewPlan] only reads. [Plan.Stage] adds to the caller's commit.
 package intake

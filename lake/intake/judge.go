@@ -37,19 +37,42 @@ func newJudge(p *Plan) judge {
 // describe adds to groups what has happened in their partitions.
 func (j judge) describe(groups []*group) {
 	overwritten := map[partition.Path]bool{}
+	present, emptied := map[string]bool{}, map[partition.Path]bool{}
+	for _, f := range j.snapshot.Files {
+		present[f.Name] = true
+	}
 	for _, f := range j.snapshot.Replaced {
-		overwritten[plainSpelling(f.Partition)] = overwritten[plainSpelling(f.Partition)] || f.Rows > 0
+		in := plainSpelling(f.Partition)
+		overwritten[in], emptied[in] = overwritten[in] || f.Rows > 0, emptied[in] || !present[f.Name]
 	}
 	for _, g := range groups {
 		g.erased, g.overwritten = j.register.hasErasure(g.partition), overwritten[plainSpelling(g.partition)]
+		g.emptied = emptied[plainSpelling(g.partition)]
 	}
 }
 
 // earlier returns the file that was taken in under the name of f, if its rows may
-// still be stored.
+// still be stored. A producer that empties its folder in data/ does not replace by name.
 func (j judge) earlier(f *file) (takenFile, bool) {
+	if f.in.emptied && j.snapshot.Split && !j.snapshot.Loose(f.File) {
+		return takenFile{}, false
+	}
 	taken, ok := j.register.earlier(f.File, f.in.spellings)
-	return taken, ok && taken.Rows > 0 && j.inProducersPlace(f.File) && !j.gone[goneFile{plainSpelling(f.Partition), taken.Fingerprint}]
+	return taken, ok && taken.Rows > 0 && !j.gone[goneFile{plainSpelling(f.Partition), taken.Fingerprint}]
+}
+
+// reusedNames lets the register forget the names under which new files are taken in.
+// As long as such a file keeps its name, the producer can overwrite it unaided.
+func (j judge) reusedNames(groups []*group) (reused []takenFile) {
+	for _, g := range groups {
+		for _, f := range j.incoming(g) {
+			if taken, ok := j.register.earlier(f.File, g.spellings); ok && taken.Rows > 0 {
+				taken.Rows = 0
+				reused = append(reused, taken)
+			}
+		}
+	}
+	return reused
 }
 
 // markRepeats finds the new files that are the same as what was taken in. One that
@@ -67,7 +90,7 @@ func (j judge) markRepeats(g *group) {
 		fingerprints[f.Fingerprint] = true
 	}
 	allStored := slices.DeleteFunc(slices.Clone(g.new), func(f *file) bool {
-		return f.Rows == 0 || f.shared < f.Rows || !f.comparedInFull() && !fingerprints[f.Fingerprint]
+		return f.Rows == 0 || f.shared < f.Rows || !f.comparedInFull() && (!fingerprints[f.Fingerprint] || f.otherBytes)
 	})
 	wholePartition := rowsOf(allStored) == rowsOf(g.stored)
 	for _, f := range allStored {

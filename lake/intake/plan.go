@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -64,12 +65,19 @@ type Plan struct {
 	// renewed holds the partitions that Replace empties, and revived those in which
 	// the user has allowed the producer to replace what an erasure left.
 	renewed, revived []partition.Path
+	// reused holds a line without rows for each name in the register that a new file has now.
+	reused []takenFile
+	// hashed holds the lines that [Plan.RememberBytes] has added.
+	hashed []takenFile
 }
 
 // NewPlan compares the entity's new files with its stored ones. Without new files
 // it makes no request.
 func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
 	p := &Plan{snapshot: s, answers: answers, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
+	if err := putBackError(s); err != nil && !p.exported {
+		return nil, err
+	}
 	if p.memory, err = recall(s); err != nil {
 		return nil, err
 	}
@@ -96,6 +104,7 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
 	}
+	p.reused = j.reusedNames(groups)
 	if answers.AllowDestroyed {
 		p.revived = j.revivedAmong(groups)
 		return p, nil
@@ -124,6 +133,9 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 	defer space.Close()
 	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space)
 	if err != nil {
+		return err
+	}
+	if err := j.compareBytes(ctx, st, hashes.files); err != nil {
 		return err
 	}
 	count := func() error {
@@ -223,8 +235,8 @@ func (p *Plan) Notes() []string {
 }
 
 // Stage has the commit take out the files that leave, and books their rows. taken
-// holds the identified files that the caller moves or rewrites; the names of those
-// that lie in the producer's place are remembered.
+// holds the identified files that the caller moves or rewrites; the names that
+// the producer gave them are remembered.
 func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken iter.Seq[entity.File]) error {
 	for why, files := range map[entity.Reason][]entity.File{entity.Duplicate: p.Repeats, entity.Replaced: p.Replaced} {
 		for _, f := range files {
@@ -248,7 +260,21 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 			return err
 		}
 	}
-	return p.remember(ctx, st, r, p.describeProduced(taken))
+	return p.remember(ctx, st, r, slices.Concat(p.reused, describeProduced(taken), p.hashed))
+}
+
+// RememberBytes has [Plan.Stage] record the hash of identified files with nested columns that
+// are about to be rewritten. Nothing else could tell later whether a new file only repeats one.
+func (p *Plan) RememberBytes(ctx context.Context, st lake.Reader, files []entity.File) error {
+	if p.exported {
+		return nil
+	}
+	p.hashed = make([]takenFile, len(files))
+	return work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		p.hashed[i] = describe(files[i])
+		p.hashed[i].Bytes, err = files[i].ReadHash(ctx, st)
+		return err
+	})
 }
 
 // ChangesMemory reports whether the user's choice is one for a commit to remember.
@@ -257,9 +283,9 @@ func (p *Plan) ChangesMemory() bool {
 }
 
 // describeProduced describes those of files that the producer could write again.
-func (p *Plan) describeProduced(files iter.Seq[entity.File]) (described []takenFile) {
+func describeProduced(files iter.Seq[entity.File]) (described []takenFile) {
 	for f := range files {
-		if p.inProducersPlace(f) && !entity.IsNamedByARun(f.Name) {
+		if f.Side == entity.Live && !entity.IsNamedByARun(f.Name) {
 			described = append(described, describe(f))
 		}
 	}
@@ -280,5 +306,17 @@ func (p *Plan) remember(ctx context.Context, st lake.Reader, r *entity.Run, adde
 	return reg.stageWith(ctx, r, p.renewed, p.revived, added)
 }
 
-// inProducersPlace reports whether f lies outside data/ and archive/.
-func (p *Plan) inProducersPlace(f entity.File) bool { return !p.snapshot.Split || p.snapshot.Loose(f) }
+// CheckNamesMayGo refuses to undo a split if the producer may count on names that runs have
+// taken from its files. It would write those beside the stored rows, and no run would follow.
+func (p *Plan) CheckNamesMayGo(ctx context.Context, st lake.Reader) error {
+	if p.exported || !p.snapshot.Split || p.memory.adds(p.answers.Rewritten) {
+		return nil
+	}
+	reg, err := readRegister(ctx, st, p.snapshot.Layout)
+	if err != nil || !slices.ContainsFunc(reg.taken, func(f takenFile) bool { return f.Rows > 0 }) {
+		return err
+	}
+	return fmt.Errorf("the files of %s would not get their first names back, so a job that overwrites a file by its name would store its rows twice; "+
+		"if the job has stopped, only adds files, or empties each folder before it writes there, run restore with --new-names; "+
+		"otherwise change the job first", p.snapshot.Layout.Root())
+}

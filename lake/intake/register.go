@@ -42,6 +42,8 @@ type takenFile struct {
 	Name        hash   `json:"name"`
 	Fingerprint string `json:"fingerprint"`
 	Rows        int64  `json:"rows"`
+	// Bytes is the hash of the whole file. See [Plan.RememberBytes].
+	Bytes string `json:"bytes,omitempty"`
 	// Erased marks a line that stands for no file, but for an erasure in the partition.
 	Erased bool `json:"erased,omitempty"`
 }

@@ -1,0 +1,177 @@
+package split_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/compact"
+	"github.com/lakearchive/lakearchive/fixtures/azurite"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/internal/calendar"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/azure"
+	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/publish"
+	"github.com/lakearchive/lakearchive/split"
+)
+
+// produceInData is produce for a job that has been pointed at data/.
+func (s *sales) produceInData(t *testing.T, file string, rows ...row) {
+	t.Helper()
+	d := s.Dataset
+	d.Root, d.Writer.File = d.Root+"/data", file
+	must(t, d.Write(t.Context(), s, rows))
+}
+
+func TestANameFromTheLiveFolderIsRememberedOnceItsFileIsArchived(t *testing.T) {
+	s := splitAppendedSales(t)
+	april := s.month("2023-04")[0]
+	s.produceInData(t, "late.parquet", withID(april, "9001"))
+	mustSplit(t, s, split.Options{})
+	s.produceInData(t, "late.parquet", withID(april, "9002"))
+	s.wantStopped(t, "late.parquet was written again")
+}
+
+func TestAJobInTheLiveFolderGoesOnOverwritingItsOwnFile(t *testing.T) {
+	s := splitAppendedSales(t)
+	january := s.month("2025-01")[0]
+	s.produceInData(t, "data_0.parquet", withID(january, "9001"))
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	for _, id := range []string{"9002", "9003"} {
+		s.produceInData(t, "data_0.parquet", withID(january, id))
+		mustSplit(t, s, split.Options{})
+	}
+	s.rows = append(s.rows, withID(january, "9003"))
+	s.wantBefore(t, midDecember)
+}
+
+func TestRestoreAsksBeforeItLeavesAJobsFilesUnderNewNames(t *testing.T) {
+	s := splitSales(t)
+	files := readback.Take(t, s, root+"/")
+	for _, opts := range []split.Options{{}, {DryRun: true}, {Rewritten: intake.Replace}} {
+		_, err := split.Restore(t.Context(), s, name, opts)
+		wantText(t, fmt.Sprint(err), "--new-names")
+	}
+	readback.WantUnchanged(t, s, root+"/", files)
+	must(t, restoring(t.Context(), s))
+	readback.WantRows(t, "restored", readback.Partitioned(t, s, root), s.rows)
+
+	_, err := split.Restore(t.Context(), splitAppendedSales(t), name, split.Options{})
+	must(t, err)
+}
+
+func TestAFileFromABackupStopsEveryCommand(t *testing.T) {
+	for side, month := range map[string]string{"archive": "2023-04", "data": "2025-01"} {
+		t.Run(side, func(t *testing.T) {
+			s := splitSales(t)
+			backup, erased := laketest.Copy(t, s, laketest.Copying), s.month(month)[:1]
+			must(t, s.erase(t, erased[0]["id"]))
+			s.replaceRows(erased, nil)
+			known := laketest.List(t, s, root+"/")
+			var putBack []string
+			for _, e := range laketest.List(t, backup, root+"/"+side+"/") {
+				if !slices.ContainsFunc(known, func(k lake.Entry) bool { return k.Name == e.Name }) {
+					laketest.Write(t, s, e.Name, laketest.Read(t, backup, e.Name))
+					putBack = append(putBack, e.Name)
+				}
+			}
+
+			for _, choice := range []intake.Choice{"", intake.Add, intake.Replace} {
+				s.wantKeptOut(t, choice, putBack[0]+" was put back")
+			}
+			_, compacted := compact.Run(t.Context(), s, name, compact.Options{Archive: true})
+			var asTable publish.Options
+			asTable.Table.Publish = new(true)
+			plan, err := publish.NewPlan(t.Context(), s, name, asTable)
+			must(t, err)
+			_, published := plan.Apply(t.Context(), s)
+			for _, err := range []error{compacted, published, restoring(t.Context(), s), s.erase(t, s.rows[0]["id"])} {
+				wantText(t, fmt.Sprint(err), "was put back")
+			}
+			if v, err := audit.Verify(t.Context(), s, name, audit.Options{}); err != nil || len(v.Problems) != 1 {
+				t.Errorf("verify found %+v (%v)", v, err)
+			}
+
+			for _, file := range putBack {
+				must(t, s.Delete(t.Context(), file, lake.AnyVersion))
+			}
+			mustSplit(t, s, split.Options{})
+			s.wantBefore(t, midDecember)
+		})
+	}
+}
+
+func TestACorrectedNestedValueIsNoRepeatAlthoughTheFooterIsTheSame(t *testing.T) {
+	type order struct {
+		Sold  string  `parquet:"sold"`
+		Items []int64 `parquet:"items,list"`
+	}
+	for _, cutoffs := range [][]calendar.Day{{"2020-01-01"}, {"2024-01-01"}, {"2020-01-01", "2024-01-01"}} {
+		st := laketest.NewMemory(laketest.Renaming)
+		write := func(item int64) {
+			var file bytes.Buffer
+			must(t, parquet.Write(&file, []order{{"2023-04-05", []int64{1, 9}}, {"2025-01-05", []int64{item}}}))
+			laketest.Write(t, st, root+"/orders.parquet", file.Bytes())
+		}
+		write(3)
+		for _, cutoff := range cutoffs {
+			mustSplit(t, st, by("sold", cutoff))
+		}
+		write(3)
+		if result := mustSplit(t, st, split.Options{}); len(result.Repeated) != 1 {
+			t.Errorf("with the cutoffs %v, the same file gave %+v", cutoffs, result.Summary)
+		}
+		write(4)
+		result, err := split.Run(t.Context(), st, name, split.Options{})
+		if isWhole := !slices.Contains(cutoffs, "2024-01-01"); !isWhole {
+			wantText(t, fmt.Sprint(err), "orders.parquet was written again")
+		} else if err != nil || len(result.Replaced) != 1 {
+			t.Errorf("the corrected file gave %+v (%v)", result.Summary, err)
+		}
+	}
+}
+
+func TestAnErasureInPlaceOnAzurite(t *testing.T) {
+	t.Parallel()
+	server := azurite.Start(t)
+	s, erase := withTwoFilesToErase(t)
+	names := func(st lake.Reader) (names []string) {
+		for _, e := range laketest.List(t, st, root+"/") {
+			names = append(names, e.Name)
+		}
+		return names
+	}
+	for step, crashed := 0, true; crashed; step++ {
+		st := server.Open(t, server.NewLake(t), azure.Options{})
+		laketest.CopyInto(t, st, s)
+		// A lock that a dead run holds would take its time to run out.
+		dying := laketest.Crash(st, laketest.After, step)
+		crashed = erase(t.Context(), lockedApart{dying, laketest.NewMemory(laketest.Copying)}) != nil
+		must(t, erase(t.Context(), st))
+		readback.WantRows(t, "erased", readback.Partitioned(t, st, root), s.rows)
+		if got, want := names(st), names(s); !slices.Equal(got, want) {
+			t.Fatalf("after a crash at write %d, the files are %v, want %v", step, got, want)
+		}
+		if v, err := audit.Verify(t.Context(), st, name, audit.Options{}); err != nil || len(v.Problems) > 0 {
+			t.Fatalf("after a crash at write %d, verify found %+v (%v)", step, v, err)
+		}
+	}
+}
+
+// lockedApart keeps its locks in another store.
+type lockedApart struct {
+	lake.Store
+	locks lake.Store
+}
+
+func (s lockedApart) Lock(ctx context.Context, name string, wait time.Duration) (lake.Lock, error) {
+	return s.locks.Lock(ctx, name, wait)
+}
