@@ -53,6 +53,16 @@ func TestAJobInTheLiveFolderGoesOnOverwritingItsOwnFile(t *testing.T) {
 	s.wantBefore(t, midDecember)
 }
 
+func TestAJobInTheLiveFolderMayWriteOnlyWhatStayedLive(t *testing.T) {
+	s := splitSales(t)
+	live := slices.DeleteFunc(s.month("2024-12"), func(r row) bool { return r["sold"] < midDecember })
+	added := withID(live[0], "9001")
+	s.produceInData(t, "data_0.parquet", append(live, added)...)
+	s.rows = append(s.rows, added)
+	mustSplit(t, s, split.Options{})
+	s.wantBefore(t, midDecember)
+}
+
 func TestRestoreAsksBeforeItLeavesAJobsFilesUnderNewNames(t *testing.T) {
 	s := splitSales(t)
 	files := readback.Take(t, s, root+"/")

@@ -54,7 +54,7 @@ func (j judge) describe(groups []*group) {
 // earlier returns the file that was taken in under the name of f, if its rows may
 // still be stored. A producer that empties its folder in data/ does not replace by name.
 func (j judge) earlier(f *file) (takenFile, bool) {
-	if f.in.emptied && j.snapshot.Split && !j.snapshot.Loose(f.File) {
+	if f.in.emptied && j.inLiveFolder(f) {
 		return takenFile{}, false
 	}
 	taken, ok := j.register.earlier(f.File, f.in.spellings)
@@ -161,7 +161,7 @@ func (j judge) conflict(g *group) string {
 		earlier, named := j.earlier(f)
 		switch {
 		case f.leaves:
-		case named && !replaced[earlier.Fingerprint] && (!allNew || f.repeatsStoredRows()):
+		case named && !replaced[earlier.Fingerprint] && !j.renewsLiveRows(f) && (!allNew || f.repeatsStoredRows()):
 			return fmt.Sprintf("%s was written again, and differs from the file of that name that was taken in "+
 				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.shared)
 		case !allNew && f.repeatsStoredRows():
@@ -170,6 +170,18 @@ func (j judge) conflict(g *group) string {
 	}
 	return ""
 }
+
+// renewsLiveRows reports whether a new file in data/ takes the place of a live file, and is
+// later than all that stay. Its producer then writes only what a split has left live.
+func (j judge) renewsLiveRows(f *file) bool {
+	leaves := func(stored *file) bool { return stored.leaves }
+	mayOverlap := func(stored *file) bool {
+		return !stored.leaves && (!stored.Dates.Known || stored.Dates.Last == "" || stored.Dates.Last >= f.days.First)
+	}
+	return j.inLiveFolder(f) && f.days.Known && slices.ContainsFunc(f.in.stored, leaves) && !slices.ContainsFunc(f.in.stored, mayOverlap)
+}
+
+func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !j.snapshot.Loose(f.File) }
 
 // undecided returns a new file that may be meant to replace stored ones, if only the
 // user can tell. The exporter's entities have keys, by which doubled rows are found instead.
