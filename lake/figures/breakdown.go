@@ -85,7 +85,7 @@ func DatingBy(column string) *rule.Rule { return &rule.Rule{Column: column, Befo
 // Of reads the rows of an entity, and breaks them down.
 func Of(ctx context.Context, name string, source scan.Source, opts Options) (*Breakdown, error) {
 	s := &summation{Source: source, Options: opts, fiscal: fiscalYears{opts.YearStart}}
-	tallies, amountsByFile, err := s.read(ctx)
+	tallies, amountsByFile, err := s.readAll(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,8 @@ func Of(ctx context.Context, name string, source scan.Source, opts Options) (*Br
 	return b, nil
 }
 
-// presentNames lets an amount whose caption has changed have one sum over all files.
+// presentNames lets an amount have one sum over all files, although its caption has
+// changed, or files spell it in different cases.
 func (s *summation) presentNames(amountsByFile [][]amount) map[string]string {
 	names := make([][]string, len(amountsByFile))
 	for i, amounts := range amountsByFile {
@@ -131,7 +132,24 @@ func (s *summation) presentNames(amountsByFile [][]amount) map[string]string {
 			names[i] = append(names[i], a.name)
 		}
 	}
-	return s.Definition.PresentNames(names)
+	present := map[string]string{}
+	maps.Copy(present, s.Definition.PresentNames(names))
+	// Names that one file has in two spellings are different columns.
+	spelling, caseMatters := map[string]string{}, map[string]bool{}
+	for _, own := range slices.CompactFunc(slices.Clone(names), slices.Equal) {
+		inFile := map[string]string{}
+		for _, name := range own {
+			lower := strings.ToLower(name)
+			caseMatters[lower] = caseMatters[lower] || cmp.Or(inFile[lower], name) != name
+			inFile[lower], spelling[lower] = name, cmp.Or(spelling[lower], present[name], name)
+		}
+	}
+	for _, name := range slices.Concat(names...) {
+		if lower := strings.ToLower(name); present[name] == "" && !caseMatters[lower] {
+			present[name] = spelling[lower]
+		}
+	}
+	return present
 }
 
 func alphabetically(a, b string) int {
@@ -152,9 +170,12 @@ func nearestOn(side entity.Side, tallies []*tally) []scan.Place {
 
 func (s *summation) warnings(tallies []*tally) []string {
 	var warnings []string
-	for name := range s.unsummed.Range {
-		warnings = append(warnings, fmt.Sprintf("%s is not summed in the files that store it as a float, as text or with over 38 digits; "+
-			"consolidate --rebuild stores it as a decimal", name))
+	remedy := "consolidate --rebuild stores it as a decimal"
+	if s.Definition == nil {
+		remedy = "its sums are those of the other files"
+	}
+	for _, name := range s.unsummed {
+		warnings = append(warnings, fmt.Sprintf("%s is not summed in the files that store it as a float, as text or with over 38 digits; %s", name, remedy))
 	}
 	const settles = "a reset of the table settles that for the rows that Business Central still has"
 	for name := range s.contradicted.Range {

@@ -3,6 +3,7 @@ package figures
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -23,8 +24,12 @@ type summation struct {
 	scan.Source
 	Options
 	fiscal fiscalYears
-	// unsummed holds the names of amounts that some file does not store as decimals.
-	unsummed sync.Map
+	// unsummed holds the names of amounts that some file stores in a type without an exact sum.
+	unsummed []string
+	// passedOver holds, as an otherColumn, each column that a file with rows has and that was not summed.
+	passedOver sync.Map
+	// wholeAmounts holds, in lower case, the names under which integers count as amounts.
+	wholeAmounts map[string]bool
 	// contradicted holds the names of amounts for which a row has two different values.
 	contradicted sync.Map
 	// datedTwice says that some file has the date under several captions.
@@ -35,6 +40,45 @@ type summation struct {
 type amount struct {
 	name  string
 	scale int
+}
+
+// An otherColumn is a column that is not a decimal in some file.
+type otherColumn struct {
+	name      string // in lower case
+	isInteger bool
+}
+
+// readAll is [summation.read] for files that may store one amount in several types.
+// Only all footers together show which integers are amounts, so if any are, it reads again.
+func (s *summation) readAll(ctx context.Context) ([]*tally, [][]amount, error) {
+	tallies, amounts, err := s.read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	names := map[string]string{}
+	for _, a := range slices.Concat(amounts...) {
+		names[strings.ToLower(a.name)] = a.name
+	}
+	if s.Definition != nil {
+		for _, a := range s.Definition.Attributes {
+			if a.Format == manifest.Decimal {
+				names[strings.ToLower(a.Name)] = a.Name
+			}
+		}
+	}
+	s.wholeAmounts = map[string]bool{}
+	for lower, name := range names {
+		if _, found := s.passedOver.Load(otherColumn{lower, true}); found {
+			s.wholeAmounts[lower] = true
+		}
+		if _, found := s.passedOver.Load(otherColumn{lower, false}); found {
+			s.unsummed = append(s.unsummed, name)
+		}
+	}
+	if len(s.wholeAmounts) == 0 {
+		return tallies, amounts, nil
+	}
+	return s.read(ctx)
 }
 
 // A pass reads some amounts of one file, and what puts each row in its cell.
@@ -96,16 +140,19 @@ type summand struct {
 	preferred []string
 }
 
-// summandsOf returns the columns of f that can be summed, and notes those that
-// cannot though the definition calls them decimals.
+// summandsOf returns the columns of f that are summed, and notes the others.
 func (s *summation) summandsOf(f *columnar.File) []summand {
 	var summands []summand
 	for place, column := range f.Schema.Columns {
-		isDeclared := func(a manifest.Attribute) bool { return a.Format == manifest.Decimal && a.Name == column.Name }
-		if column.Type.Kind == columnar.KindDecimal && !column.Nested {
+		// A partition key hides a stored column of its name.
+		if shown, _ := f.Schema.Index(column.Name); shown != place || column.Nested || column.Constant || f.Schema.Untyped(place) {
+			continue
+		}
+		other := otherColumn{strings.ToLower(column.Name), column.Type.Kind == columnar.KindInt}
+		if column.Type.Kind == columnar.KindDecimal || other.isInteger && s.wholeAmounts[other.name] {
 			summands = append(summands, s.summandAt(f.Schema, place))
-		} else if f.Rows > 0 && s.Definition != nil && slices.ContainsFunc(s.Definition.Attributes, isDeclared) {
-			s.unsummed.Store(column.Name, true)
+		} else if f.Rows > 0 {
+			s.passedOver.LoadOrStore(other, true)
 		}
 	}
 	return summands
@@ -128,7 +175,7 @@ func (s *summation) summandAt(schema *columnar.Schema, place int) summand {
 		if other == place {
 			break
 		}
-		if schema.Columns[other].Type.Kind == columnar.KindDecimal {
+		if c := schema.Columns[other]; c.Type.Kind == columnar.KindDecimal || c.Type.Kind == columnar.KindInt && s.wholeAmounts[strings.ToLower(c.Name)] {
 			found.preferred = append(found.preferred, schema.Columns[other].Name)
 		}
 	}
