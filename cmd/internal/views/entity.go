@@ -21,10 +21,6 @@ import (
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
 
-// sampledFiles is how many footers of each side are read to find the columns of a
-// dataset that has no definition.
-const sampledFiles = 4
-
 // Entity is what views are written for.
 type Entity struct {
 	Name string
@@ -151,13 +147,11 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 	}
 	e.Keys = table.KeyColumns(files)
 
-	sample := slices.Concat(spread(s.On(entity.Live)), spread(s.On(entity.Archive)))
-	if len(d.Attributes) > 0 { // any one file may have a field under an earlier caption
-		sample = slices.Concat(s.On(entity.Live), s.On(entity.Archive))
-	}
-	fields := make([][]columnar.Field, len(sample))
-	err := work.Requests(ctx, len(sample), func(ctx context.Context, i int) error {
-		opened, err := sample[i].Open(ctx, st)
+	// Any one file may have a further column, a wider type or an earlier caption.
+	ordered := slices.Concat(s.On(entity.Live), s.On(entity.Archive))
+	fields := make([][]columnar.Field, len(ordered))
+	err := work.Requests(ctx, len(ordered), func(ctx context.Context, i int) error {
+		opened, err := ordered[i].Open(ctx, st)
 		if err == nil {
 			fields[i], err = opened.Schema.Fields()
 		}
@@ -178,18 +172,6 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 	columns := table.StoredColumns(fields...)
 	e.Uneven = slices.ContainsFunc(fields, func(own []columnar.Field) bool { return len(own) < len(columns) })
 	return columns, present, err
-}
-
-// spread picks files at even steps, with the first and the last among them.
-func spread(files []entity.File) []entity.File {
-	if len(files) <= sampledFiles {
-		return files
-	}
-	picked := make([]entity.File, sampledFiles)
-	for i := range picked {
-		picked[i] = files[i*(len(files)-1)/(sampledFiles-1)]
-	}
-	return picked
 }
 
 // giveCaptions leaves a column its own name if its caption is another's caption

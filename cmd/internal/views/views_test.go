@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/entries"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/lake/entity"
 )
 
@@ -17,8 +18,7 @@ func TestAFieldUnderTwoCaptionsIsOneColumn(t *testing.T) {
 	now.Columns = slices.Clone(now.Columns)
 	now.Columns[slices.IndexFunc(now.Columns, func(c fixtures.Column) bool { return c.Name == entries.Amount })].Name = present
 	st := entries.NewLake(t, now)
-	// The one file with the earlier caption is not among those that a sample would hold.
-	for n := range 3 * sampledFiles {
+	for n := range 12 {
 		writer := now
 		if n == 1 {
 			writer = entries.Entity()
@@ -50,6 +50,30 @@ func TestAFieldUnderTwoCaptionsIsOneColumn(t *testing.T) {
 				t.Errorf("the view for %s lacks %s:\n%s", engine, part, view)
 			}
 		}
+	}
+}
+
+func TestADatasetHasTheColumnsOfEveryFile(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	for n := range 12 {
+		writer := fixtures.Entity{Name: "sales", Columns: []fixtures.Column{{Name: "id", Type: fixtures.Int32}}}
+		if n == 1 {
+			writer.Columns = append(writer.Columns, fixtures.Column{Name: "note", Type: fixtures.Text})
+		}
+		if err := writer.WriteData(t.Context(), st, fmt.Sprintf("part-%02d.parquet", n), []fixtures.Row{{"id": fmt.Sprint(n)}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := entity.Load(t.Context(), st, "sales")
+	if err != nil {
+		t.Fatal(err)
+	}
+	described, err := Describe(t.Context(), st, s, Options{Name: "sales"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if view := For(Synapse, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, "[note] varchar") {
+		t.Errorf("the view lacks a column:\n%s", view)
 	}
 }
 
