@@ -9,6 +9,26 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures"
 )
 
+func TestAPrimaryKeyUnderTwoCaptionsIsChecked(t *testing.T) {
+	const earlier, present = "No-1", "Nr-1"
+	// A code may have become blank, so only a number shows which rows a repair may take.
+	for kind, setAside := range map[fixtures.Type]int64{fixtures.Int32: 1, fixtures.Text: 0} {
+		now := fixtures.NewEntity(name, fixtures.Column{Name: present, Type: kind, PrimaryKey: true})
+		both := now
+		both.Columns = append(slices.Clone(now.Columns), fixtures.Column{Name: earlier, Type: kind})
+		rows := entries(1, 4)
+		st := flatLake(t, both, []row{
+			with(rows[0], earlier, "1"), with(rows[1], earlier, "2"), with(rows[2], present, "3"), with(rows[3], present, "2"),
+		})
+		must(t, fixtures.WriteSchema(t.Context(), st, now))
+		v := verify(t, st)
+		wantProblems(t, v, audit.DoubledPrimaryKey)
+		if got := repair(t, st).SetAside; v.Problems[0].Rows != 1 || got != setAside {
+			t.Errorf("found %+v, and set %d rows aside, want %d", v.Problems[0], got, setAside)
+		}
+	}
+}
+
 // Lake format 1 stored a new caption as a second column.
 func TestAnAmountUnderTwoCaptionsHasOneSum(t *testing.T) {
 	const earlier, present = "Amount-17", "Betrag-17"

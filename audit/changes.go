@@ -11,6 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/manifest"
 )
@@ -32,7 +33,7 @@ type Change struct {
 	// Values holds the columns that an update changed. Of a row that came or went,
 	// it holds all that have a value.
 	Values []ValueChange `json:"values"`
-	// Caution is set if the lake cannot show exactly what the update wrote.
+	// Caution is set if the lake cannot show exactly what the run wrote.
 	Caution string `json:"caution,omitempty"`
 }
 
@@ -40,6 +41,8 @@ type Change struct {
 const (
 	newVersionGone = "the lake no longer has the new version"
 	wasLiveSince   = "the row has been live since, so the new values may include later changes"
+	versionsGone   = "old versions that later runs set aside are gone, so the new values may include later changes"
+	wasBlanked     = "an erasure has since blanked one of these columns, so a blank may not be what the source sent"
 )
 
 // ValueChange has nil for a null, and for a row that was not there.
@@ -80,7 +83,7 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 		return &versions[hash][at]
 	}
 
-	changes := []Change{}
+	changes, incomplete := []Change{}, runsWithVersionsGone(v.History, old)
 	for _, row := range old {
 		var successor *scan.StoredRow
 		key, ok := s.keyOf(row)
@@ -89,13 +92,16 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 		}
 		change := s.describeChange(row.Run, row.Reason, &row, successor)
 		if row.Reason == entity.Updated {
-			change.Caution = cautionAbout(successor, row.Run, arrivedBy[key.Hi])
+			change.Caution = cautionAbout(successor, row.Run, arrivedBy[key.Hi], incomplete)
+			change.Caution = cmp.Or(change.Caution, cautionAboutBlanks(change, v.History))
 		}
 		changes = append(changes, change)
 	}
 	for _, a := range arrivals {
 		if row := next(a.hash, a.run); row != nil {
-			changes = append(changes, s.describeChange(a.run, entity.Inserted, nil, row))
+			change := s.describeChange(a.run, entity.Inserted, nil, row)
+			change.Caution = cautionAbout(row, a.run, arrivedBy[a.hash], incomplete)
+			changes = append(changes, change)
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Run, b.Run) })
@@ -104,14 +110,48 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 
 // cautionAbout says why the next version that the lake has of a row may not be what
 // a run wrote: the old versions of live rows are not kept. arrivedBy names the runs that
-// put the row in the archive.
-func cautionAbout(next *scan.StoredRow, run string, arrivedBy []string) string {
+// put the row in the archive, and incomplete those that have lost old versions of any row.
+func cautionAbout(next *scan.StoredRow, run string, arrivedBy, incomplete []string) string {
 	if next == nil {
 		return newVersionGone
 	}
-	cameBack := func(later string) bool { return later > run && (next.Run == "" || later < next.Run) }
-	if cmp.Or(next.Side, next.Place) == entity.Live.String() || slices.ContainsFunc(arrivedBy, cameBack) {
+	isBetween := func(later string) bool { return later > run && (next.Run == "" || later < next.Run) }
+	switch {
+	case cmp.Or(next.Side, next.Place) == entity.Live.String() || slices.ContainsFunc(arrivedBy, isBetween):
 		return wasLiveSince
+	case slices.ContainsFunc(incomplete, isBetween):
+		return versionsGone
+	}
+	return ""
+}
+
+// runsWithVersionsGone names the runs that took more rows from the archive than old has of them.
+func runsWithVersionsGone(history []entity.Record, old []scan.StoredRow) (runs []string) {
+	found := map[string]int64{}
+	for _, row := range old {
+		found[row.Run]++
+	}
+	for _, record := range history {
+		if record.Account != nil && !record.Withdrawn && found[record.Run] < takenFromArchive(*record.Account) {
+			runs = append(runs, record.Run)
+		}
+	}
+	return runs
+}
+
+// cautionAboutBlanks keeps a value that was erased in only one of two versions from
+// passing for the source's change.
+func cautionAboutBlanks(change Change, history []entity.Record) string {
+	for _, record := range history {
+		if record.Destruction == nil || record.Run < change.Run {
+			continue
+		}
+		for _, value := range change.Values {
+			isErased := func(column string) bool { return rewrite.HoldsValuesOf(value.Column, column) }
+			if (value.Old == nil || value.New == nil) && slices.ContainsFunc(record.Destruction.Columns, isErased) {
+				return wasBlanked
+			}
+		}
 	}
 	return ""
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/retain"
 )
 
 func TestAChangeSaysWhenItsNewValuesAreNotKnown(t *testing.T) {
@@ -43,6 +45,26 @@ func TestAChangeSaysWhenItsNewValuesAreNotKnown(t *testing.T) {
 				t.Errorf("the change is %+v", first)
 			}
 		})
+	}
+}
+
+func TestAnErasureDoesNotPassForAChangeByTheSource(t *testing.T) {
+	stored := with(entries(2, 1)[0], fixtures.CreatedAt, "2024-01-01T00:00:00Z")
+	for caution, columns := range map[string][]string{"are gone": nil, "blanked": {"Amount-17"}} {
+		st := splitLake(t, entries(3, 2), []row{stored})
+		for _, amount := range []string{"100", "200"} {
+			must(t, smallEntity().WriteDelta(t.Context(), st, amount+".csv", []row{with(stored, "Amount-17", amount, fixtures.Timestamp, amount)}))
+			_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{})
+			must(t, err)
+		}
+		middle := []rule.Guard{{Column: "Amount-17", Op: rule.Equal, Value: "100"}}
+		_, err := retain.Erase(t.Context(), st, name, middle, columns, retain.Options{Reason: "asked for", Confirmed: true})
+		must(t, err)
+		evidence, err := audit.Examine(t.Context(), st, name, audit.Options{})
+		must(t, err)
+		if first := evidence.Changes[0]; !strings.Contains(first.Caution, caution) || len(evidence.ChangesUnknown) > 0 {
+			t.Errorf("the change is %+v, with the notes %q; want the caution %q", first, evidence.ChangesUnknown, caution)
+		}
 	}
 }
 

@@ -32,6 +32,8 @@ type keyedVersion struct {
 	at      scan.Place
 	// doubt is 1 in a file that was put back or added, and otherwise 0.
 	doubt uint8
+	// unsure says that the row's primary key may be an outdated one, from another caption.
+	unsure bool
 }
 
 type versionSorter = spill.Sorter[keyedVersion]
@@ -65,7 +67,7 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 	if err != nil {
 		return err
 	}
-	columns, timestamps := selectKeys(sel), sel.AddSystem(manifest.Timestamp)
+	columns, timestamps := s.selectKeys(sel), sel.AddSystem(manifest.Timestamp)
 	hasTimestamps := timestamps != scan.Absent && sel.Column(timestamps).Type.Kind == columnar.KindInt
 	created := scan.Absent
 	hasWindow, err := s.HasDeleteWindow()
@@ -94,7 +96,7 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 				}
 				keys = append(keys, spill.Item[keyedVersion]{Hash: row.key.Hi, Value: seen})
 				if columns.primary != nil {
-					seen.lo = row.primary.Lo
+					seen.lo, seen.unsure = row.primary.Lo, columns.captionsDisagree(b, i)
 					primaries = append(primaries, spill.Item[keyedVersion]{Hash: row.primary.Hi, Value: seen})
 				}
 			}
@@ -196,6 +198,7 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	// all also counts the rows that have outlived the window, of which a migration leaves many.
 	var d, all doubles
 	var older []keyedVersion
+	anyUnsure := false
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		// A stale version of a row may have a primary key that the row has given up.
 		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
@@ -216,7 +219,9 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 			d.add(len(rivals), newest.at, rivals[0].Value.at)
 		}
 		for _, rival := range rivals {
-			if t := rival.Value.timestamp; 0 < t && t < newest.timestamp && !wholesale {
+			if rival.Value.unsure || newest.unsure {
+				anyUnsure = true
+			} else if t := rival.Value.timestamp; 0 < t && t < newest.timestamp && !wholesale {
 				older = append(older, rival.Value)
 			}
 		}
@@ -230,6 +235,10 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	p := Problem{
 		Kind: DoubledPrimaryKey, Detail: count(d.keys, "primary key") + " held under more than one systemId",
 		Remedy: v.subject.remedyForDoubles(len(older) > 0),
+	}
+	if anyUnsure && len(older) == 0 {
+		p.Remedy = "the key is stored under two captions and may be outdated, so --repair leaves these rows; " +
+			"reset the table in Business Central, export it, and " + v.subject.command("consolidate --rebuild")
 	}
 	if wholesale {
 		older = nil

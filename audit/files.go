@@ -101,7 +101,7 @@ func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker]
 	if err != nil {
 		return err
 	}
-	keys := selectKeys(sel)
+	keys := s.selectKeys(sel)
 	found.hasPrimaryKey = keys.primary != nil
 
 	var mu sync.Mutex

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
@@ -14,16 +15,37 @@ import (
 // keyColumns holds the positions of the columns that identify a row.
 type keyColumns struct {
 	id, company int
-	primary     []int
-	isInteger   []bool // for each column of primary
+	primary     [][]int // for each field, its captions
+	isInteger   []bool  // by position
 }
 
-func selectKeys(sel *scan.Selection) keyColumns {
+func (s *subject) selectKeys(sel *scan.Selection) keyColumns {
+	if !s.hasKeys {
+		return keyColumns{id: scan.Absent, company: scan.Absent}
+	}
 	k := keyColumns{id: sel.AddSystem(manifest.SystemID), company: sel.AddSystem(manifest.Company), primary: sel.AddPrimaryKey()}
-	for _, position := range k.primary {
+	for position := range sel.Columns {
 		k.isInteger = append(k.isInteger, sel.Column(position).Type.Kind == columnar.KindInt)
 	}
 	return k
+}
+
+// captionsDisagree reports whether a row's primary key depends on which caption it was
+// last sent under. A null may be a blank that was sent, but an integer is never blank.
+func (k keyColumns) captionsDisagree(b *scan.Batch, row int) bool {
+	for _, captions := range k.primary {
+		used := b.FirstFilled(captions, row)
+		for _, other := range captions {
+			if !k.isInteger[used] || !k.isInteger[other] {
+				if !bytes.Equal(b.Bytes(used, row), b.Bytes(other, row)) {
+					return true
+				}
+			} else if v := &b.Vectors[other]; !v.IsNull(row) && v.Int(row) != b.Vectors[used].Int(row) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // A keyedRow is a row with a systemId. Both of its keys include the company.
@@ -62,8 +84,12 @@ func (r *keyReader) read(k keyColumns, b *scan.Batch, file int) []keyedRow {
 // value, whatever its width, and a null is the blank that was exported.
 func (r *keyReader) primaryKey(k keyColumns, b *scan.Batch, row int, company keyindex.Company) keyindex.Key {
 	text := binary.LittleEndian.AppendUint64(r.text[:0], company.Tag())
-	for i, position := range k.primary {
-		if v := &b.Vectors[position]; k.isInteger[i] {
+	for _, captions := range k.primary {
+		position := captions[0]
+		if len(captions) > 1 {
+			position = b.FirstFilled(captions, row)
+		}
+		if v := &b.Vectors[position]; k.isInteger[position] {
 			text = binary.LittleEndian.AppendUint64(text, uint64(v.Int(row)))
 		} else {
 			value := v.Bytes(row)

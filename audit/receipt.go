@@ -19,6 +19,8 @@ type Evidence struct {
 	// ChangesLeftOut counts those that the account has and Changes lacks.
 	Changes        []Change
 	ChangesLeftOut int64
+	// ChangesUnknown names, in sentences, the kinds of change that cannot be listed.
+	ChangesUnknown []string
 	Files          []FileHash
 	Retention      entity.Retention
 }
@@ -56,6 +58,7 @@ func Examine(ctx context.Context, st lake.Reader, name string, opts Options) (*E
 			return nil, err
 		}
 		e.ChangesLeftOut = max(0, changesInAccount(v.Account.Balance)-int64(len(e.Changes)))
+		e.ChangesUnknown = v.unknownChanges()
 		return e, nil
 	})
 }
@@ -65,8 +68,28 @@ func changeReasons() []entity.Reason {
 	return []entity.Reason{entity.Updated, entity.Deleted, entity.Duplicate}
 }
 
+// unknownChanges says what may have changed the archive without a record of each row.
+func (v *Verdict) unknownChanges() (sentences []string) {
+	isFormat1 := func(r entity.Record) bool { return r.Command == "consolidate" && r.Committed() && r.Account == nil }
+	if slices.ContainsFunc(v.History, isFormat1) {
+		sentences = append(sentences, "the first version of lakearchive did not record the rows that it added to closed years or changed there, "+
+			"so of its consolidations only the rows that they set aside are listed")
+	}
+	if s := v.subject; !s.hasKeys && s.State.Source.Table == "" {
+		sentences = append(sentences, "the rows that a dataset's job adds to closed years are not listed, but the totals of each split count them")
+	}
+	if rows := v.Account.Out[entity.Replaced].Archive; rows > 0 {
+		sentences = append(sentences, "files that were written again have replaced "+count(rows, "archived row")+", with no comparison row by row")
+	}
+	return sentences
+}
+
 func changesInAccount(b entity.Balance) int64 {
-	changes := b.In[entity.Inserted].Archive
+	return b.In[entity.Inserted].Archive + takenFromArchive(b)
+}
+
+// takenFromArchive counts the rows that left the archive as changes to it.
+func takenFromArchive(b entity.Balance) (changes int64) {
 	for why, rows := range b.Out {
 		if slices.Contains(changeReasons(), why) {
 			changes += rows.Archive

@@ -34,11 +34,14 @@ type subject struct {
 	opts   Options
 	// forReceipt hashes every file, and reads on beside a commit that is being applied.
 	forReceipt bool
+	// hasKeys says that the rows are the exporter's. In a dataset or an offloaded table,
+	// many rows may rightly have one value in a column that is named systemId.
+	hasKeys bool
 }
 
 func newSubject(ctx context.Context, st lake.Reader, snapshot *entity.Snapshot, opts Options) (*subject, error) {
 	source, err := scan.NewSource(ctx, st, snapshot)
-	return &subject{Snapshot: snapshot, st: st, source: source, opts: opts}, err
+	return &subject{Snapshot: snapshot, st: st, source: source, opts: opts, hasKeys: source.Definition != nil}, err
 }
 
 // steadily calls read on a fresh listing until no file changes under it.

@@ -141,6 +141,7 @@ func (v *Verdict) checkState(ctx context.Context) error {
 		return err
 	}
 	v.exported = manifests.Data.Has(s.Name)
+	s.hasKeys = s.hasKeys || v.exported
 	problems, notes, err := s.newFileProblems(ctx, manifests)
 	if err != nil {
 		return err
@@ -199,15 +200,18 @@ func (v *Verdict) describeFiles(ctx context.Context, files []fileCheck) error {
 	if unrecorded > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("the state has no record of %s, so there was nothing to compare with", count(unrecorded, "file")))
 	}
-	// An offloaded table has neither. Its own key is checked as its rows arrive.
-	if s.State.Source.Table != "" {
+	if !s.hasKeys {
+		// An offloaded table's own key is checked as its rows arrive.
+		if s.State.Source.Table == "" && keyless > 0 {
+			v.Notes = append(v.Notes, fmt.Sprintf("no definition declares a key, so %s could not be checked for doubles", count(keyless, "row")))
+		}
 		keyless, withoutPrimary = 0, 0
 	}
 	if keyless > 0 {
 		v.Notes = append(v.Notes, fmt.Sprintf("%s without a systemId could not be checked for doubles", count(keyless, "row")))
 	}
 	if withoutPrimary > 0 {
-		v.Notes = append(v.Notes, fmt.Sprintf("the primary key of %s was not checked: the definition declares none, or a file lacks its columns or has them under two captions",
+		v.Notes = append(v.Notes, fmt.Sprintf("the primary key of %s was not checked: the definition declares none, or a file lacks its columns",
 			count(withoutPrimary, "row")))
 	}
 	return v.describeSides(ctx, files)

@@ -143,6 +143,7 @@ func TestWhatCannotBeCheckedIsSaid(t *testing.T) {
 	e := fixtures.Entity{Name: name, Columns: []fixtures.Column{{Name: "Note", Type: fixtures.Text}}}
 	st := laketest.NewMemory(laketest.Copying)
 	must(t, e.WriteData(t.Context(), st, "archive/a.parquet", []row{{"Note": "a"}, {"Note": "a"}}))
+	laketest.Write(t, st, name+".cdm.json", laketest.Read(t, flatLake(t, e), name+".cdm.json"))
 	v := verify(t, st)
 	wantProblems(t, v)
 	for _, want := range []string{"no rule", "no record of 1 file", "2 rows without a systemId", "primary key of 2 rows"} {

@@ -101,6 +101,12 @@ func (l *frozenLake) runOn(name string, want map[string]string, args ...string) 
 	}
 }
 
+func TestTheReceiptSaysWhatFormat1DidNotRecord(t *testing.T) {
+	l := copyFrozenLake(t, format1Folder)
+	l.run(nil, "consolidate", "--settle", "0s")
+	l.run(map[string]string{"changes_unknown.#": "1"}, "report", "--output", filepath.Join(t.TempDir(), "receipt.html"))
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	l := copyFrozenLake(t, format1Folder)
 	l.run(map[string]string{

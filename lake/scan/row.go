@@ -61,7 +61,7 @@ type Lookup struct {
 // nameColumns holds the positions of the columns that name a row.
 type nameColumns struct {
 	id, company int
-	primary     []int
+	primary     [][]int
 }
 
 var errFound = errors.New("found")
@@ -122,7 +122,8 @@ func (l Lookup) fill(ctx context.Context, file int, wanted map[int64]*Row) error
 
 func describeRow(sel *Selection, columns nameColumns, b *Batch, i int) Row {
 	var key []string
-	for _, position := range columns.primary {
+	for _, captions := range columns.primary {
+		position := b.FirstFilled(captions, i)
 		column := sel.Column(position)
 		key = append(key, column.Name+" = "+cmp.Or(Text(column.Type, b.Bytes(position, i)), "''"))
 	}

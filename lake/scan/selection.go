@@ -77,21 +77,22 @@ func SystemName(names []string, system manifest.System) string {
 	return a.Name
 }
 
-// AddPrimaryKey returns nil unless the file has every column of a declared key, under
-// one caption. Where it has two, a null in either need not be a blank.
-func (sel *Selection) AddPrimaryKey() []int {
-	var positions []int
+// AddPrimaryKey returns the positions of each field of the declared key, or nil unless the
+// file has them all. Lake format 1 stored a new caption as a second column, so a field
+// may have several, of which the present caption is the first.
+func (sel *Selection) AddPrimaryKey() [][]int {
+	var fields [][]int
 	for _, name := range sel.definition.PrimaryKey() {
-		columns := rule.ColumnsFor(sel.File.Schema, name)
-		if len(columns) != 1 {
+		var positions []int
+		for _, column := range rule.ColumnsFor(sel.File.Schema, name) {
+			positions = append(positions, sel.Add(sel.File.Schema.Columns[column].Name))
+		}
+		if len(positions) == 0 || slices.Contains(positions, Absent) {
 			return nil
 		}
-		positions = append(positions, sel.Add(sel.File.Schema.Columns[columns[0]].Name))
+		fields = append(fields, positions)
 	}
-	if slices.Contains(positions, Absent) {
-		return nil
-	}
-	return positions
+	return fields
 }
 
 // Column describes the column at a position.
@@ -112,6 +113,16 @@ func (b *Batch) Bytes(position, row int) []byte {
 		return nil
 	}
 	return b.Vectors[position].Bytes(row)
+}
+
+// FirstFilled returns the first of the positions at which a row has a value, or else the first.
+func (b *Batch) FirstFilled(positions []int, row int) int {
+	for _, position := range positions {
+		if !b.Vectors[position].IsNull(row) {
+			return position
+		}
+	}
+	return positions[0]
 }
 
 // Scan passes every row of a group to fn, even if no column is selected.

@@ -35,6 +35,7 @@ type Entity struct {
 	// Changes are those to archived rows.
 	Changes        []audit.Change   `json:"changes"`
 	ChangesLeftOut int64            `json:"changes_left_out,omitempty"`
+	ChangesUnknown []string         `json:"changes_unknown,omitempty"`
 	Destructions   []Destruction    `json:"destructions"`
 	Runs           []entity.Record  `json:"runs"`
 	RunsLeftOut    int              `json:"runs_left_out,omitempty"`
@@ -73,6 +74,7 @@ func NewEntity(evidence *audit.Evidence) Entity {
 	e := Entity{
 		Breakdown: evidence.Figures, Verdict: Verdict{len(v.Problems) == 0, v.Problems, v.Notes}, Account: v.Account, Retention: evidence.Retention,
 		Splits: []Split{}, Changes: evidence.Changes, ChangesLeftOut: evidence.ChangesLeftOut, Destructions: []Destruction{}, Files: evidence.Files,
+		ChangesUnknown: evidence.ChangesUnknown,
 	}
 	for _, run := range v.History {
 		if d := run.Destruction; d != nil {
