@@ -2,6 +2,7 @@ package rule
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -53,12 +54,18 @@ var (
 		`(?:\s*(==|=|!=|<>|<=|>=|<|>)\s*(.*)|\s+is\s+(not\s+)?null)$`)
 	// A bare value must not look like more of an expression.
 	expression = regexp.MustCompile(`(?i)[=<>]|^!|&&|\|\||\s(and|or)\s|\n|\sis\s+(not\s+)?null\b`)
-	plainText  = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
+	// Nor like a filter of Business Central: A|B, 1000..1999, A*, Hans?n or @cronus.
+	filterSigns = regexp.MustCompile(`[|*?]|\.\.|^@`)
+	plainText   = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
 )
 
 // ParseGuard reads "COLUMN OP VALUE", "COLUMN is null" or "COLUMN is not null".
 // Either side may be quoted. Its errors match [lake.ErrInvalid].
-func ParseGuard(text string) (Guard, error) {
+func ParseGuard(text string) (Guard, error) { return parseGuard(text, false) }
+
+// parseGuard takes any sign in a stored guard as part of its value, as it was
+// taken when the rows were archived.
+func parseGuard(text string, stored bool) (Guard, error) {
 	parts := guardSyntax.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil || !utf8.ValidString(text) {
 		return Guard{}, lake.Invalidf("guard %q is not of the form COLUMN OP VALUE, such as \"Open = false\"; "+
@@ -86,6 +93,10 @@ func ParseGuard(text string) (Guard, error) {
 	case strings.ContainsRune(`'"‘“`, first) || expression.MatchString(bare):
 		return Guard{}, lake.Invalidf("guard %q is not one comparison with one value; "+
 			"give each condition as a guard of its own, or put the whole value in quotes", text)
+	case !stored && filterSigns.MatchString(bare):
+		return Guard{}, lake.Invalidf("guard %q looks like a filter of Business Central, but a guard compares with one value; "+
+			"a row must pass every guard, so give each value to exclude, or each end of a range to include, as a guard of its own; "+
+			"if the signs are part of the value, put it in single quotes", text)
 	case !strings.EqualFold(bare, "null"):
 		g.Value = bare
 	}
@@ -114,7 +125,7 @@ func (g Guard) String() string {
 	if !plainText.MatchString(column) {
 		column = `"` + strings.ReplaceAll(column, `"`, `""`) + `"`
 	}
-	if !plainText.MatchString(value) || strings.EqualFold(value, "null") {
+	if !plainText.MatchString(value) || filterSigns.MatchString(value) || strings.EqualFold(value, "null") {
 		value = "'" + strings.ReplaceAll(value, "'", "''") + "'"
 	}
 	return column + " " + string(g.Op) + " " + value
@@ -126,5 +137,15 @@ func (g Guard) MarshalText() ([]byte, error) { return []byte(g.String()), nil }
 // UnmarshalText is [ParseGuard].
 func (g *Guard) UnmarshalText(text []byte) (err error) {
 	*g, err = ParseGuard(string(text))
+	return err
+}
+
+// UnmarshalJSON reads a stored guard.
+func (g *Guard) UnmarshalJSON(data []byte) (err error) {
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	*g, err = parseGuard(text, true)
 	return err
 }

@@ -181,6 +181,11 @@ func TestBadGuardsNameTheCause(t *testing.T) {
 		{"x = 'a' or 'b'", textType, "guard of its own"},
 		{"x != a y is null", textType, "guard of its own"},
 		{"x != a\ny is true", textType, "guard of its own"},
+		{"x <> A|B", textType, "filter of Business Central"},
+		{"x <> 1000..1999", textType, "filter of Business Central"},
+		{"x = Rent*", textType, "filter of Business Central"},
+		{"x = Hans?n", textType, "filter of Business Central"},
+		{"x = @cronus", textType, "filter of Business Central"},
 		{"x = 'a", textType, "in quotes"},
 		{"x < ''", textType, "blank"},
 		{"x = maybe", boolType, "true or false"},
@@ -200,6 +205,16 @@ func TestGuardColumnsMayBeQuoted(t *testing.T) {
 		if g, err := rule.ParseGuard(text); g != (rule.Guard{Column: "Remaining Amt. (LCY)", Op: rule.Equal, Value: "0"}) {
 			t.Errorf("%s: got %#v (%v)", text, g, err)
 		}
+	}
+}
+
+// The first version stored 1000..1999 without quotes.
+func TestTheSignsOfAFilterAreTextInAStoredOrQuotedGuard(t *testing.T) {
+	var stored rule.Guard
+	must(t, json.Unmarshal([]byte(`"x != 1000..1999"`), &stored))
+	typed, err := rule.ParseGuard(stored.String())
+	if want := (rule.Guard{Column: "x", Op: rule.NotEqual, Value: "1000..1999"}); stored != want || typed != want {
+		t.Errorf("read %#v, and from its text %#v (%v)", stored, typed, err)
 	}
 }
 
