@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -19,8 +20,9 @@ type Options struct {
 	// YearStart is the first day of the fiscal year, in any year. The zero
 	// value gives calendar years.
 	YearStart time.Time
-	// DateColumn dates the rows of an entity that has no rule.
+	// DateColumn and TimeZone date the rows of an entity that has no rule.
 	DateColumn string
+	TimeZone   calendar.Zone
 	// Rewritten says what a producer's new files mean, as for a split.
 	Rewritten intake.Choice
 }

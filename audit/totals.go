@@ -19,7 +19,7 @@ func (s *subject) totals(ctx context.Context, files []entity.File) (*figures.Bre
 		if err != nil {
 			return nil, err
 		}
-		how.Dating = figures.DatingBy(column)
+		how.Dating = figures.DatingBy(column, s.opts.TimeZone)
 	}
 	b, err := figures.Of(ctx, s.Name, s.source.With(files), how)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
@@ -115,7 +116,7 @@ func TestEraseRefusesAValueThatMayBeOutdated(t *testing.T) {
 	}
 	for _, column := range []string{customer, caption} {
 		wantRefused(t, st, false, "(1) match under one", erase(column))
-		found, err := retain.Find(t.Context(), st, name, guards(t, column+" = "+wanted), 10)
+		found, err := retain.Find(t.Context(), st, name, guards(t, column+" = "+wanted), calendar.Zone{}, 10)
 		must(t, err)
 		if found.Matches != 1 {
 			t.Errorf("a search by %s found %d rows", column, found.Matches)

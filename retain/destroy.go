@@ -34,8 +34,9 @@ type Options struct {
 	EveryRow bool
 	// YearStart is the first day of the fiscal year, in any year.
 	YearStart time.Time
-	// DateColumn dates the rows of an entity that has no rule.
+	// DateColumn and TimeZone date the rows of an entity that has no rule.
 	DateColumn string
+	TimeZone   calendar.Zone
 	// Rewritten says what a producer's new files mean, as for a split.
 	Rewritten intake.Choice
 }
@@ -103,7 +104,7 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := intake.CheckNonePutBack(ctx, st, s, opts.Options); err != nil {
 		return nil, err
 	}
-	h, err := readHoldings(ctx, st, s)
+	h, err := readHoldings(ctx, st, s, opts.TimeZone)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +114,7 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 		if err != nil {
 			return nil, err
 		}
-		p.dating = figures.DatingBy(column[0])
+		p.dating = figures.DatingBy(column[0], opts.TimeZone)
 	}
 	files := make([]*rewrite.File, len(h.Files))
 	for i, f := range h.Files {

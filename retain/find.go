@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -35,8 +36,9 @@ type Found struct {
 }
 
 // Find returns up to limit of the rows that meet all guards. It takes no lock,
-// and starts again if a run commits meanwhile.
-func Find(ctx context.Context, st lake.Reader, name string, guards []rule.Guard, limit int) (*Found, error) {
+// and starts again if a run commits meanwhile. If the entity has no rule, zone gives
+// the day of a timestamp.
+func Find(ctx context.Context, st lake.Reader, name string, guards []rule.Guard, zone calendar.Zone, limit int) (*Found, error) {
 	if limit < 1 || limit > MaxLimit {
 		return nil, lake.Invalidf("the limit must be from 1 to %d rows", MaxLimit)
 	}
@@ -46,7 +48,7 @@ func Find(ctx context.Context, st lake.Reader, name string, guards []rule.Guard,
 				return nil, problem
 			}
 		}
-		h, err := readHoldings(ctx, st, snapshot)
+		h, err := readHoldings(ctx, st, snapshot, zone)
 		if err != nil {
 			return nil, err
 		}

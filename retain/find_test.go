@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/retain"
 )
@@ -15,7 +16,7 @@ import (
 // find returns each row as its entry number, its place and its reason.
 func find(t *testing.T, st lake.Reader, texts ...string) (rows []string) {
 	t.Helper()
-	found, err := retain.Find(t.Context(), st, name, guards(t, texts...), 1000)
+	found, err := retain.Find(t.Context(), st, name, guards(t, texts...), calendar.Zone{}, 1000)
 	must(t, err)
 	for _, r := range found.Rows {
 		if (r.Run != "") != (r.Place == "removed") || len(r.Values) != len(table().Columns) {
@@ -41,7 +42,7 @@ func TestFindShowsRowsWhereverTheyAre(t *testing.T) {
 			t.Errorf("%q found %q, want %q", texts, got, want)
 		}
 	}
-	found, err := retain.Find(t.Context(), l, name, guards(t, "EntryNo > 0"), 3)
+	found, err := retain.Find(t.Context(), l, name, guards(t, "EntryNo > 0"), calendar.Zone{}, 3)
 	must(t, err)
 	if found.Matches != 43 || len(found.Rows) != 3 || found.Rows[0].Place != "live" {
 		t.Errorf("with a limit of 3, got %+v", found)
@@ -59,7 +60,7 @@ func TestFindGoesByTheIndexAndByStatistics(t *testing.T) {
 	if reads := counted.Calls("data/"+name+"/archive/", laketest.OpGet); len(reads) > 0 {
 		t.Errorf("the index did not spare %v", reads)
 	}
-	found, err := retain.Find(t.Context(), l, name, guards(t, "EntryNo = 500"), 1)
+	found, err := retain.Find(t.Context(), l, name, guards(t, "EntryNo = 500"), calendar.Zone{}, 1)
 	if err != nil || found.Matches != 1 || found.FilesRead != 1 {
 		t.Errorf("got %+v (%v), want one file read", found, err)
 	}
@@ -75,7 +76,7 @@ func TestFindRefusesADeltaTable(t *testing.T) {
 	st := laketest.NewMemory(laketest.Copying)
 	must(t, table().WriteData(t.Context(), st, "replaced.parquet", entries(1, 2)))
 	laketest.Write(t, st, "data/"+name+"/_delta_log/00000000000000000000.json", []byte("{}"))
-	_, err := retain.Find(t.Context(), st, name, guards(t, entryNo+" = 1"), 10)
+	_, err := retain.Find(t.Context(), st, name, guards(t, entryNo+" = 1"), calendar.Zone{}, 10)
 	if err == nil || !strings.Contains(err.Error(), "is a Delta table") {
 		t.Errorf("got %v, want a refusal", err)
 	}

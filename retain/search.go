@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -32,8 +33,9 @@ type holdings struct {
 	zone *time.Location
 }
 
-func readHoldings(ctx context.Context, st lake.Reader, s *entity.Snapshot) (*holdings, error) {
-	h := &holdings{snapshot: s, zone: time.UTC}
+// readHoldings takes zone for an entity that has no rule.
+func readHoldings(ctx context.Context, st lake.Reader, s *entity.Snapshot, zone calendar.Zone) (*holdings, error) {
+	h := &holdings{snapshot: s, zone: zone.Location()}
 	var removed []entity.File
 	err := work.Together(
 		func() (err error) { h.Source, err = scan.NewSource(ctx, st, s); return err },

@@ -14,6 +14,7 @@ import (
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/compact"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/retain"
@@ -96,7 +97,7 @@ func TestColumnsWithoutATypeCountAsNull(t *testing.T) {
 	if want := mustSplit(t, salesInMemory(t), opts); result.ArchivedRows != want.ArchivedRows || result.LiveRows != want.LiveRows+1 {
 		t.Errorf("got %+v, want one more live row than %+v", result.Summary, want.Summary)
 	}
-	found, err := retain.Find(t.Context(), s, name, guards(t, "id = "+s.rows[0]["id"]), 10)
+	found, err := retain.Find(t.Context(), s, name, guards(t, "id = "+s.rows[0]["id"]), calendar.Zone{}, 10)
 	must(t, err)
 	if found.Matches != 1 {
 		t.Errorf("found %d rows, want 1", found.Matches)
@@ -106,7 +107,7 @@ func TestColumnsWithoutATypeCountAsNull(t *testing.T) {
 func TestANestedColumnIsNotCalledUnknown(t *testing.T) {
 	st := laketest.NewMemory(laketest.Renaming)
 	writeShape(t, st, "a.parquet", parquet.Group{"address": parquet.Optional(parquet.Group{"city": parquet.String()})})
-	_, err := retain.Find(t.Context(), st, name, guards(t, "address = Bonn"), 10)
+	_, err := retain.Find(t.Context(), st, name, guards(t, "address = Bonn"), calendar.Zone{}, 10)
 	if !errors.Is(err, lake.ErrInvalid) {
 		t.Fatalf("got %v, want a refusal", err)
 	}

@@ -204,7 +204,7 @@ func (p *Plan) review(found *survey) error {
 		n := found.lacking[column]
 		if column == rule.CompanyColumn && n == len(p.snapshot.Files) {
 			return lake.Invalid(fmt.Errorf("the rule has cutoffs per company, but %s has no %s column and no partition key named company; "+
-				"take company_before away", p.Entity, column))
+				"give it company_before: {} in the config", p.Entity, column))
 		}
 		p.note("%d of the files have no column %s, so it counts as blank in their rows", n, column)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/lakearchive/lakearchive/cmd/internal/report"
 	"github.com/lakearchive/lakearchive/cmd/internal/sample"
 	"github.com/lakearchive/lakearchive/consolidate"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
@@ -92,7 +93,7 @@ func (t demoTour) observe(ctx context.Context, ledger sample.Ledger, step demoSt
 
 func (t demoTour) findEntry(ctx context.Context, ledger sample.Ledger) ([]scan.StoredRow, error) {
 	guard := rule.Guard{Column: "EntryNo", Op: rule.Equal, Value: strconv.Itoa(sample.DeletedEntry)}
-	found, err := retain.Find(ctx, t.lake.Store, ledger.Name, []rule.Guard{guard}, 1)
+	found, err := retain.Find(ctx, t.lake.Store, ledger.Name, []rule.Guard{guard}, calendar.Zone{}, 1)
 	if err != nil {
 		return nil, err
 	}

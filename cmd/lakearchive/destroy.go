@@ -95,12 +95,12 @@ func runDestroy(ctx context.Context, inv *invocation, destroy destroyer) error {
 	defer advice.give(inv)
 	return printEntities(inv, lk.Store, results, err, func(out *output.Text, results []*retain.Result) {
 		for _, result := range results {
-			describeDestruction(out, result, inv.dryRun)
+			describeDestruction(out, result, inv.dryRun, inv.flags.IsSet("before"))
 		}
 	})
 }
 
-func describeDestruction(out *output.Text, r *retain.Result, preview bool) {
+func describeDestruction(out *output.Text, r *retain.Result, preview, expiry bool) {
 	verbs := [2]string{"Destroyed", "--yes would destroy"}
 	if r.Columns != nil {
 		columns := " " + strings.Join(r.Columns, ", ") + " in"
@@ -116,6 +116,9 @@ func describeDestruction(out *output.Text, r *retain.Result, preview bool) {
 	} else {
 		out.Line("%s %s of %s (%s live, %s archived), and %s in removed/.", verb, output.Plural(r.Rows.Total(), "row"), r.Entity,
 			output.Count(r.Rows.Live), output.Count(r.Rows.Archive), output.Plural(r.RemovedRows, "row"))
+	}
+	if expiry {
+		out.Line("The rule: %s.", r.Rule)
 	}
 	if r.DamagedFiles > 0 {
 		deleted := "Deleted"

@@ -42,7 +42,7 @@ func runFind(ctx context.Context, inv *invocation) error {
 			return usagef("--limit: %q is not a number of rows", text)
 		}
 	}
-	lk, err := inv.selectEntities(ctx)
+	lk, err := inv.selectWithSettings(ctx)
 	if err == nil {
 		err = requireEntity(lk)
 	}
@@ -50,7 +50,7 @@ func runFind(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (*retain.Found, error) {
-		return retain.Find(ctx, lk.Store, name, lk.Flags.Where, limit)
+		return retain.Find(ctx, lk.Store, name, lk.Flags.Where, lk.Settings(name).TimeZone, limit)
 	})
 	for _, found := range results {
 		for _, warning := range found.Warnings {

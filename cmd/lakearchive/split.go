@@ -81,7 +81,7 @@ func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name s
 	if err := lk.RecallRule(ctx, name); err != nil {
 		return result, err
 	}
-	if err := lk.CheckSharedCutoff(name); err != nil {
+	if err := lk.CheckStrayRule(name); err != nil {
 		return result, err
 	}
 	opts := lk.SplitOptions(name)

@@ -34,8 +34,12 @@ func openOffloadLake(inv *invocation) (*offload.Lake, error) {
 	if err != nil {
 		return nil, err
 	}
+	var flags config.Entity
+	if err := inv.parseFlag("archive-tier", &flags.ArchiveTier); err != nil {
+		return nil, err
+	}
 	return &offload.Lake{
-		Store: st, Options: pipeline.OffloadOptions(inv.config, inv.now), Warn: func(warning string) { inv.out.Warn("%s", warning) },
+		Store: st, Options: pipeline.OffloadOptions(inv.config, flags, inv.now), Warn: func(warning string) { inv.out.Warn("%s", warning) },
 	}, nil
 }
 

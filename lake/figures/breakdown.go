@@ -80,7 +80,9 @@ type Options struct {
 }
 
 // DatingBy returns a rule that serves only to date rows by a column.
-func DatingBy(column string) *rule.Rule { return &rule.Rule{Column: column, Before: calendar.DayAt(0)} }
+func DatingBy(column string, zone calendar.Zone) *rule.Rule {
+	return &rule.Rule{Column: column, Before: calendar.DayAt(0), TimeZone: zone.String()}
+}
 
 // Of reads the rows of an entity, and breaks them down.
 func Of(ctx context.Context, name string, source scan.Source, opts Options) (*Breakdown, error) {

@@ -93,6 +93,7 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 		"entities:\n  E:\n    before: 01/02/2025":              `line 3: before: "01/02/2025" is ambiguous`,
 		"entities:\n  E: {}\n  E: {}":                          `line 3: entities: "E" is already given on line 2`,
 		"entities:\n  E: {before: [fy]}":                       "line 2: before: expected a single value",
+		"lake: x\ncompany_before:\n  A: fy\n  B:":              `line 4: company_before gives "B" no cutoff`,
 		"entities:\n  E:\n    company_before:\n      A:":       `company_before gives "A" no cutoff`,
 		"entities:\n  E: {before: '${CUTOFF}'}":                "line 2: before: the environment variable CUTOFF is not set",
 		"entities:\n  E: {before: ${CUTOFF}}":                  `quote a value that holds a variable`,

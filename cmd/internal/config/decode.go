@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/redact"
 	"github.com/lakearchive/lakearchive/internal/spelling"
 )
@@ -170,6 +171,9 @@ func (d *decoder) table(key string, node *yaml.Node, out reflect.Value) error {
 		}
 		if err := d.value(name.Value, value, item); err != nil {
 			return err
+		}
+		if cutoff, ok := item.Interface().(calendar.Cutoff); ok && cutoff.IsZero() {
+			return d.errorAt(name, "", fmt.Errorf("%s gives %q no cutoff", key, name.Value))
 		}
 		out.SetMapIndex(reflect.ValueOf(name.Value), item)
 		return nil

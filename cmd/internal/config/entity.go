@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/internal/calendar"
@@ -84,17 +83,12 @@ func (e Entity) Or(fallback Entity) Entity {
 // Protects reports whether a run that overlooked e could delete rows
 // or deltas that were meant to be kept.
 func (e Entity) Protects() bool {
-	return e.DeleteWindow != nil || e.Settle != nil || e.KeepDeltas != nil && *e.KeepDeltas ||
-		e.Hold != nil && *e.Hold != "" || e.Retain != nil || e.KeepRemoved != nil
+	return e.DeleteWindow != nil || e.Settle != nil || e.KeepDeltas != nil && *e.KeepDeltas || e.LimitsDestruction()
 }
 
-func (e *Ledger) validate() error {
-	for company, before := range e.CompanyBefore {
-		if before.IsZero() {
-			return fmt.Errorf("company_before gives %q no cutoff", company)
-		}
-	}
-	return nil
+// LimitsDestruction reports whether e has a hold, or says how long rows are kept.
+func (e Entity) LimitsDestruction() bool {
+	return e.Hold != nil && *e.Hold != "" || e.Retain != nil || e.KeepRemoved != nil
 }
 
 // Path is a folder inside the lake.

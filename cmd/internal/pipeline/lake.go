@@ -34,7 +34,9 @@ type Lake struct {
 	misplaced map[string]error
 	// strayProtection is an entry of the config that names no entity, and was meant to keep rows or deltas.
 	strayProtection string
-	// strayRule is such an entry that has a cutoff or guards of its own.
+	// strayRetention is such an entry that has a hold, or says how long rows are kept.
+	strayRetention string
+	// strayRule is such an entry that has a part of a rule which no flag overrides.
 	strayRule string
 	// failing holds the entities whose last run was found to have failed.
 	failing *nameSet

@@ -13,13 +13,23 @@ import (
 
 // RetainOptions returns what expire and erase share.
 func (l *Lake) RetainOptions(name string) (retain.Options, error) {
-	if l.mayLackItsEntry(name) {
-		return retain.Options{}, lake.Invalidf("nothing was destroyed, because the config's unknown entity %q has settings that keep rows; correct that name", l.strayProtection)
+	if stray := l.strayAgainstDestruction(name); stray != "" {
+		return retain.Options{}, lake.Invalidf("nothing was destroyed, because the config's unknown entity %q has settings that keep rows; correct that name", stray)
 	}
 	audit := l.AuditOptions(name)
 	return retain.Options{
-		Options: l.Options(name), YearStart: audit.YearStart, DateColumn: audit.DateColumn, Rewritten: l.Settings(name).Rewritten,
+		Options: l.Options(name), YearStart: audit.YearStart, DateColumn: audit.DateColumn, TimeZone: audit.TimeZone, Rewritten: audit.Rewritten,
 	}, nil
+}
+
+// strayAgainstDestruction returns a mistyped entry of the config that may have been meant
+// to keep the entity's rows, or "". A hold counts even for an entity that has an entry
+// already, since it is often added as a second one, and destruction cannot be undone.
+func (l *Lake) strayAgainstDestruction(name string) string {
+	if l.mayLackItsEntry(name) {
+		return l.strayProtection
+	}
+	return l.strayRetention
 }
 
 // mayLackItsEntry reports whether a mistyped entry of the config, which keeps rows
@@ -39,7 +49,7 @@ func Upkeep(ctx context.Context, l *Lake, consolidations []consolidate.Result) (
 	}
 	options := func(name string) retain.UpkeepOptions {
 		opts := retain.UpkeepOptions{Options: l.Options(name), DryRun: l.DryRun}
-		if keep := l.Settings(name).KeepRemoved; keep != nil && !l.mayLackItsEntry(name) {
+		if keep := l.Settings(name).KeepRemoved; keep != nil && l.strayAgainstDestruction(name) == "" {
 			opts.KeepRemoved = keep.Span
 		}
 		return opts

@@ -177,7 +177,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	if e.Before.IsZero() && (s.State.Rule == nil || s.State.Source.Table != "") {
 		return step, nil
 	}
-	if err := l.CheckSharedCutoff(name); err != nil {
+	if err := l.CheckStrayRule(name); err != nil {
 		return step, err
 	}
 	opts := l.SplitOptions(name)

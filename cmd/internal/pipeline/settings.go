@@ -36,7 +36,10 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 			if entry.Protects() || entry.DateColumn != "" && l.Config.HasSharedWindow() {
 				l.strayProtection = key
 			}
-			if !entry.Before.IsZero() || len(entry.CompanyBefore) > 0 || len(entry.Where) > 0 {
+			if entry.LimitsDestruction() {
+				l.strayRetention = key
+			}
+			if l.addsToFlagRule(entry) {
 				l.strayRule = key
 			}
 		case err != nil:
@@ -48,6 +51,12 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 		}
 	}
 	return strays, nil
+}
+
+// addsToFlagRule reports whether an entry has a cutoff, guards or a time zone where the flags have none.
+func (l *Lake) addsToFlagRule(entry config.Entity) bool {
+	return !entry.Before.IsZero() && l.Flags.Before.IsZero() || len(entry.CompanyBefore) > 0 ||
+		len(entry.Where) > 0 && l.Flags.Where == nil || entry.TimeZone.String() != "" && l.Flags.TimeZone.String() == ""
 }
 
 // Settings gives an entity what the flags say, then its entry in the config,
@@ -95,14 +104,14 @@ func (l *Lake) RecallRule(ctx context.Context, name string) error {
 	return err
 }
 
-// CheckSharedCutoff refuses the cutoff at the top of the config for an entity that a
-// mistyped entry may have been meant to give another rule.
-func (l *Lake) CheckSharedCutoff(name string) error {
+// CheckStrayRule refuses the cutoff of a flag, or of the top of the config, for an entity
+// that a mistyped entry may have been meant to give another rule.
+func (l *Lake) CheckStrayRule(name string) error {
 	_, listed := l.listed[name]
-	if listed || l.strayRule == "" || !l.Flags.Before.IsZero() || l.Settings(name).Before.IsZero() {
+	if listed || l.strayRule == "" || l.Settings(name).Before.IsZero() {
 		return nil
 	}
-	return lake.Invalidf("it was not split, because the config's unknown entity %q has a cutoff or guards that may be meant for it; correct that name", l.strayRule)
+	return lake.Invalidf("it was not split, because the config's unknown entity %q has a rule that may be meant for it; correct that name", l.strayRule)
 }
 
 // storedRules holds the rules that entities were found to remember. It is safe for concurrent use.
@@ -204,15 +213,16 @@ func (l *Lake) AuditOptions(name string) audit.Options {
 		Manifests:  &l.Catalog.Manifests,
 		YearStart:  calendar.ThisFiscalYear().Resolve(l.Config.TimeZone.In(l.Now()), l.Config.FiscalYearStart),
 		DateColumn: l.Settings(name).DateColumn,
+		TimeZone:   l.Settings(name).TimeZone,
 		Rewritten:  l.Settings(name).Rewritten,
 	}
 }
 
 // OffloadOptions returns [Lake.Options] for the entities of offloaded tables. Since
 // they may not exist yet, an entry of the config counts only under the full name.
-func OffloadOptions(cfg *config.Config, now func() time.Time) func(name string) entity.Options {
+func OffloadOptions(cfg *config.Config, flags config.Entity, now func() time.Time) func(name string) entity.Options {
 	return func(name string) entity.Options {
-		l := &Lake{Catalog: &entity.Catalog{}, Request: Request{Config: cfg, Now: now}, listed: map[string]config.Entity{}, rules: new(storedRules)}
+		l := &Lake{Catalog: &entity.Catalog{}, Request: Request{Config: cfg, Flags: flags, Now: now}, listed: map[string]config.Entity{}, rules: new(storedRules)}
 		for key, entry := range cfg.Entities {
 			if strings.EqualFold(key, name) {
 				l.listed[name] = entry
