@@ -73,6 +73,8 @@ type companyShare struct {
 	// Of the new rows, older are behind the stored version of their key, and equal
 	// have its timestamp.
 	older, equal int64
+	// changes says that one of the new rows is added to the lake, or replaces an older one.
+	changes bool
 }
 
 func (d *delta) share(company uint16) *companyShare {

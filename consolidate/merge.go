@@ -65,7 +65,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err != nil {
 		return merged{}, err
 	}
-	e.lookalikes = opts.Lookalikes
+	e.lookalikes, e.missing = opts.Lookalikes, opts.Missing
 	in, err := readDeltas(ctx, e, m.toRead(deltas, opts), m, opts, hints)
 	if err != nil {
 		return merged{}, err
@@ -127,6 +127,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err != nil {
 		return merged{}, err
 	}
+	if err := checkNoneCopiedBack(ctx, e, in, m, opts); err != nil {
+		return merged{}, err
+	}
 
 	// Step 5: settle what exactly each winner holds, and whether it changes anything.
 	if err := keepDestroyed(ctx, e, files, decided.destroyed); err != nil {
@@ -140,6 +143,11 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 	if err := in.produceNeeded(ctx); err != nil {
 		return merged{}, err
+	}
+	if reset == nil {
+		if err := checkFewNewIDs(ctx, e, files, decided.counts.inserted, opts); err != nil {
+			return merged{}, err
+		}
 	}
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, err

@@ -17,8 +17,8 @@ type Common struct {
 	entity.Options
 	// DryRun works out the result, and writes nothing to the lake.
 	DryRun bool
-	// Lookalikes answers the question of that name.
-	Lookalikes Answers
+	// Lookalikes and Missing answer the questions of those names.
+	Lookalikes, Missing Answers
 
 	sizes sizes // lets tests reach large-scale paths with little data
 }
@@ -53,6 +53,10 @@ type Options struct {
 	DateColumn string
 	// Backdated answers the question of that name.
 	Backdated Answers
+	// AllowDestroyed takes in rows among which destroyed ones could not be recognised.
+	AllowDestroyed bool
+	// AllowLate merges deltas whose rows were last changed before a reset that a rebuild has followed.
+	AllowLate bool
 
 	// Rebuild sets the stored rows of the deltas' companies aside, or those of
 	// Company, and loads the deltas in their place.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakearchive/lakearchive/consolidate/deltacsv"
@@ -61,6 +63,51 @@ func asDelivered(ctx context.Context, st lake.Reader, name string, deltas []lake
 	}
 	slices.SortStableFunc(dated, byTime)
 	return dated, nil
+}
+
+// checkNoneCopiedBack refuses a new delta that changes a rebuilt company, though its rows were last
+// changed before the reset. It is either the rest of that export, or a copy of an earlier delta.
+func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m memory, opts Options) error {
+	if opts.AllowLate {
+		return nil
+	}
+	doubtful := make([]string, len(in.deltas))
+	err := work.Tasks(ctx, len(in.deltas), work.Holding(4*firstRowBytes), func(ctx context.Context, i int) error {
+		d := in.deltas[i]
+		reset := m.lastResetOfChanged(d, in.companies)
+		if reset.IsZero() || !d.delivered.Before(reset) {
+			return nil
+		}
+		changed, err := lastChange(ctx, e.Store, e.Table, d.Entry)
+		if !changed.IsZero() && changed.Before(reset) {
+			doubtful[i] = d.Name
+		}
+		return err
+	})
+	doubtful = slices.DeleteFunc(doubtful, func(name string) bool { return name == "" })
+	if err != nil || len(doubtful) == 0 {
+		return err
+	}
+	return fmt.Errorf("the rows of %s were last changed before the reset that the last rebuild followed; "+
+		"if such a delta is from before that reset and was copied back, move it out of the folder; "+
+		"if Business Central has exported it since, as the rest of that reset or in a later one, run consolidate again with --entity %s --allow-late",
+		strings.Join(doubtful, " and "), e.Snapshot.Name)
+}
+
+// lastResetOfChanged returns the latest time at which a company was reset for a rebuild, or dropped,
+// among those that a delta changes and was not known to hold. It is zero if there is none.
+func (m memory) lastResetOfChanged(d *delta, all *companies) (last time.Time) {
+	for number, share := range d.shares {
+		key := all.list[number].key
+		reset := m.Companies[key].Reset
+		if m.Companies[key].Dropped {
+			reset = m.Companies[key].Rebuilt
+		}
+		if _, known := d.before.Companies[key]; share.changes && !known && reset.After(last) {
+			last = reset
+		}
+	}
+	return last
 }
 
 // firstRowBytes is more than the reader's first batch, which is then never cut short.

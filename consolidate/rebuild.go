@@ -110,6 +110,12 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		r.sent[c.tag] = slices.ContainsFunc(in.deltas, func(d *delta) bool { return !d.early && d.share(uint16(number)).rows > 0 })
 	}
 	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)
+	if err := r.checkKeepsIDs(ctx, e); err != nil {
+		return nil, err
+	}
+	if err := r.checkNoErasedVersions(e); err != nil {
+		return nil, err
+	}
 	if err := r.markStored(ctx, e, stored); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 )
 
@@ -109,6 +110,31 @@ func TestDeltaThatIsCopiedBackAfterTheRebuildIsKnownByItsDeliveryTime(t *testing
 	wantNote(t, b.consolidate(c.after(0, Options{})), "copied.csv was written before the reset")
 	b.want(append(want, posted)...)
 	b.wantWaiting("copied.csv")
+}
+
+func TestDeltaWithOnlyEarlierChangesStopsTheRunAfterARebuild(t *testing.T) {
+	t.Parallel()
+	const modified = "SystemModifiedAt-2000000003"
+	rows := series(1, 4, newDay, modified, newDay+"T08:00:00Z")
+	b := newBooks(t, entries(fixtures.Column{Name: modified, Type: fixtures.DateTime}), rows[:3])
+	c := b.clock()
+	b.export("reset.csv", rows[:3]...)
+	b.consolidate(c.after(day, rebuilding()))
+
+	b.export("copied.csv", newer(rows[0]))
+	b.wantRefusal(c.after(day, Options{}), "copied.csv", "move it out")
+	b.must(b.Delete(t.Context(), waiting+"copied.csv", lake.AnyVersion))
+
+	b.export("rest.csv", rows[3])
+	b.wantRefusal(c.after(day, Options{}), "rest.csv", "--allow-late")
+	b.consolidate(c.after(day, Options{AllowLate: true}))
+
+	// Neither another reset nor a later change is in doubt.
+	changed := edited(rows[1], modified, c.now.Format(time.RFC3339))
+	b.export("again.csv", rows...)
+	b.export("later.csv", changed)
+	b.consolidate(c.after(day, Options{}))
+	b.want(rows[0], changed, rows[2], rows[3])
 }
 
 func TestTouchedDeltaIsStillFromBeforeTheReset(t *testing.T) {

@@ -74,7 +74,7 @@ func markLeftovers(ctx context.Context, e *storedEntity, files sources, m memory
 		return nil
 	}
 	before := rebuiltRows(e.stored)
-	if err := markRekeyedLeftovers(ctx, e, files, decided, result); err != nil {
+	if err := markRekeyedLeftovers(ctx, e, files, decided); err != nil {
 		return err
 	}
 	if err := markRenamedLeftovers(ctx, e, files, m, decided); err != nil {
@@ -119,14 +119,10 @@ func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, m
 
 // markRekeyedLeftovers deals with a row that has got another systemId. It is known by its
 // primary key or, if none is marked, by all its values.
-func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, decided *decisions, result *Result) error {
+func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, decided *decisions) error {
 	late, err := restOfExport(ctx, e, files, decided, func(company string) time.Time { return e.rebuilt[company].Rebuilt })
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
-	}
-	if len(late) > 0 {
-		result.note("some new rows were created before the last rebuild; unless they are the rest of its export, "+
-			"a delta from before the reset may have been copied back; if so, %s", rebuildAdvice)
 	}
 	columns := e.Table.Definition.PrimaryKey()
 	byValues := len(columns) == 0

@@ -87,6 +87,9 @@ func (b *books) answering(opts Options, answer string) Options {
 	if strings.HasSuffix(answer, "summaries") || strings.HasSuffix(answer, "postings") {
 		question, answers = Backdated(), &opts.Backdated
 	}
+	if strings.HasSuffix(answer, "gone") || strings.HasSuffix(answer, "replaced") {
+		question, answers = Missing(), &opts.Missing
+	}
 	b.wantRefusal(opts, "--"+question.Flag+` "`+answer+`"`)
 	var err error
 	*answers, err = question.Parse([]string{answer})
@@ -119,6 +122,7 @@ func TestNoOldRowStaysBesideItselfUnderANewName(t *testing.T) {
 			t.Run(fmt.Sprint(shape, dropsFirst), func(t *testing.T) {
 				b, renamed := newBooks(t, c.entity, rows), each(each(rows[1:], c.change), south)
 				clock, opts := b.clock(), dropping("North")
+				opts.Missing = Answers{"": true}
 				b.consolidate(clock.after(day, Options{Window: &Window{Months: 12}}))
 				if dropsFirst {
 					b.consolidate(clock.after(day, opts))
@@ -179,7 +183,7 @@ func TestRestoreAsksWhetherANumberWasUsedAgain(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		for i, want := range [][]row{sent, append(slices.Clone(sent), rows[0])} {
-			_, err := RestoreRemoved(t.Context(), b, name, run, Common{Lookalikes: Answers{"north": i == 0}})
+			_, err := RestoreRemoved(t.Context(), b, name, run, Common{Lookalikes: Answers{"north": i == 0}, Missing: Answers{"": true}})
 			b.must(err)
 			b.want(want...)
 		}
@@ -195,7 +199,9 @@ func TestRebuildAsksWhetherANumberWasUsedAgain(t *testing.T) {
 			b := newBooks(t, e, rows)
 			b.consolidate(Options{Window: &Window{Months: 12}})
 			b.export("reset.csv", sent...)
-			b.consolidate(b.answering(rebuilding(), answer))
+			opts := b.answering(rebuilding(), answer)
+			opts.Missing = Answers{"": true}
+			b.consolidate(opts)
 			b.want(want...)
 		}
 	}
@@ -207,11 +213,50 @@ func TestRestOfAMigrationDoublesNoRowWithoutAPrimaryKey(t *testing.T) {
 	moved := each(rows, upgradedAndRekeyed)
 	b := newBooks(t, withoutPrimaryKey(entries()), rows)
 	c := b.clock()
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
 	b.export("a.csv", moved[:3]...)
-	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now, Window: &Window{Months: 12}}))
+	b.consolidate(b.answering(c.after(0, Options{Rebuild: true, Since: c.now}), "North=gone"))
 	b.export("b.csv", moved[3])
-	wantNote(t, b.consolidate(b.answering(c.after(0, Options{}), "North=same")), "created before the last rebuild")
+	b.consolidate(b.answering(c.after(0, Options{}), "North=same"))
 	b.want(moved...)
+}
+
+func TestMigrationThatChangesValuesDoublesNoRowWithoutAPrimaryKey(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	moved := each(each(rows[1:], upgradedAndRekeyed), newer)
+	for _, mergedFirst := range []bool{false, true} {
+		b := newBooks(t, withoutPrimaryKey(entries()), rows)
+		c := b.clock()
+		b.export("purge.csv", b.Deletion(rows[0]))
+		b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
+
+		// An ordinary reset lacks only the row whose purge the lake saw.
+		opts := c.after(day, rebuilding())
+		b.export("reset.csv", rows[1:]...)
+		b.consolidate(opts)
+		b.consolidate(c.after(3*day, Options{}))
+		b.want(rows...)
+
+		opts = c.after(3*day, Options{Rebuild: true, Backdated: Answers{"": false}})
+		opts.Since = c.now
+		b.export("moved.csv", moved...)
+		if mergedFirst {
+			b.consolidate(c.after(0, Options{KeepDeltas: true, Backdated: opts.Backdated}))
+		}
+		run := b.consolidate(b.answering(opts, "North=replaced")).Outcome.Record.Run
+		b.want(append(moved, rows[0])...)
+
+		if _, err := RestoreRemoved(t.Context(), b, name, run, Common{}); err == nil || !strings.Contains(err.Error(), `--missing "North=replaced"`) {
+			t.Fatalf("the restore gave %v", err)
+		}
+		result, err := RestoreRemoved(t.Context(), b, name, run, Common{Missing: Answers{"north": false}})
+		b.must(err)
+		if result.Inserted != 0 {
+			t.Errorf("%d rows came back", result.Inserted)
+		}
+		b.want(append(moved, rows[0])...)
+	}
 }
 
 func TestMigrationThatAddsAColumnDoublesNoRowWithoutAPrimaryKey(t *testing.T) {

@@ -94,7 +94,10 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 			setAside(old)
 		}
 	})
-	return cmp.Or(err, e.askAboutRekeyed(open))
+	if err := cmp.Or(err, e.askAboutRekeyed(open)); err != nil {
+		return err
+	}
+	return r.settleUnpurged(ctx, e, files, setAsideAt)
 }
 
 // isSameRow reports whether an old row and one that has its primary key under a new systemId

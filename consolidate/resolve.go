@@ -120,17 +120,32 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 		}
 		if len(h) == 1 && h[0].Value.origin == fromDelta {
 			r.counts.inserted++
+			r.noteChange(&h[0].Value, nil)
 			return nil
 		}
 		r.outrankOldHistory(h, e.rebuilt)
 		r.compareWithStored(h)
-		_, err := r.resolveKey(h)
+		winner, err := r.resolveKey(h)
+		r.noteChange(winner, h)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return r.decisions, r.lookalikes.checkAnswered(ctx, e, files)
+}
+
+// noteChange marks the delta of a key's winner, if that is new and no stored row among others is its equal.
+func (r *resolver) noteChange(winner *version, others history) {
+	if winner == nil || winner.origin != fromDelta || !winner.isNew {
+		return
+	}
+	isEqual := func(item spill.Item[version]) bool {
+		return item.Value.origin == fromLake && item.Value.timestamp == winner.timestamp
+	}
+	if !slices.ContainsFunc(others, isEqual) {
+		r.in.byNumber[winner.delta].share(winner.company).changes = true
+	}
 }
 
 // compareWithStored counts, for each delta, the new rows and deletions that are

@@ -41,7 +41,7 @@ func RestoreRemoved(ctx context.Context, st lake.Store, name, run string, opts C
 	)
 	do := func(ctx context.Context, s *entity.Snapshot, r *entity.Run) error {
 		return rewrite.Do(st, s, r, opts.sizes.spill, func(j *rewrite.Job) (err error) {
-			result, err = restore(ctx, st, j, run, opts.Lookalikes)
+			result, err = restore(ctx, st, j, run, opts)
 			return err
 		})
 	}
@@ -76,7 +76,7 @@ func listRemoved(ctx context.Context, st lake.Reader, name, typed string) (strin
 }
 
 // restore is a merge whose incoming rows come from removed/.
-func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, lookalikes Answers) (Result, error) {
+func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opts Common) (Result, error) {
 	var result Result
 	if err := j.Snapshot.CheckPutBack(false); err != nil {
 		return result, err
@@ -89,7 +89,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, loo
 	if err != nil {
 		return result, err
 	}
-	rebuilt := slices.ContainsFunc(removed, func(f *rewrite.File) bool { return f.Reason == entity.Rebuilt })
+	rebuilt := rewrite.Where(removed, func(f *rewrite.File) bool { return f.Reason == entity.Rebuilt && f.Rows > 0 })
 	removed, oldVersions := asIncoming(removed)
 	m, err := recall(j.Snapshot)
 	if err != nil {
@@ -99,7 +99,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, loo
 	if err != nil {
 		return result, err
 	}
-	e.lookalikes = lookalikes
+	e.lookalikes, e.missing = opts.Lookalikes, opts.Missing
 	if err := e.checkStored(ctx); err != nil {
 		return result, err
 	}
@@ -125,12 +125,15 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, loo
 	if err := eachKey(ctx, in.versions, func(h history) error { return r.restoreKey(r.withoutDestroyed(h)) }); err != nil {
 		return result, err
 	}
-	if rebuilt {
+	if len(rebuilt) > 0 {
 		if err := r.leaveRekeyed(ctx, e); err != nil {
 			return result, err
 		}
 	}
 	if err := r.leaveRenamed(ctx, e, m, later); err != nil {
+		return result, err
+	}
+	if err := r.leaveReplaced(ctx, e, rebuilt); err != nil {
 		return result, err
 	}
 	if err := keepDestroyed(ctx, e, files, r.destroyed); err != nil {

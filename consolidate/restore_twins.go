@@ -24,6 +24,33 @@ func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
 	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
+// leaveReplaced asks about the rows that would come back from rebuilt, the files that a
+// rebuild set aside, if no primary key shows that they are not stored.
+func (r *resolver) leaveReplaced(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File) error {
+	if len(e.Table.Definition.PrimaryKey()) > 0 {
+		return nil
+	}
+	keyed := rowSet{} // the others are matched by their values later
+	for _, f := range rebuilt {
+		err := e.ScanKeys(ctx, f, nil, func(b *rewrite.KeyBatch) error {
+			for i, hasKey := range b.Keyed {
+				if hasKey {
+					keyed.add(place{r.files.numbers[f], b.First + uint32(i)}, f.Rows)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return settleMissing(ctx, e, r.files, rebuilt, func(at place, _ company) bool { return keyed.has(at) }, func(at place, _ company) {
+		r.files.set(at, rewrite.Drop)
+		r.counts.inserted--
+		r.counts.oldVersions++
+	})
+}
+
 // leaveTwin leaves out a removed row that is stored under another key.
 func (r *resolver) leaveTwin(row twin) {
 	if !r.files.at(row.at).Action(row.at.row).Stays() {

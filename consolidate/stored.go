@@ -34,8 +34,8 @@ type storedEntity struct {
 	ages       ageReader
 	tombstones *keyindex.Tombstones
 	destroyed  *keyindex.Destroyed
-	// lookalikes is [Common.Lookalikes].
-	lookalikes Answers
+	// lookalikes and missing are as in [Common].
+	lookalikes, missing Answers
 }
 
 // openEntity reads the definition, the index and what it must of the footers.

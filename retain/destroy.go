@@ -76,6 +76,8 @@ type plan struct {
 	columns []string
 	// likeness says which rows are just as unwanted under another name of a company.
 	likeness scan.Likeness
+	// takesOldVersions says that an older version goes of a row that stays, so that no key guards it.
+	takesOldVersions bool
 	// damaged holds the files of damaged/ that go.
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
@@ -359,7 +361,8 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 			return err
 		}
 	}
-	d.ErasedBy = p.likeness.Columns
+	d.ErasedBy, d.Unkeyed = p.likeness.Columns, keys.Len() > 0 && len(p.Definition.PrimaryKey()) == 0 && p.Definition != nil
+	d.OldVersions = p.takesOldVersions && p.why != entity.Expired
 	j.Run.RecordDestruction(d)
 	for _, e := range p.damaged {
 		j.Run.Discard(e)

@@ -60,7 +60,7 @@ func TestEraseLeavesNoByteOfTheCustomer(t *testing.T) {
 	if !reflect.DeepEqual(recorded.ErasedBy, []string{customer}) {
 		t.Errorf("history says that the rows were chosen by %q", recorded.ErasedBy)
 	}
-	recorded.ErasedBy = nil
+	recorded.ErasedBy, recorded.OldVersions = nil, false
 	for _, got := range []entity.Destruction{preview.Destruction, result.Destruction, recorded} {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
@@ -137,7 +137,7 @@ func TestErasureSurvivesEverything(t *testing.T) {
 }
 
 func TestNoExportBringsErasedValuesBack(t *testing.T) {
-	for label, opts := range map[string]consolidate.Options{"a reset": {}, "a rebuild": {Rebuild: true}} {
+	for label, opts := range map[string]consolidate.Options{"a reset": {}, "a rebuild": {Rebuild: true, AllowDestroyed: true}} {
 		t.Run(label, func(t *testing.T) {
 			l := newLedger(t)
 			_, err := eraseCustomer(t.Context(), l)

@@ -3,6 +3,7 @@ package retain
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -58,6 +59,7 @@ func (p *plan) followKeys(ctx context.Context, space *spill.Space, going []*rewr
 		for sameKey := range spill.ByKey(batch, func(v *version) uint64 { return v.lo }, currentFirst) {
 			current := sameKey[0]
 			if !current.Value.goes {
+				p.takesOldVersions = p.takesOldVersions || slices.ContainsFunc(sameKey, func(v spill.Item[version]) bool { return v.Value.goes })
 				continue
 			}
 			keys = append(keys, keyindex.Key{Hi: current.Hash, Lo: current.Value.lo}.Destroyed(blanked),

@@ -130,9 +130,64 @@ func TestRebuildDoublesNoBlankedRowOfATableWithoutAPrimaryKey(t *testing.T) {
 	_, err := eraseCustomer(t.Context(), st, person)
 	must(t, err)
 	opts := consolidate.Options{Rebuild: true, Since: time.Now().Add(-time.Minute), Window: &consolidate.Window{Days: 90}}
-	opts.Lookalikes = consolidate.Answers{"": true}
+	opts.Lookalikes, opts.AllowDestroyed = consolidate.Answers{"": true}, true
 	exportWith(t, st, opts, rekeyed(entries(1, 8))...)
 	wantStored(t, st, blanked(rekeyed(entries(1, 8))))
+}
+
+func TestMigrationStopsWhereErasedRowsCannotBeRecognised(t *testing.T) {
+	rows := entries(1, 16)
+	for _, marksKey := range []bool{false, true} {
+		for _, opts := range []consolidate.Options{{}, {Rebuild: true}} {
+			st, _ := unmarked(t, rows)
+			_, err := eraseCustomer(t.Context(), st)
+			must(t, err)
+			export(t, st, rows...) // an ordinary reset
+			if marksKey {
+				must(t, table().WriteDefinition(t.Context(), st))
+			}
+			if opts.Rebuild {
+				opts.Since = time.Now()
+			}
+			must(t, table().WriteDelta(t.Context(), st, "moved.csv", migrated("A", rows...)))
+			data := readback.Take(t, st, "data/")
+			if _, err = consolidate.Run(t.Context(), st, name, opts); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
+				t.Fatalf("the run gave %v", err)
+			}
+			readback.WantUnchanged(t, st, "data/", data)
+
+			opts.AllowDestroyed = true
+			_, err = consolidate.Run(t.Context(), st, name, opts)
+			must(t, err)
+			_, err = eraseCustomer(t.Context(), st)
+			must(t, err)
+			wantNowhere(t, st, secret)
+		}
+	}
+}
+
+func TestRebuildStopsWhereABackupMayHoldErasedVersions(t *testing.T) {
+	rows := entries(1, 8)
+	st := exported(t, rows)
+	var anonymised []row
+	for _, r := range copiedTo("North", rows...) {
+		anonymised = append(anonymised, with(r, person, "Nobody", customer, "Nobody"))
+	}
+	export(t, st, anonymised...)
+	_, err := eraseCustomer(t.Context(), st)
+	must(t, err)
+
+	must(t, table().WriteDelta(t.Context(), st, "backup.csv", rows))
+	opts := consolidate.Options{Rebuild: true}
+	if _, err = consolidate.Run(t.Context(), st, name, opts); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
+		t.Fatalf("the rebuild gave %v", err)
+	}
+	opts.AllowDestroyed = true
+	_, err = consolidate.Run(t.Context(), st, name, opts)
+	must(t, err)
+	_, err = eraseCustomer(t.Context(), st)
+	must(t, err)
+	wantNowhere(t, st, secret)
 }
 
 func TestAnotherCompanyPostsTheNumberOfAnErasedRowWithoutAStop(t *testing.T) {

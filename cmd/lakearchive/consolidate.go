@@ -33,7 +33,10 @@ lakearchive consolidate --entity GLEntry --delete-window 2y`,
 			textFlag("company", "rebuild only the rows of the company `C`"),
 			textFlag("since", "rebuild from the deltas written from this `TIME` on, such as 2026-03-01T14:00:00Z"),
 			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside"),
-			lookalikesFlag(), answerFlag(consolidate.Backdated(), "when a run asks about backdated rows, the `ANSWER` summaries or postings")),
+			lookalikesFlag(), answerFlag(consolidate.Backdated(), "when a run asks about backdated rows, the `ANSWER` summaries or postings"),
+			missingFlag(),
+			&cli.BoolFlag{Name: "allow-late", Usage: "when a run asks, merge deltas that are the rest of a rebuild's export", DisableDefaultText: true},
+			allowDestroyedFlag()),
 		run: runConsolidate,
 	}
 }
@@ -53,9 +56,13 @@ func lookalikesFlag() cli.Flag {
 	return answerFlag(consolidate.Lookalikes(), "when a run asks about rows that resemble earlier ones, the `ANSWER` same or different")
 }
 
+func missingFlag() cli.Flag {
+	return answerFlag(consolidate.Missing(), "when a run asks about rows that a reset did not send again, the `ANSWER` gone or replaced")
+}
+
 func runConsolidate(ctx context.Context, inv *invocation) error {
 	rebuild := inv.flags.Bool("rebuild")
-	for _, flag := range []string{"company", "since", "allow-shrink"} {
+	for _, flag := range []string{"company", "since", "allow-shrink", "missing"} {
 		if inv.flags.IsSet(flag) && !rebuild {
 			return usagef("--%s only goes with --rebuild; a consolidation always takes every delta and every company", flag)
 		}
@@ -75,8 +82,13 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
+	missing, err := inv.answers(consolidate.Missing())
+	if err != nil {
+		return err
+	}
+	allowLate, allowDestroyed := inv.flags.Bool("allow-late"), inv.flags.Bool("allow-destroyed")
 	lk, err := inv.selectWithSettings(ctx)
-	if err == nil && (rebuild || len(lookalikes)+len(backdated) > 0) {
+	if err == nil && (rebuild || allowLate || allowDestroyed || len(lookalikes)+len(backdated) > 0) {
 		err = requireEntity(lk)
 	}
 	if err != nil {
@@ -86,7 +98,8 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 		opts := lk.ConsolidateOptions(name)
 		opts.Rebuild, opts.Company = rebuild, inv.flags.String("company")
 		opts.Since, opts.AllowShrink = since, inv.flags.Bool("allow-shrink")
-		opts.Lookalikes, opts.Backdated = lookalikes, backdated
+		opts.Lookalikes, opts.Backdated, opts.Missing = lookalikes, backdated, missing
+		opts.AllowLate, opts.AllowDestroyed = allowLate, allowDestroyed
 		return opts
 	})
 	failures, _ := errors.AsType[pipeline.Failures](err)

@@ -22,7 +22,7 @@ lakearchive restore --lake ./lake --entity GLEntry --removed 20250106T020000-000
 			listFlag("entity", "the entity `E` to restore"), pathFlag(),
 			textFlag("removed", "only bring back the rows that this `RUN` set aside; history lists the runs"),
 			switchFlag("new-names", "restore a dataset although its files do not get their first names back"),
-			lookalikesFlag()),
+			lookalikesFlag(), missingFlag()),
 		run: runRestore,
 	}
 }
@@ -73,13 +73,17 @@ func describeRestore(out *output.Text, r split.Restored, dryRun bool) {
 }
 
 func restoreRemoved(ctx context.Context, inv *invocation, lk *pipeline.Lake, run string) error {
+	missing, err := inv.answers(consolidate.Missing())
+	if err != nil {
+		return err
+	}
 	lookalikes, err := inv.answers(consolidate.Lookalikes())
 	if err != nil {
 		return err
 	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (consolidate.Result, error) {
 		opts := lk.CommonOptions(name)
-		opts.Lookalikes = lookalikes
+		opts.Lookalikes, opts.Missing = lookalikes, missing
 		return consolidate.RestoreRemoved(ctx, lk.Store, name, run, opts)
 	})
 	var advice advice

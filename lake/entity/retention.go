@@ -53,6 +53,10 @@ type Destruction struct {
 	// ErasedBy holds the columns by whose values the rows were chosen, for
 	// [Memory.ErasedBy]. Only history has it, and a command's result does not.
 	ErasedBy []string `json:"erased_by,omitempty"`
+	// Unkeyed is for [Memory.DestroyedUnkeyed], and OldVersions for [Memory.ErasedOldVersions].
+	// They too are only in history.
+	Unkeyed     bool `json:"unkeyed,omitempty"`
+	OldVersions bool `json:"old_versions,omitempty"`
 	// Rows and Sums are of the stored rows, and RemovedRows counts those in removed/.
 	Rows        Rows              `json:"rows"`
 	Sums        map[string]string `json:"sums,omitempty"`
@@ -70,8 +74,10 @@ func (r *Run) RecordDestruction(d Destruction) {
 	})
 }
 
-// noteDestruction adds to Blanked and ErasedBy what is new to them.
+// noteDestruction adds to the memory what is new to it.
 func (m *Memory) noteDestruction(d Destruction) {
+	m.DestroyedUnkeyed = m.DestroyedUnkeyed || d.Unkeyed
+	m.ErasedOldVersions = m.ErasedOldVersions || d.OldVersions
 	if int(m.BlankedNumber(d.Columns)) > len(m.Blanked) {
 		m.Blanked = append(slices.Clone(m.Blanked), d.Columns)
 	}

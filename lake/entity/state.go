@@ -71,6 +71,10 @@ type Memory struct {
 	Blanked [][]string `json:"blanked,omitempty"`
 	// ErasedBy holds each list of columns by whose values expire or erase has chosen rows.
 	ErasedBy [][]string `json:"erased_by,omitempty"`
+	// DestroyedUnkeyed says that one of them did so while the exporter marked no primary key.
+	DestroyedUnkeyed bool `json:"destroyed_unkeyed,omitempty"`
+	// ErasedOldVersions says that an erasure has matched only an older version of some row.
+	ErasedOldVersions bool `json:"erased_old_versions,omitempty"`
 	// Auxiliary holds the names of the auxiliary files. Those of format 1 are not known.
 	Auxiliary []string `json:"auxiliary,omitempty"`
 	Source    Source   `json:"source,omitzero"`

@@ -1,0 +1,94 @@
+package consolidate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// The lake cannot recognise everything that it has destroyed. Where no primary key is marked,
+// it knows a row only by its systemId and its SystemCreatedAt, and a migration can change both.
+// Nor does it know the erased version of a row that stays, which a backup of the source still has.
+
+// checkNoErasedVersions refuses a rebuild that may load such a version again.
+func (r *rebuild) checkNoErasedVersions(e *storedEntity) error {
+	loads := slices.ContainsFunc(slices.Collect(maps.Values(r.companies)), func(c *rebuiltCompany) bool { return !c.dropped })
+	if !loads || !e.Snapshot.State.ErasedOldVersions || r.opts.AllowDestroyed {
+		return nil
+	}
+	return errors.New("an erasure has destroyed older versions of rows, and a backup of Business Central may hold them again; " +
+		"run the command again with --allow-destroyed, and then repeat each erase that history lists")
+}
+
+// mayMissDestroyed reports whether a migration could bring destroyed rows back unnoticed.
+func (e *storedEntity) mayMissDestroyed(opts Options) bool {
+	unkeyed := e.Snapshot.State.DestroyedUnkeyed || len(e.Table.Definition.PrimaryKey()) == 0
+	return unkeyed && len(e.destroyed.Files()) > 0 && !opts.AllowDestroyed
+}
+
+// checkKeepsIDs refuses a rebuild after which a quarter of the systemIds are gone. If runs have
+// merged the migration already, only half of the stored ones are the old database's.
+func (r *rebuild) checkKeepsIDs(ctx context.Context, e *storedEntity) error {
+	if !e.mayMissDestroyed(r.opts) {
+		return nil
+	}
+	if len(e.unmatched) > 0 {
+		return migrationError(e)
+	}
+	files := newSources(e.stored, r.in.files)
+	rows, err := sortTwins(ctx, e, files, nil, likeness{})
+	defer rows.Free()
+	if err != nil {
+		return err
+	}
+	var stored, gone int64
+	err = eachGroup(ctx, rows, 1, func(group []twin) {
+		old, sent := divideTwins(group)
+		for _, t := range old {
+			c := r.replaces(files.companyOf(t))
+			if c == nil {
+				continue
+			}
+			stored++
+			if isRenamed := c.dropped && len(old) > 1; len(sent) == 0 && !isRenamed {
+				gone++
+			}
+		}
+	})
+	if err != nil || 4*gone < stored {
+		return err
+	}
+	return migrationError(e)
+}
+
+// checkFewNewIDs refuses a merge that adds half as many systemIds as the entity has.
+func checkFewNewIDs(ctx context.Context, e *storedEntity, files sources, inserted int64, opts Options) error {
+	const fewest = 10
+	var stored int64
+	for _, f := range e.stored {
+		stored += f.Rows
+	}
+	areFew := func(rows int64) bool { return rows < fewest || 2*rows < stored }
+	if !e.mayMissDestroyed(opts) || areFew(inserted) {
+		return nil
+	}
+	// A renamed or copied company has the systemIds of another.
+	_, err := eachAlike(ctx, e, files, nil, likeness{}, func(group []twin, _ likeness) bool {
+		if old, sent := divideTwins(group); len(old) > 0 {
+			inserted -= int64(len(sent))
+		}
+		return false
+	})
+	if err != nil || areFew(inserted) {
+		return err
+	}
+	return migrationError(e)
+}
+
+func migrationError(e *storedEntity) error {
+	return fmt.Errorf("many rows may have new systemIds, as after a migration, and rows that expired or were erased while no primary key was marked "+
+		"cannot be recognised among them; let the export finish, run consolidate again with --entity %s --allow-destroyed added, "+
+		"and then repeat each erase and expire that history lists", e.Snapshot.Name)
+}
