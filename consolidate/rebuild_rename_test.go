@@ -259,6 +259,24 @@ func TestMigrationThatChangesValuesDoublesNoRowWithoutAPrimaryKey(t *testing.T) 
 	}
 }
 
+func TestNewTypeStopsNoRebuildOrRestoreWithoutAPrimaryKey(t *testing.T) {
+	t.Parallel()
+	rows := append(series(1, 3, oldDay), entry(4, newDay))
+	sent := each(rows[1:3], func(r row) row { return with(r, text, "3") })
+	keptAsText := func(r row) row { return with(r, text, "", text+"_old", r[text]) }
+	b := newBooks(t, withoutPrimaryKey(entries()), rows)
+	c := b.clock()
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
+	b.redefine(changed(b.Entity, text, text, fixtures.Int32))
+	b.export("reset.csv", sent...)
+	run := b.consolidate(b.answering(c.after(0, Options{Rebuild: true, Since: c.now}), "North=gone")).Outcome.Record.Run
+	b.want(append(sent, keptAsText(rows[0]))...)
+
+	_, err := RestoreRemoved(t.Context(), b, name, run, Common{Missing: Answers{"north": true}})
+	b.must(err)
+	b.want(append(sent, keptAsText(rows[0]), keptAsText(rows[3]))...)
+}
+
 func TestMigrationThatAddsAColumnDoublesNoRowWithoutAPrimaryKey(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 3, oldDay)

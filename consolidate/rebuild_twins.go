@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -155,13 +156,17 @@ type groupVisitor func(group []twin, by likeness) (isUnclear bool)
 // eachAlikeUnderAnyID visits the rows that share their primary key. If none is marked, or a
 // group is unclear because a field of it is not exported, it visits those that share all values.
 func eachAlikeUnderAnyID(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, withinCompany bool, visit groupVisitor) error {
-	if key := e.Table.Definition.PrimaryKey(); len(key) > 0 {
+	key := e.Table.Definition.PrimaryKey()
+	if len(key) > 0 {
 		anyUnclear, err := eachAlike(ctx, e, files, companies, likeness{columns: key, withinCompany: withinCompany}, visit)
 		if err != nil || !anyUnclear {
 			return err
 		}
 	}
 	_, err := eachAlike(ctx, e, files, companies, likeness{columns: e.ownColumns(), withinCompany: withinCompany, allValues: true}, visit)
+	if _, misfit := errors.AsType[*rewrite.MisfitError](err); misfit && len(key) == 0 {
+		return nil // a new type has changed the values, so settleMissing asks about the rows
+	}
 	return err
 }
 
