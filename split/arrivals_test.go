@@ -24,9 +24,9 @@ import (
 func TestOfTwoIdenticalNewFilesOneIsTakenIn(t *testing.T) {
 	for _, region := range []string{"EU", "a new partition"} {
 		for choice, copiesTaken := range map[intake.Choice]int{"": 1, intake.Add: 2} {
-			s := splitAppendedSales(t)
-			late := withID(s.month("2023-04")[0], "7")
-			late["region"] = region
+			s := splitSales(t)
+			late := withID(s.month("2025-01")[0], "7")
+			late["region"], late["sold"] = region, "2025-01-31"
 			s.produce(t, "first-try.parquet", late)
 			s.produce(t, "second-try.parquet", late)
 			for range copiesTaken {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -184,4 +185,90 @@ type lockedApart struct {
 
 func (s lockedApart) Lock(ctx context.Context, name string, wait time.Duration) (lake.Lock, error) {
 	return s.locks.Lock(ctx, name, wait)
+}
+
+// Without a key, a new file may hold the twin of every row of a stored one.
+func TestAProducerThatAddsLosesNoTwinRow(t *testing.T) {
+	for label, others := range map[string][]string{"alone": nil, "among others": {"8", "9"}} {
+		t.Run(label, func(t *testing.T) {
+			s := splitAppendedSales(t)
+			twin := withID(s.month("2025-01")[0], "7")
+			twin["month"], twin["sold"] = "02", "2025-02-01"
+			s.produce(t, "first.parquet", twin)
+			mustSplit(t, s, split.Options{})
+
+			second := []row{twin}
+			for _, id := range others {
+				second = append(second, withID(twin, id))
+			}
+			s.produce(t, "second.parquet", second...)
+			s.wantStopped(t, "second.parquet repeats stored rows (1 of its")
+			mustSplit(t, s, split.Options{Rewritten: intake.Add})
+			s.rows = append(append(s.rows, twin), second...)
+			s.wantBefore(t, midDecember)
+		})
+	}
+}
+
+func TestIdenticalNewFilesOfAProducerThatAddsStopTheRun(t *testing.T) {
+	s := splitAppendedSales(t)
+	twin := withID(s.month("2025-01")[0], "7")
+	s.produce(t, "first.parquet", twin)
+	s.produce(t, "second.parquet", twin)
+	_, err := split.Run(t.Context(), s, name, split.Options{})
+	wantText(t, fmt.Sprint(err), "second.parquet is an exact copy", "--rewritten add")
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	s.rows = append(s.rows, twin, twin)
+	s.wantBefore(t, midDecember)
+}
+
+// A job that overwrites its partition may have deleted the rows that do not come again.
+func TestPartOfAPartitionUnderANewNameStopsTheRun(t *testing.T) {
+	s := splitSales(t)
+	kept := s.month("2025-01")
+	later := withID(kept[0], "7")
+	later["sold"] = "2025-01-31"
+	s.produce(t, "later.parquet", later)
+	mustSplit(t, s, split.Options{})
+
+	s.produce(t, "overwritten.parquet", kept...)
+	s.wantStopped(t, "overwritten.parquet is only a second copy of stored rows, take it away")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.wantBefore(t, midDecember)
+}
+
+func TestOneCorrectedFileIsReplacedOnItsOwn(t *testing.T) {
+	for _, month := range []string{"2023-04", "2025-01"} {
+		t.Run(month, func(t *testing.T) {
+			s := splitAppendedSales(t)
+			wrong, next := withID(s.month(month)[0], "7"), withID(s.month(month)[0], "8")
+			s.produce(t, "day.parquet", wrong)
+			mustSplit(t, s, split.Options{})
+
+			right := withID(wrong, "70")
+			s.produce(t, "day.parquet", right)
+			s.produce(t, "next.parquet", next)
+			s.wantStopped(t, "day.parquet was written again", "--rewritten replace-files")
+			mustSplit(t, s, split.Options{Rewritten: intake.ReplaceFiles})
+			s.rows = append(s.rows, right, next)
+			s.wantBefore(t, midDecember)
+			readback.WantRows(t, "removed", s.removed(t), []row{wrong})
+
+			// The dataset still knows that its producer adds.
+			s.produce(t, "more.parquet", withID(next, "9"))
+			mustSplit(t, s, split.Options{})
+		})
+	}
+}
+
+func TestADividedFileIsNotReplacedByItsName(t *testing.T) {
+	s := splitSales(t)
+	s.produce(t, "data_0.parquet", withID(s.month("2024-12")[0], "7"))
+	for choice, cause := range map[intake.Choice]string{"": "was written again", intake.ReplaceFiles: "no longer stored as a file of its own"} {
+		_, err := split.Run(t.Context(), s, name, split.Options{Rewritten: choice})
+		wantText(t, fmt.Sprint(err), cause)
+		if strings.Contains(err.Error(), string(intake.ReplaceFiles)) {
+			t.Errorf("the advice cannot work: %v", err)
+		}
+	}
 }

@@ -144,7 +144,7 @@ func TestFilesThatAreWrittenAgainDifferentlyStopTheRun(t *testing.T) {
 		{"2023-04", "new.parquet", shrunk, "repeats stored rows (1 of its 1)"},
 		{"2023-04", "new.parquet", repriced, "may add to the stored rows"},
 		{"2023-04", "new.parquet", others, "may add to the stored rows"},
-		{"2024-12", "new.parquet", grown, "repeats stored rows (1 of its 3)"},
+		{"2024-12", "new.parquet", grown, "repeats stored rows (2 of its 3)"},
 		{"2025-01", "new.parquet", others, "may add to the stored rows"},
 		{"2025-01", "new.parquet", corrected, "repeats stored rows (1 of its 2)"},
 	} {
@@ -282,7 +282,7 @@ func TestARowThatShiftsToTheNextFileIsNotLost(t *testing.T) {
 	mustSplit(t, s, split.Options{})
 	s.produce(t, "a.parquet", numbered("1", "2", "3")...)
 	s.produce(t, "b.parquet", numbered("4", "5", "6")...)
-	s.wantStopped(t, "b.parquet was written again")
+	s.wantStopped(t, "b.parquet was written again", "this has 3, of which 3 are stored")
 }
 
 func TestAddingDoesNotDoubleAFileThatIsTheSame(t *testing.T) {

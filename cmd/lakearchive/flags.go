@@ -57,7 +57,7 @@ func textFlag(name, usage string) cli.Flag {
 func typedFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
 
 func rewrittenFlag() cli.Flag {
-	return textFlag("rewritten", "`HOW` to take a producer's new files: add them, which is remembered, or replace their partitions")
+	return textFlag("rewritten", "`HOW` to take a producer's new files: add (remembered), replace (their partitions) or replace-files (of their names)")
 }
 
 // allowDestroyedFlag has no variable, since it must hold for one run only.

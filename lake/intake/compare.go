@@ -29,6 +29,8 @@ type file struct {
 	days    calendar.Range
 
 	overlap
+	// sharedAtFirst is shared as it was counted before any file was found to leave.
+	sharedAtFirst int64
 	// otherBytes says that a new file differs from the earlier ones that have its footer.
 	otherBytes bool
 	leaves     bool

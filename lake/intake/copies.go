@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -12,7 +13,7 @@ import (
 
 // takeOutCopies adds to Repeats the new files that have the bytes of another new file
 // in their partition, as a job that is tried again leaves them. They would be repeats
-// if a run had come between the two.
+// if a run had come between the two. If new names mean new rows, it stops at such a file instead.
 func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
 	files := slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return !p.isNew(f) })
 	// Each step reads only the files that the cheaper one before could not tell apart.
@@ -36,13 +37,18 @@ func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
 	if err != nil {
 		return err
 	}
-	seen := map[likeness]bool{}
+	first := map[likeness]string{}
 	for i, f := range files {
 		content := likeness{f.Partition, f.Size, hashes[i]}
-		if seen[content] && f.Rows > 0 {
+		switch {
+		case first[content] == "" || f.Rows == 0:
+			first[content] = f.Name
+		case p.newNamesAdd():
+			return lake.Mark(fmt.Errorf("%s is an exact copy of the new file %s; if their producer wrote the same rows twice, take one away; "+
+				"if both hold rows of their own, run %s with --rewritten %s", f.Name, first[content], p.command(), Add), ErrRepeats)
+		default:
 			p.Repeats, p.leaving[f.Name] = append(p.Repeats, f), true
 		}
-		seen[content] = true
 	}
 	return nil
 }

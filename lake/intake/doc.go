@@ -7,15 +7,16 @@
 // and what it writes looks like new rows. A register remembers the names of the files
 // that were taken in, and rows are compared whole. No key is guessed.
 //
-//   - A file that only repeats what was taken in leaves again. It is deleted if it
-//     has the earlier name, and otherwise set aside in removed/.
+//   - A file that only repeats the earlier one of its name is deleted. Files under new
+//     names that only repeat their whole partition are set aside in removed/.
 //   - A new version of a file that is still whole and live takes its place, and
 //     the earlier version is set aside.
 //   - Any other file that has a known name, or repeats stored rows, stops the run
 //     until the user says what it means.
 //   - The rest is added if the producer can still see its partition's stored files,
 //     or if its rows are later than theirs. Otherwise only the user knows whether the
-//     producer adds or replaces, and is asked. The answer [Add] is remembered.
+//     producer adds or replaces, and is asked. The answer [Add] is remembered, and
+//     from then on a file under a new name is added or stops the run.
 //
 // Whatever the answer, destroyed.go stops a file that may hold expired or erased rows,
 // and putback.go one that no producer has written.

@@ -75,14 +75,15 @@ func (j judge) reusedNames(groups []*group) (reused []takenFile) {
 	return reused
 }
 
-// markRepeats finds the new files that are the same as what was taken in. One that
-// holds only part of that is not: its writer has deleted the other rows.
+// markRepeats finds the new files that are the same as the earlier file of their name, or
+// together the same as their partition. Stored rows under a new name are otherwise no proof:
+// the writer may have deleted the partition's other rows, or the dataset may have no key.
 func (j judge) markRepeats(g *group) {
-	sizes, fingerprints := map[int64]bool{}, map[string]bool{}
+	fingerprints := map[string]bool{}
 	for _, spelling := range g.spellings {
 		for _, taken := range j.register.in(spelling) {
 			if !taken.Erased {
-				sizes[taken.Rows], fingerprints[taken.Fingerprint] = true, true
+				fingerprints[taken.Fingerprint] = true
 			}
 		}
 	}
@@ -95,23 +96,31 @@ func (j judge) markRepeats(g *group) {
 	wholePartition := rowsOf(allStored) == rowsOf(g.stored)
 	for _, f := range allStored {
 		earlier, named := j.earlier(f)
-		sameSize := named && earlier.Rows == f.Rows || !named && (sizes[f.Rows] || len(sizes) == 0)
-		f.leaves = wholePartition || sameSize
+		if named {
+			f.leaves = wholePartition || earlier.Rows == f.Rows
+		} else {
+			f.leaves = !j.newNamesAdd() && (wholePartition || j.exported)
+		}
 	}
 }
 
-// markSameNamedRepeats is markRepeats for a user who says that all rows are new.
-// That cannot be true of a file that has the name and the rows of an earlier one.
-func (j judge) markSameNamedRepeats(g *group) {
-	j.markRepeats(g)
-	for _, f := range g.new {
-		_, named := j.earlier(f)
-		f.leaves = f.leaves && named
+// original returns the stored file that was taken in under the name of f, or nil if a run
+// has divided, joined or changed it, or if it cannot be told from another.
+func (j judge) original(f *file) *file {
+	earlier, named := j.earlier(f)
+	if !named {
+		return nil
 	}
+	same := slices.DeleteFunc(slices.Clone(f.in.stored), func(stored *file) bool { return stored.Fingerprint != earlier.Fingerprint })
+	if len(same) != 1 {
+		return nil
+	}
+	return same[0]
 }
 
 // markReplaced finds the live files of which a new version has come: one of their
-// name with at least half of their rows, or others with all of them.
+// name with at least half of their rows, or others with all of them. With
+// [ReplaceFiles], the name is enough, and the file may be archived.
 func (j judge) markReplaced(g *group) {
 	rewritten := map[string]bool{}
 	for _, f := range g.new {
@@ -119,11 +128,19 @@ func (j judge) markReplaced(g *group) {
 			rewritten[earlier.Fingerprint] = true
 		}
 	}
-	mayGrow := j.answers.Rewritten != Add && g.twice == 0
+	mayGrow := !j.newNamesAdd() && g.twice == 0
 	for _, f := range g.stored {
 		mostlyAgain := 2*f.shared >= f.Rows
 		whollyAgain := f.shared == f.Rows && f.Rows > 0 && f.comparedInFull()
 		f.leaves = f.Side == entity.Live && (rewritten[f.Fingerprint] && mostlyAgain || mayGrow && whollyAgain)
+	}
+	if j.answers.Rewritten != ReplaceFiles {
+		return
+	}
+	for _, f := range g.new {
+		if original := j.original(f); original != nil && !f.leaves {
+			original.leaves = true
+		}
 	}
 }
 
@@ -161,11 +178,14 @@ func (j judge) conflict(g *group) string {
 		earlier, named := j.earlier(f)
 		switch {
 		case f.leaves:
+		case named && j.answers.Rewritten == ReplaceFiles && !replaced[earlier.Fingerprint] && !j.renewsLiveRows(f):
+			return f.Name + " cannot take the place of the earlier file of its name, since that is no longer stored as a file of its own"
 		case named && !replaced[earlier.Fingerprint] && !j.renewsLiveRows(f) && (!allNew || f.repeatsStoredRows()):
 			return fmt.Sprintf("%s was written again, and differs from the file of that name that was taken in "+
-				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.shared)
+				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.sharedAtFirst)
 		case !allNew && f.repeatsStoredRows():
-			return fmt.Sprintf("%s repeats stored rows (%d of its %d), and is not the same as a file that was taken in", f.Name, f.shared, f.Rows)
+			return fmt.Sprintf("%s repeats stored rows (%d of its %d), and is not the same as a file of that name that was taken in",
+				f.Name, f.sharedAtFirst, f.Rows)
 		}
 	}
 	return ""
@@ -186,7 +206,7 @@ func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !j.snapsh
 // undecided returns a new file that may be meant to replace stored ones, if only the
 // user can tell. The exporter's entities have keys, by which doubled rows are found instead.
 func (j judge) undecided(g *group) (*file, bool) {
-	if j.exported || j.memory.adds(j.answers.Rewritten) {
+	if j.exported || j.newNamesAdd() {
 		return nil, false
 	}
 	// The producer has left some files in place, so it did not mean to replace those.
@@ -280,18 +300,31 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	if partitions > 1 {
 		where = fmt.Sprintf("the %d partitions that they change", partitions)
 	}
-	rename := ""
+	var rename, takeAway, byName string
+	allWhole := true
 	for _, g := range unsettled {
 		for _, f := range g.new {
-			if _, named := j.earlier(f); named && !f.leaves && f.repeatsStoredRows() {
-				rename = "give them new names and "
+			_, named := j.earlier(f)
+			switch {
+			case f.leaves:
+			case named:
+				allWhole = allWhole && j.original(f) != nil
+				byName = fmt.Sprintf("if each only takes the place of the earlier file of its name, run %s with --rewritten %s; ", j.command(), ReplaceFiles)
+				if f.repeatsStoredRows() {
+					rename = "give them new names and "
+				}
+			case takeAway == "" && f.Rows > 0 && f.sharedAtFirst == f.Rows:
+				takeAway = fmt.Sprintf("if %s is only a second copy of stored rows, take it away; ", f.Name)
 			}
 		}
 	}
-	return fmt.Errorf("%s%s; taking it in could store rows twice; "+
+	if !allWhole || j.answers.Rewritten == ReplaceFiles {
+		byName = ""
+	}
+	return fmt.Errorf("%s%s; taking it in could store rows twice; %s%s"+
 		"if the new files hold all rows of %s, run %s with --rewritten %s, which sets the %d rows stored there aside in %s; "+
 		"if their producer only adds new rows, %srun %s with --rewritten %s, which is remembered; otherwise have the producer write either of those%s",
-		cause, others, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)
+		cause, others, takeAway, byName, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)
 }
 
 // wasTaken reports whether a file with this fingerprint was taken from the partition.

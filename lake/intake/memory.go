@@ -10,7 +10,7 @@ const memorySetting = "intake"
 
 // memory is what a dataset remembers for judging new files, besides its register.
 type memory struct {
-	// Adds says that the user's last choice was Add. Replace is not remembered: after
+	// Adds says that the user has chosen Add, and not Replace since. That is not remembered: after
 	// a single correction, it would make every later addition displace its partition.
 	Adds bool `json:"adds,omitempty"`
 	// Expired holds rules that accept the rows which expiries have destroyed.
@@ -20,4 +20,4 @@ type memory struct {
 func recall(s *entity.Snapshot) (memory, error) { return entity.Setting[memory](s, memorySetting) }
 
 // adds reports whether the producer is known only to add files, given this run's choice.
-func (m memory) adds(choice Choice) bool { return choice == Add || choice == "" && m.Adds }
+func (m memory) adds(choice Choice) bool { return choice == Add || choice != Replace && m.Adds }

@@ -24,12 +24,14 @@ const (
 	Add Choice = "add"
 	// Replace sets aside the stored rows, on both sides, of every partition that has new files.
 	Replace Choice = "replace"
+	// ReplaceFiles sets aside, on either side, each file whose name a new file has, and adds the others.
+	ReplaceFiles Choice = "replace-files"
 )
 
 // UnmarshalText reads a choice as the user types it.
 func (c *Choice) UnmarshalText(text []byte) error {
-	if *c = Choice(text); *c != Add && *c != Replace {
-		return lake.Invalidf("%q is neither %s nor %s", text, Add, Replace)
+	if *c = Choice(text); *c != Add && *c != Replace && *c != ReplaceFiles {
+		return lake.Invalidf("%q is not %s, %s or %s", text, Add, Replace, ReplaceFiles)
 	}
 	return nil
 }
@@ -122,9 +124,6 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*group) error {
 	allNew := j.answers.Rewritten == Add
 	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
-	if allNew {
-		marks[0] = j.markSameNamedRepeats
-	}
 	isNamed := func(f *file) bool { _, named := j.earlier(f); return named }
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool {
 		return !g.erased && (len(g.stored) == 0 || allNew && !slices.ContainsFunc(g.new, isNamed))
@@ -145,15 +144,27 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 		}
 		return err
 	}
+	if err := count(); err != nil {
+		return err
+	}
+	for _, f := range hashes.files {
+		f.sharedAtFirst = f.shared
+	}
 	for _, mark := range marks {
-		if err := count(); err != nil {
-			return err
-		}
 		for _, g := range groups {
 			mark(g)
 		}
+		if err := count(); err != nil {
+			return err
+		}
 	}
-	return count()
+	return nil
+}
+
+// newNamesAdd reports whether the user has said that a file under a new name holds new rows.
+// Such a file is added or stops the run. It never leaves, and replaces nothing.
+func (p *Plan) newNamesAdd() bool {
+	return p.memory.adds(p.answers.Rewritten) || p.answers.Rewritten == ReplaceFiles
 }
 
 // command names the command with which the user gives [Answers].
