@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/compact"
+	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/azurite"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
@@ -271,4 +272,34 @@ func TestADividedFileIsNotReplacedByItsName(t *testing.T) {
 			t.Errorf("the advice cannot work: %v", err)
 		}
 	}
+}
+
+func TestAFileThatComesAgainWithoutAColumnIsNoRepeat(t *testing.T) {
+	s := splitSales(t)
+	s.Columns = slices.DeleteFunc(slices.Clone(s.Columns), func(c fixtures.Column) bool { return c.Name == "amount" })
+	april := s.month("2023-04")
+	for _, r := range april {
+		delete(r, "amount")
+	}
+	s.produce(t, "data_0.parquet", april...)
+	s.wantStopped(t, "data_0.parquet was written again")
+}
+
+func TestRowsThatComeAgainUnderUpperCaseColumnsAreNotDoubled(t *testing.T) {
+	s := splitAppendedSales(t)
+	april := s.month("2023-04")
+	s.Columns = slices.Clone(s.Columns)
+	for i, c := range s.Columns {
+		if slices.Contains([]string{"year", "month", "region"}, c.Name) {
+			continue
+		}
+		s.Columns[i].Name = strings.ToUpper(c.Name)
+		for _, r := range april {
+			if value, ok := r[c.Name]; ok {
+				r[s.Columns[i].Name] = value
+			}
+		}
+	}
+	s.produce(t, "again.parquet", april...)
+	s.wantStopped(t, "again.parquet repeats stored rows (2 of its 2)")
 }

@@ -21,9 +21,9 @@ type file struct {
 	isNew bool
 	in    *group
 
-	// columns holds the comparedType of each column that rows can be compared by, and
-	// nested says that the file has others. days is known only if every row of a new
-	// file has a date.
+	// columns holds the comparedType of each column that rows can be compared by, under its
+	// comparedName, and nested says that the file has others. days is known only if every
+	// row of a new file has a date.
 	columns map[string]columnar.Type
 	nested  bool
 	days    calendar.Range
@@ -170,10 +170,10 @@ func readFooters(ctx context.Context, st lake.Reader, stored *rule.Rule, files [
 		}
 		f.File, f.columns = f.Identified(opened), map[string]columnar.Type{}
 		for _, c := range opened.Schema.Stored().Columns {
-			if c.Nested {
+			if _, twice := f.columns[comparedName(c)]; c.Nested || twice {
 				f.nested = true
 			} else {
-				f.columns[c.Name] = comparedType(c.Type)
+				f.columns[comparedName(c)] = comparedType(c.Type)
 			}
 		}
 		if f.isNew && stored != nil {

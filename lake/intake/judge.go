@@ -90,8 +90,11 @@ func (j judge) markRepeats(g *group) {
 	for _, f := range g.stored {
 		fingerprints[f.Fingerprint] = true
 	}
+	// A file that was written again without a column is not the same, although all its values are stored.
+	storedHasMore := slices.ContainsFunc(g.stored, func(f *file) bool { return f.shared > 0 && !f.comparedInFull() })
 	allStored := slices.DeleteFunc(slices.Clone(g.new), func(f *file) bool {
-		return f.Rows == 0 || f.shared < f.Rows || !f.comparedInFull() && (!fingerprints[f.Fingerprint] || f.otherBytes)
+		inFull := f.comparedInFull() && !storedHasMore
+		return f.Rows == 0 || f.shared < f.Rows || !inFull && (!fingerprints[f.Fingerprint] || f.otherBytes)
 	})
 	wholePartition := rowsOf(allStored) == rowsOf(g.stored)
 	for _, f := range allStored {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -41,7 +42,7 @@ func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, na
 	stored := opened.Schema.Stored()
 	columns := make([]int, len(names))
 	for i, name := range names {
-		columns[i], _ = stored.Index(name)
+		columns[i] = slices.IndexFunc(stored.Columns, func(c columnar.Column) bool { return !c.Nested && comparedName(c) == name })
 	}
 	start := xxh3.HashString(string(h.files[index].in.partition))
 	var (
@@ -78,6 +79,9 @@ func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, na
 	return nil
 }
 
+// comparedName ignores case, as readers do when they join files.
+func comparedName(c columnar.Column) string { return strings.ToLower(c.Name) }
+
 // comparedType is the same for two types in which [valueHasher] gives equal values
 // the same hash.
 func comparedType(t columnar.Type) columnar.Type {
@@ -93,7 +97,7 @@ func comparedType(t columnar.Type) columnar.Type {
 // time in different widths.
 func valueHasher(c columnar.Column) func(value []byte) uint64 {
 	t := c.Type
-	seed := xxh3.HashString(fmt.Sprint(c.Name, "\x00", t.Kind, t.Scale))
+	seed := xxh3.HashString(fmt.Sprint(comparedName(c), "\x00", t.Kind, t.Scale))
 	pair := func(a, b uint64) uint64 {
 		var both [16]byte
 		binary.LittleEndian.PutUint64(both[:], a)
