@@ -152,6 +152,9 @@ func (d *decoder) list(key string, node *yaml.Node, out reflect.Value) error {
 	}
 	d.usedBytes += len(items) // empty items take time too
 	items = slices.DeleteFunc(slices.Clone(items), isNull)
+	if len(items) == 0 && len(node.Content) > 0 {
+		return nil // items that are commented out give nothing, whereas [] drops what is remembered
+	}
 	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
 	for i, item := range items {
 		if err := d.value(key, item, out.Index(i)); err != nil {
