@@ -48,6 +48,8 @@ func TestBadRulesAreRefusedBeforeAnyWrite(t *testing.T) {
 		`unknown column "Closed"`:    {Column: date, Before: cutoff, Where: guards(t, "Closed = true")},
 		"write $Company != B":        {Column: date, Before: cutoff, Where: guards(t, "Company != b")},
 		"write $Company = B":         {Column: date, Before: cutoff, Where: guards(t, "Company = b")},
+		`some have "B"`:              {Column: date, Before: cutoff, Where: guards(t, "Company != X, B")},
+		"each further value":         {Column: date, Before: cutoff, Where: guards(t, "Company != ('B')")},
 		"true or false":              {Column: date, Before: cutoff, Where: guards(t, "Open = closed")},
 	} {
 		t.Run(want, func(t *testing.T) {

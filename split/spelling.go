@@ -13,7 +13,8 @@ import (
 	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
-// checkSpellings refuses a new guard whose text the rows have only in another case.
+// checkSpellings refuses a new guard whose text no row has, while rows have it in
+// another case, or have one of the values that it seems to list.
 // With != it would keep no row live, and with = it would archive none. A stored
 // guard is not checked again, so that daily runs read no more rows for it.
 func (p *Plan) checkSpellings(ctx context.Context, st lake.Reader) error {
@@ -21,13 +22,14 @@ func (p *Plan) checkSpellings(ctx context.Context, st lake.Reader) error {
 	for _, g := range p.Rule.Where {
 		isNew := stored == nil || !slices.Contains(stored.Where, g)
 		hasCase := strings.ToLower(g.Value) != strings.ToUpper(g.Value)
-		if !isNew || !hasCase || g.Op != rule.Equal && g.Op != rule.NotEqual {
+		listed := listedValues(g.Value)
+		if !isNew || !hasCase && listed == nil || g.Op != rule.Equal && g.Op != rule.NotEqual {
 			continue
 		}
 		if p.opts.readsNoRows {
 			return errNeedsRows
 		}
-		search := &spellingSearch{guard: g}
+		search := &spellingSearch{guard: g, listed: listed}
 		err := work.Tasks(ctx, len(files), work.Holding(0), func(ctx context.Context, i int) error {
 			if search.isOver() {
 				return nil
@@ -43,15 +45,33 @@ func (p *Plan) checkSpellings(ctx context.Context, st lake.Reader) error {
 		}
 		if !search.over && search.other != "" {
 			meant := rule.Guard{Column: g.Column, Op: g.Op, Value: search.other}
+			if !strings.EqualFold(search.other, g.Value) {
+				return lake.Invalidf("guard %s: no row has that text, but some have %q, and a guard compares with one value; "+
+					"write %s, and give each further value to exclude as a guard of its own", g, search.other, meant)
+			}
 			return lake.Invalidf("guard %s: text must match exactly, and the rows have that value only as %q; write %s", g, search.other, meant)
 		}
 	}
 	return nil
 }
 
-// spellingSearch looks for a guard's value in any case. It is safe for concurrent use.
+// listedValues reads text as a list such as A, B or ('A'; 'B'). It returns nil if
+// that changes nothing.
+func listedValues(text string) (values []string) {
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
+		value := strings.Join(strings.Fields(strings.Trim(item, ` '"()[]`)), " ")
+		if value != "" && value != text {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// spellingSearch looks for a guard's value, and the listed ones, in any case. It is
+// safe for concurrent use.
 type spellingSearch struct {
-	guard rule.Guard
+	guard  rule.Guard
+	listed []string
 
 	mu sync.Mutex
 	// over says that a row has the guard's own spelling, or that its case does not matter.
@@ -68,10 +88,13 @@ func (s *spellingSearch) read(ctx context.Context, f *columnar.File) error {
 	if s.guard.IgnoresCase(f.Schema.Columns[column]) {
 		s.saw(s.guard.Value)
 	}
-	want := []byte(s.guard.Value)
+	wanted := [][]byte{[]byte(s.guard.Value)}
+	for _, value := range s.listed {
+		wanted = append(wanted, []byte(value))
+	}
 	for group := 0; group < len(f.Groups) && !s.isOver(); group++ {
 		err := eachValue(ctx, f, group, column, func(value []byte) {
-			if bytes.EqualFold(value, want) {
+			if slices.ContainsFunc(wanted, func(want []byte) bool { return bytes.EqualFold(value, want) }) {
 				s.saw(string(value))
 			}
 		})

@@ -54,6 +54,8 @@ var (
 		`(?:\s*(==|=|!=|<>|<=|>=|<|>)\s*(.*)|\s+is\s+(not\s+)?null)$`)
 	// A bare value must not look like more of an expression.
 	expression = regexp.MustCompile(`(?i)[=<>]|^!|&&|\|\||\s(and|or)\s|\n|\sis\s+(not\s+)?null\b`)
+	// Nor like text in quotes that were not understood, such as „A“ or T-SQL's N'A'.
+	openingQuote = regexp.MustCompile("^(?:['\"`„‚\\p{Pi}\\p{Pf}]|N'.*'$)")
 	// Nor like a filter of Business Central: A|B, 1000..1999, A*, Hans?n or @cronus.
 	filterSigns = regexp.MustCompile(`[|*?]|\.\.|^@`)
 	plainText   = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
@@ -83,16 +85,16 @@ func parseGuard(text string, stored bool) (Guard, error) {
 	}
 	g.Op = cmp.Or(map[string]Op{"==": Equal, "<>": NotEqual}[parts[2]], Op(parts[2]))
 
-	bare := parts[3]
+	bare := strings.TrimSpace(parts[3]) // pasted text brings no-break spaces along
 	value, quoted := unquote(bare, `''`, `""`, "‘’", "“”")
-	switch first, _ := utf8.DecodeRuneInString(bare); {
+	switch {
 	case quoted:
 		g.Value = value
 	case bare == "":
 		return Guard{}, lake.Invalidf("guard %q has no value; write '' for a blank", text)
-	case strings.ContainsRune(`'"‘“`, first) || expression.MatchString(bare):
+	case openingQuote.MatchString(bare) || expression.MatchString(bare):
 		return Guard{}, lake.Invalidf("guard %q is not one comparison with one value; "+
-			"give each condition as a guard of its own, or put the whole value in quotes", text)
+			"give each condition as a guard of its own, or put the whole value in quotes, as in 'text'", text)
 	case !stored && filterSigns.MatchString(bare):
 		return Guard{}, lake.Invalidf("guard %q looks like a filter of Business Central, but a guard compares with one value; "+
 			"a row must pass every guard, so give each value to exclude, or each end of a range to include, as a guard of its own; "+

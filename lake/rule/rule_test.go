@@ -187,6 +187,11 @@ func TestBadGuardsNameTheCause(t *testing.T) {
 		{"x = Hans?n", textType, "filter of Business Central"},
 		{"x = @cronus", textType, "filter of Business Central"},
 		{"x = 'a", textType, "in quotes"},
+		{"x != „a“", textType, "in quotes"},
+		{"x != ”a”", textType, "in quotes"},
+		{"x != »a«", textType, "in quotes"},
+		{"x != `a`", textType, "in quotes"},
+		{"x != N'a'", textType, "in quotes"},
 		{"x < ''", textType, "blank"},
 		{"x = maybe", boolType, "true or false"},
 		{"x < true", boolType, "by = or !="},
@@ -204,6 +209,14 @@ func TestGuardColumnsMayBeQuoted(t *testing.T) {
 	for _, text := range []string{`Remaining Amt. (LCY)=0`, `"Remaining Amt. (LCY)" = 0`, ` [Remaining Amt. (LCY)] == '0' `} {
 		if g, err := rule.ParseGuard(text); g != (rule.Guard{Column: "Remaining Amt. (LCY)", Op: rule.Equal, Value: "0"}) {
 			t.Errorf("%s: got %#v (%v)", text, g, err)
+		}
+	}
+}
+
+func TestANoBreakSpaceIsNoPartOfAValue(t *testing.T) {
+	for _, text := range []string{"Code !=\u00a0A", "Code\u00a0!=\u00a0'A'\u00a0"} {
+		if g, err := rule.ParseGuard(text); g != (rule.Guard{Column: "Code", Op: rule.NotEqual, Value: "A"}) {
+			t.Errorf("%q: got %#v (%v)", text, g, err)
 		}
 	}
 }
