@@ -83,6 +83,9 @@ func runRun(ctx context.Context, inv *invocation) error {
 	if inv.flags.Bool("due") && named {
 		return usagef("--due runs what the config schedules, so it takes no --entity")
 	}
+	if to := inv.config.Notify; inv.flags.Bool("notify") && to.Webhook.IsZero() && to.SMTP.IsZero() {
+		return usagef("--notify has nowhere to send to; add notify: with a webhook or smtp to the config")
+	}
 	if inv.flags.Bool("due") {
 		return r.runDue(ctx)
 	}

@@ -127,9 +127,6 @@ func (r *round) runWithNotices(ctx context.Context, jobs []schedule.Job) error {
 	if err != nil {
 		return err
 	}
-	if scheduler.Announce == nil {
-		return usagef("--notify has nowhere to send to; add notify: with a webhook or smtp to the config")
-	}
 	for _, job := range jobs {
 		run := job.Run
 		job.Run = func(ctx context.Context) error { return forScheduler(run(ctx)) }
