@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"time"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
@@ -17,9 +16,8 @@ type Options struct {
 	// Manifests, if set, spares fetching those that have not changed since.
 	Manifests *cdm.Manifests
 
-	// YearStart is the first day of the fiscal year, in any year. The zero
-	// value gives calendar years.
-	YearStart time.Time
+	// FiscalYear, if set, overrides the one that the entity remembers.
+	FiscalYear *calendar.FiscalYear
 	// DateColumn and TimeZone date the rows of an entity that has no rule.
 	DateColumn string
 	TimeZone   calendar.Zone

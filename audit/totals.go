@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -13,7 +15,7 @@ import (
 
 // totals breaks some of the files down as they are stored.
 func (s *subject) totals(ctx context.Context, files []entity.File) (*figures.Breakdown, error) {
-	how := figures.Options{Rule: s.State.Rule, Dating: s.State.Rule, YearStart: s.opts.YearStart}
+	how := figures.Options{Rule: s.State.Rule, Dating: s.State.Rule, YearStart: s.yearStart()}
 	if how.Rule == nil && s.opts.DateColumn != "" {
 		column, err := s.source.With(files).FindColumn(ctx, s.opts.DateColumn)
 		if err != nil {
@@ -34,6 +36,10 @@ func (s *subject) totals(ctx context.Context, files []entity.File) (*figures.Bre
 	return b, nil
 }
 
+func (s *subject) yearStart() time.Time {
+	return cmp.Or(s.opts.FiscalYear, &s.State.FiscalYear).FirstDay()
+}
+
 // Preview breaks an entity down as it would be after a split by rule, which
 // takes out the files that are named in leaving.
 func Preview(ctx context.Context, st lake.Reader, name string, rule rule.Rule, opts Options, leaving ...string) (*figures.Breakdown, error) {
@@ -43,6 +49,6 @@ func Preview(ctx context.Context, st lake.Reader, name string, rule rule.Rule, o
 			_, leaves := slices.BinarySearch(sorted, f.Name)
 			return leaves
 		})
-		return figures.Of(ctx, name, s.source.With(staying), figures.Options{Rule: &rule, Dating: &rule, Preview: true, YearStart: opts.YearStart})
+		return figures.Of(ctx, name, s.source.With(staying), figures.Options{Rule: &rule, Dating: &rule, Preview: true, YearStart: s.yearStart()})
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -52,7 +51,8 @@ func TestTotalsEqualPlainSumsAndThePreview(t *testing.T) {
 	byDate := usualRule()
 	byDate.CompanyBefore = map[string]calendar.Day{"Fabrikam, Inc.": "2023-04-10"}
 	byDate.Where = []rule.Guard{{Column: "SystemCreatedEntry-29", Op: rule.Equal, Value: "true"}}
-	opts := audit.Options{YearStart: time.Date(2000, 7, 1, 0, 0, 0, 0, time.UTC)}
+	opts := audit.Options{FiscalYear: new(calendar.FiscalYear)}
+	must(t, opts.FiscalYear.UnmarshalText([]byte("07-01")))
 	preview, err := audit.Preview(t.Context(), st, name, byDate, opts)
 	must(t, err)
 	mustSplit(t, st, byDate)

@@ -34,14 +34,12 @@ type Options struct {
 	entity.Options
 	// DryRun works out the result, and writes nothing to the lake.
 	DryRun bool
-	// Archive compacts the archive instead of the live files.
+	// Archive compacts the archive instead of the live files. No file of it
+	// holds two fiscal years, so that an expiry deletes whole files.
 	Archive bool
 	// DateColumn orders the rows of an entity that has no rule. The default is
 	// its posting date, or else SystemCreatedAt.
 	DateColumn string
-	// YearStart is the first day of the fiscal year, in any year. No file of the
-	// archive holds two years, so that an expiry deletes whole files.
-	YearStart time.Time
 	// Rewritten and AllowDestroyed say what a producer's new files mean, as for a split.
 	Rewritten      intake.Choice
 	AllowDestroyed bool
@@ -116,7 +114,7 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 			return err
 		}
 		return rewrite.Do(st, s, run, p.opts.spillBytes, func(j *rewrite.Job) (err error) {
-			c := &compaction{Job: j, side: p.side, arrivals: arrivals, fileBytes: p.opts.fileBytes, yearStart: p.opts.YearStart}
+			c := &compaction{Job: j, side: p.side, arrivals: arrivals, fileBytes: p.opts.fileBytes, yearStart: p.opts.FiscalYearOf(s).FirstDay()}
 			c.zstd = p.side == entity.Archive && p.opts.Storage(s).Compression == entity.Zstd
 			if run != nil {
 				run.MarkCompacted(p.side)

@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -32,8 +31,6 @@ type Options struct {
 	Confirmed bool
 	// EveryRow lets the guards of an erasure match every row of the entity.
 	EveryRow bool
-	// YearStart is the first day of the fiscal year, in any year.
-	YearStart time.Time
 	// DateColumn and TimeZone date the rows of an entity that has no rule.
 	DateColumn string
 	TimeZone   calendar.Zone
@@ -338,7 +335,7 @@ func (p *plan) sum(ctx context.Context, taken []*rewrite.File, opts Options, res
 		return nil
 	}
 	source := rewrite.SourceOf(p.Source, taken)
-	result.Figures, err = figures.Of(ctx, p.snapshot.Name, source, figures.Options{Dating: p.dating, YearStart: opts.YearStart})
+	result.Figures, err = figures.Of(ctx, p.snapshot.Name, source, figures.Options{Dating: p.dating, YearStart: opts.FiscalYearOf(p.snapshot).FirstDay()})
 	if err != nil {
 		return err
 	}

@@ -62,8 +62,9 @@ func TestExpiryLeavesLiveRowsAndOutlastsAReset(t *testing.T) {
 
 func TestExpiringACompactedFiscalYearRewritesNothing(t *testing.T) {
 	l := newLedger(t)
-	july := time.Date(2000, 7, 1, 0, 0, 0, 0, time.UTC)
-	_, err := compact.Run(t.Context(), l, name, compact.Options{Archive: true, YearStart: july})
+	var july calendar.FiscalYear
+	must(t, july.UnmarshalText([]byte("07-01")))
+	_, err := compact.Run(t.Context(), l, name, compact.Options{Archive: true, Options: entity.Options{FiscalYear: &july}})
 	must(t, err)
 	s, err := entity.Load(t.Context(), l, name)
 	must(t, err)

@@ -219,7 +219,7 @@ func (p *Plan) settled() bool {
 	s := p.snapshot
 	return p.FilesRewritten == 0 && p.FilesMoved == 0 && p.intake.IsEmpty() && !p.intake.ChangesMemory() && p.Rule.Equal(s.State.Rule) &&
 		!s.Unfinished() && !p.opts.ChangesStorage(s) && s.Recorded() && p.opts.KeepsSynapse(s) == s.State.Synapse.Keep &&
-		!slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
+		p.opts.FiscalYearOf(s) == s.State.FiscalYear && !slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
 }
 
 // noteCutPeriods says which partitions stay live as a whole, although the cutoff

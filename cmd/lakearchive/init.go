@@ -65,7 +65,13 @@ func runInit(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	proposals, failures := pipeline.Each(ctx, lk, func(ctx context.Context, name string) (config.Proposal, error) {
-		return propose(ctx, lk.Store, name)
+		snapshot, err := entity.Load(ctx, lk.Store, name)
+		if err != nil {
+			return config.Proposal{}, err
+		}
+		proposal, err := propose(ctx, lk.Store, snapshot)
+		proposal.FiscalYear = snapshot.State.FiscalYear
+		return proposal, err
 	})
 	if ctx.Err() != nil {
 		return failures
@@ -89,11 +95,8 @@ func runInit(ctx context.Context, inv *invocation) error {
 	return failures
 }
 
-func propose(ctx context.Context, st lake.Reader, name string) (config.Proposal, error) {
-	snapshot, err := entity.Load(ctx, st, name)
-	if err != nil {
-		return config.Proposal{}, err
-	}
+func propose(ctx context.Context, st lake.Reader, snapshot *entity.Snapshot) (config.Proposal, error) {
+	name := snapshot.Name
 	if snapshot.State.Source.Table != "" {
 		// An offloaded table has its cutoff from its SQL rule, and cannot be split.
 		return config.Proposal{Entity: name, DateColumns: []string{}}, nil

@@ -93,7 +93,7 @@ func chooseSQLRules(ctx context.Context, inv *invocation, names []string, scope 
 }
 
 func resolveSQLRule(inv *invocation, rule config.Rule) warehouse.Rule {
-	return rule.Resolve(inv.now(), inv.config.TimeZone, inv.config.FiscalYearStart)
+	return rule.Resolve(inv.now(), inv.config.TimeZone, inv.config.FiscalYear())
 }
 
 // eachSQLRule does work for the named rules, or for all. One rule's failure is

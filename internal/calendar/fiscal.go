@@ -29,6 +29,17 @@ func (f *FiscalYear) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%q is not a day that every year has; write month, then day, as in 07-01 for 1 July", strings.TrimSpace(string(text)))
 }
 
+// MarshalText names the month, since 01-07 would not be read back.
+func (f FiscalYear) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
+
+// String reads like "1 July".
+func (f FiscalYear) String() string { return f.FirstDay().Format("2 January") }
+
+// FirstDay returns the first day of some fiscal year.
+func (f FiscalYear) FirstDay() time.Time {
+	return f.start(time.Date(2001, 12, 31, 0, 0, 0, 0, time.UTC))
+}
+
 // start returns the first day of the fiscal year that holds day.
 func (f FiscalYear) start(day time.Time) time.Time {
 	start := time.Date(day.Year(), time.January+time.Month(f.monthsIn), 1+f.daysIn, 0, 0, 0, 0, time.UTC)

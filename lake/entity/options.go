@@ -1,9 +1,11 @@
 package entity
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 )
@@ -20,6 +22,8 @@ type Options struct {
 	ArchiveCompression Compression
 	// Hold and Retain, if set, are remembered. See [Retention].
 	Hold, Retain *string
+	// FiscalYear, if set, is remembered.
+	FiscalYear *calendar.FiscalYear
 	// Manifests, if set, stands in for reading them when a command only judges
 	// whether it may run and has anything to do. It spares a run over many entities
 	// the same reads for each. An edit first asks the store for their versions.
@@ -47,6 +51,11 @@ func (o Options) ReadManifests(ctx context.Context, st lake.Reader) (cdm.Manifes
 		return *o.Manifests, nil
 	}
 	return cdm.Read(ctx, st)
+}
+
+// FiscalYearOf returns the fiscal year that holds for a run with these options.
+func (o Options) FiscalYearOf(s *Snapshot) calendar.FiscalYear {
+	return *cmp.Or(o.FiscalYear, &s.State.FiscalYear)
 }
 
 // KeepsSynapse reports whether a run with these options leaves the deltas

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/table"
@@ -61,6 +62,8 @@ type Memory struct {
 	Rule    *rule.Rule     `json:"rule,omitempty"`
 	Archive ArchiveStorage `json:"archive_storage,omitzero"`
 	Publish table.Settings `json:"publish,omitzero"`
+	// FiscalYear gives a command without the config the same years as one with it.
+	FiscalYear calendar.FiscalYear `json:"fiscal_year_start,omitzero"`
 	// FormerNames holds the present name of each column that the rule once knew by
 	// another, so that a config which still uses that one goes on working.
 	FormerNames map[string]string `json:"former_names,omitempty"`

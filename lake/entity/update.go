@@ -286,6 +286,7 @@ func (r *updater) list(ctx context.Context, earlier *Snapshot) (err error) {
 	r.change = change{split: s.Split, memory: s.State.Memory, actions: map[string]action{}, keptNames: map[string]string{}}
 	r.change.memory.Settings = maps.Clone(s.State.Settings)
 	r.change.memory.Archive = r.opts.Storage(s)
+	r.change.memory.FiscalYear = r.opts.FiscalYearOf(s)
 	return nil
 }
 

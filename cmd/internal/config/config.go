@@ -7,6 +7,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,14 +33,19 @@ type Config struct {
 	// Path is the file that was read.
 	Path string `yaml:"-"`
 
-	Lake            Secret              `yaml:"lake"`
-	FiscalYearStart calendar.FiscalYear `yaml:"fiscal_year_start"`
-	Schedule        schedule.Cron       `yaml:"schedule"`
+	Lake            Secret               `yaml:"lake"`
+	FiscalYearStart *calendar.FiscalYear `yaml:"fiscal_year_start"`
+	Schedule        schedule.Cron        `yaml:"schedule"`
 	Settings        `yaml:",inline"`
 	Ledger          `yaml:",inline"`
 	Entities        map[string]Entity `yaml:"entities"`
 	Warehouse       Warehouse         `yaml:"warehouse"`
 	Notify          Notify            `yaml:"notify"`
+}
+
+// FiscalYear returns the fiscal year for what remembers none.
+func (c *Config) FiscalYear() calendar.FiscalYear {
+	return *cmp.Or(c.FiscalYearStart, new(calendar.FiscalYear))
 }
 
 // HasSharedWindow reports whether the top of the config turns a delete window on.

@@ -50,7 +50,7 @@ func TestEntitiesOverrideTheTopLevel(t *testing.T) {
 	top := Entity{Settings: config.Settings}
 	ledger, customers := config.Entities["GLEntry-17"], config.Entities["CustLedgerEntry-21"]
 	got := fmt.Sprintln(
-		ledger.DateColumn, ledger.Before.Resolve(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), config.FiscalYearStart).Format(time.DateOnly),
+		ledger.DateColumn, ledger.Before.Resolve(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), config.FiscalYear()).Format(time.DateOnly),
 		ledger.CompanyBefore, ledger.DeleteWindow.Months, time.Duration(*ledger.Or(top).Settle), *ledger.Or(top).KeepDeltas,
 		customers.Before, customers.Where, *customers.Or(top).KeepDeltas, config.Schedule)
 	want := "PostingDate-4 2024-07-01 map[CRONUS UK Ltd.:2024-04-01] 24 1h0m0s false 2025-01-01 [Open-36 = false] true */15 * * * *\n"
@@ -149,8 +149,8 @@ func TestAnUnsetSecretFailsOnlyWhenUsed(t *testing.T) {
 }
 
 func TestAnEmptyListOfGuardsDiffersFromNone(t *testing.T) {
-	entities := parseText(t, "entities:\n  None:\n  Empty: {where: []}").Entities
-	if none, listed := entities["None"]; !listed || none.Where != nil || entities["Empty"].Where == nil {
+	entities := parseText(t, "entities:\n  None:\n  Empty: {where: []}\n  Commented:\n    where:\n    - # Open = false").Entities
+	if none, listed := entities["None"]; !listed || none.Where != nil || entities["Commented"].Where != nil || entities["Empty"].Where == nil {
 		t.Errorf("got %#v", entities)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/manifest"
@@ -34,6 +35,21 @@ type Proposal struct {
 	Where     *rule.Guard `json:"-"`
 	WhereText string      `json:"where,omitempty"`
 	Stored    *rule.Rule  `json:"stored_rule,omitempty"`
+	// FiscalYear is the one that the entity remembers.
+	FiscalYear calendar.FiscalYear `json:"fiscal_year_start,omitzero"`
+}
+
+// RememberedYear returns the fiscal year of the entities that remember one. If they
+// disagree, or there are none, it returns the calendar year.
+func RememberedYear(proposals []Proposal) calendar.FiscalYear {
+	var year, none calendar.FiscalYear
+	for _, p := range proposals {
+		year = cmp.Or(year, p.FiscalYear)
+		if p.FiscalYear != none && p.FiscalYear != year {
+			return none
+		}
+	}
+	return year
 }
 
 // Propose looks at an entity's columns, and at its rule if it has one. It

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
@@ -21,7 +22,7 @@ lake: %s
 publish: true
 
 # keep_versions: 2d           # how long the older versions of a table stay readable
-# fiscal_year_start: 01-01    # month-day; fy and fy-1 count from it
+%-29s # month-day; fy and fy-1 count from it
 # time_zone: UTC              # gives today, and the day of a timestamp
 # settle: 1h                  # how long a delta stands unchanged before it is deleted
 # schedule: "*/15 * * * *"    # cron in UTC, for lakearchive schedule and run --due
@@ -48,7 +49,11 @@ const starterTail = `
 // closed is not something that the lake can tell.
 func Starter(lake string, proposals []Proposal) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, starterHead, scalar(lake))
+	yearLine := "# fiscal_year_start: 01-01"
+	if year := RememberedYear(proposals); year != (calendar.FiscalYear{}) {
+		yearLine = "fiscal_year_start: " + year.String()
+	}
+	fmt.Fprintf(&text, starterHead, scalar(lake), yearLine)
 	for _, p := range proposals {
 		if p.DateColumn != "" || p.Path != "" {
 			text.WriteString(p.section())

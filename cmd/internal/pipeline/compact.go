@@ -17,10 +17,9 @@ type Compaction struct {
 
 // CompactOptions returns how the entity's live side, or else its archive, is to be compacted.
 func (l *Lake) CompactOptions(name string, archive bool) compact.Options {
-	dating := l.AuditOptions(name)
 	return compact.Options{
 		Options: l.Options(name), DryRun: l.DryRun, Archive: archive,
-		DateColumn: dating.DateColumn, YearStart: dating.YearStart, Rewritten: l.Settings(name).Rewritten,
+		DateColumn: l.Settings(name).DateColumn, Rewritten: l.Settings(name).Rewritten,
 	}
 }
 

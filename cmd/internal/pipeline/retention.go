@@ -18,7 +18,7 @@ func (l *Lake) RetainOptions(name string) (retain.Options, error) {
 	}
 	audit := l.AuditOptions(name)
 	return retain.Options{
-		Options: l.Options(name), YearStart: audit.YearStart, DateColumn: audit.DateColumn, TimeZone: audit.TimeZone, Rewritten: audit.Rewritten,
+		Options: l.Options(name), DateColumn: audit.DateColumn, TimeZone: audit.TimeZone, Rewritten: audit.Rewritten,
 	}, nil
 }
 

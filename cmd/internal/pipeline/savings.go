@@ -14,7 +14,7 @@ import (
 // the start of the last fiscal year. It writes nothing. It leaves out a ledger
 // that cannot be planned, since the first real run will say why.
 func Savings(ctx context.Context, l *Lake, proposals []config.Proposal) []split.Result {
-	cutoff := calendar.DayOf(calendar.ThisFiscalYear().Resolve(l.Now(), l.Config.FiscalYearStart).AddDate(-1, 0, 0))
+	cutoff := calendar.DayOf(calendar.ThisFiscalYear().Resolve(l.Now(), config.RememberedYear(proposals)).AddDate(-1, 0, 0))
 	rules := map[string]rule.Rule{}
 	for _, p := range proposals {
 		if p.DateColumn == "" || p.Stored != nil {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,9 +79,11 @@ func (l *Lake) Settings(name string) config.Entity {
 }
 
 // noteRule lets [Lake.Settings] go by the date column and the time zone that the entity
-// remembers. It reports whether only that gave it a date column, and so the cutoffs and
-// the delete window at the top of the config. An offloaded table has its cutoff from its SQL rule.
+// remembers, and [Lake.Day] by its fiscal year. It reports whether only that gave it a date
+// column, and so the cutoffs and the delete window at the top of the config. An
+// offloaded table has its cutoff from its SQL rule.
 func (l *Lake) noteRule(s *entity.Snapshot) bool {
+	l.rules.fiscalYears.Store(s.Name, s.State.FiscalYear)
 	if s.State.Rule == nil || s.State.Source.Table != "" {
 		return false
 	}
@@ -93,8 +96,7 @@ func (l *Lake) RecallRule(ctx context.Context, name string) error {
 	e := l.Settings(name)
 	needsColumn := e.DateColumn == "" && (!l.Config.Before.IsZero() || l.Config.CompanyBefore != nil)
 	cutoffs := append(slices.Collect(maps.Values(e.CompanyBefore)), e.Before)
-	needsZone := e.TimeZone.String() == "" && slices.ContainsFunc(cutoffs, calendar.Cutoff.CountsFromToday)
-	if !needsColumn && !needsZone {
+	if !needsColumn && !slices.ContainsFunc(cutoffs, calendar.Cutoff.CountsFromToday) {
 		return nil
 	}
 	s, err := entity.Load(ctx, l.Store, name)
@@ -114,8 +116,16 @@ func (l *Lake) CheckStrayRule(name string) error {
 	return lake.Invalidf("it was not split, because the config's unknown entity %q has a rule that may be meant for it; correct that name", l.strayRule)
 }
 
-// storedRules holds the rules that entities were found to remember. It is safe for concurrent use.
-type storedRules struct{ byEntity sync.Map }
+// storedRules holds the rules and fiscal years that entities were found to remember.
+// It is safe for concurrent use.
+type storedRules struct{ byEntity, fiscalYears sync.Map }
+
+// fiscalYearOf returns the calendar year if none was found.
+func (r *storedRules) fiscalYearOf(name string) calendar.FiscalYear {
+	found, _ := r.fiscalYears.Load(name)
+	year, _ := found.(calendar.FiscalYear)
+	return year
+}
 
 // of returns nil if none was found.
 func (r *storedRules) of(name string) *rule.Rule {
@@ -143,14 +153,14 @@ func (l *Lake) Options(name string) entity.Options {
 	return entity.Options{
 		KeepSynapse: e.KeepSynapse, Manifests: &l.Catalog.Manifests, Now: l.Now,
 		ArchiveTier: lake.Tier(e.ArchiveTier), ArchiveCompression: e.ArchiveCompression,
-		Hold: (*string)(e.Hold), Retain: (*string)(e.Retain),
+		Hold: (*string)(e.Hold), Retain: (*string)(e.Retain), FiscalYear: l.Config.FiscalYearStart,
 		Table: entity.TableOptions{Publish: e.Publish, KeepVersions: (*table.Keep)(e.KeepVersions), Name: l.TableNames[name]},
 	}
 }
 
 // SplitOptions returns how the entity is to be split.
 func (l *Lake) SplitOptions(name string) split.Options {
-	opts := split.Options{Options: l.Options(name), Rule: l.rule(l.Settings(name)), Rewritten: l.Settings(name).Rewritten, DryRun: l.DryRun}
+	opts := split.Options{Options: l.Options(name), Rule: l.rule(name), Rewritten: l.Settings(name).Rewritten, DryRun: l.DryRun}
 	if len(opts.Rule.CompanyBefore) > 0 {
 		for _, other := range slices.Sorted(maps.Keys(l.listed)) {
 			if other != name && len(l.Settings(other).CompanyBefore) > 0 {
@@ -163,24 +173,22 @@ func (l *Lake) SplitOptions(name string) split.Options {
 
 // Day resolves a cutoff as it stands today for the entity.
 func (l *Lake) Day(name string, cutoff calendar.Cutoff) calendar.Day {
-	return l.day(l.Settings(name), cutoff)
+	year := cmp.Or(l.Config.FiscalYearStart, new(l.rules.fiscalYearOf(name)))
+	return calendar.DayOf(cutoff.Resolve(l.Settings(name).TimeZone.In(l.Now()), *year))
 }
 
-func (l *Lake) day(e config.Entity, cutoff calendar.Cutoff) calendar.Day {
-	return calendar.DayOf(cutoff.Resolve(e.TimeZone.In(l.Now()), l.Config.FiscalYearStart))
-}
-
-// rule resolves an entity's cutoffs. What e leaves out stays empty.
-func (l *Lake) rule(e config.Entity) rule.Rule {
+// rule resolves an entity's cutoffs. What its settings leave out stays empty.
+func (l *Lake) rule(name string) rule.Rule {
+	e := l.Settings(name)
 	resolved := rule.Rule{Column: e.DateColumn, Where: e.Where, TimeZone: e.TimeZone.String()}
 	if !e.Before.IsZero() {
-		resolved.Before = l.day(e, e.Before)
+		resolved.Before = l.Day(name, e.Before)
 	}
 	if e.CompanyBefore != nil {
 		resolved.CompanyBefore = map[string]calendar.Day{}
 	}
 	for company, before := range e.CompanyBefore {
-		resolved.CompanyBefore[company] = l.day(e, before)
+		resolved.CompanyBefore[company] = l.Day(name, before)
 	}
 	return resolved
 }
@@ -211,7 +219,7 @@ func (l *Lake) ConsolidateOptions(name string) consolidate.Options {
 func (l *Lake) AuditOptions(name string) audit.Options {
 	return audit.Options{
 		Manifests:  &l.Catalog.Manifests,
-		YearStart:  calendar.ThisFiscalYear().Resolve(l.Config.TimeZone.In(l.Now()), l.Config.FiscalYearStart),
+		FiscalYear: l.Config.FiscalYearStart,
 		DateColumn: l.Settings(name).DateColumn,
 		TimeZone:   l.Settings(name).TimeZone,
 		Rewritten:  l.Settings(name).Rewritten,
