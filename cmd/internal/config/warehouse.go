@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -185,8 +186,10 @@ func RuleFromRow(table warehouse.Name, row map[string]string) (Rule, error) {
 			children.Content = append(children.Content, text(row[key]))
 		case key == warehouse.ChildrenListKey:
 			var items []yaml.Node
-			if err := yaml.Unmarshal([]byte(row[key]), &items); err != nil {
-				return Rule{}, &Error{Path: path, Err: fmt.Errorf("%s must be a list such as [{table: lines, on: order_no = no}]", key)}
+			// Whatever followed the list would be passed over, and its tables left behind.
+			decoder := yaml.NewDecoder(strings.NewReader(row[key]))
+			if decoder.Decode(&items) != nil || !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) {
+				return Rule{}, &Error{Path: path, Err: fmt.Errorf("%s must be one list such as [{table: lines, on: order_no = no}]", key)}
 			}
 			for i := range items {
 				children.Content = append(children.Content, &items[i])

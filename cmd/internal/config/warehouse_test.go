@@ -88,7 +88,7 @@ func TestRuleFromRowReadsAListOfChildren(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	row["children_list"] = "[{table"
-	if _, err := RuleFromRow(warehouse.Name{Object: "rules"}, row); err == nil || !strings.Contains(err.Error(), "must be a list") {
+	if _, err := RuleFromRow(warehouse.Name{Object: "rules"}, row); err == nil || !strings.Contains(err.Error(), "must be one list") {
 		t.Errorf("got %v", err)
 	}
 }
