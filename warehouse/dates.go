@@ -83,6 +83,13 @@ func (d dating) joined() string {
 	return d.conn.SQL.Equal("la_time", d.on.OtherColumns, d.conn.SQL.Alias(d.table), d.on.Columns)
 }
 
+// lacksDimensionRow is true of the rows that point at a row which the dimension does not have.
+func (d dating) lacksDimensionRow() string {
+	q := d.conn.SQL
+	points := list.Map(d.on.Columns, func(name string) string { return q.Alias(d.table) + "." + q.Quote(name) + " IS NOT NULL" })
+	return conn.And(append(points, "NOT "+conn.Exists(d.dimensionTable(), d.joined()))...)
+}
+
 func (d dating) between(date string, days span) string {
 	within := func(days span) string {
 		return conn.And(date+" >= "+d.value(d.start(days.from)), date+" < "+d.value(d.start(days.before)))

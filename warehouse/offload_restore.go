@@ -85,6 +85,9 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 	if err != nil {
 		return err
 	}
+	if err := l.refuseUndated(ctx, root, l.wanted(root), list.Map(periods, periodOfFolder)...); err != nil {
+		return err
+	}
 	tables := []*conn.Table{root}
 	k := walk{step: "restore rows of " + l.archives[0].Name, table: root, filter: l.chosen(root, periods), alone: true}
 	rows, err := j.walker.count(ctx, k)
@@ -204,12 +207,18 @@ func (l *lakeRestorer) indexes(member int, table *conn.Table) (statements []stri
 
 // chosen is true of the fetched rows of the root that are to go back.
 func (l *lakeRestorer) chosen(root *conn.Table, periods []string) string {
-	j, p := l.job, l.job.plan
-	fetched := &archiveTable{Table: root, object: l.archives[0].object}
-	filter := l.onArchive(p.conn, fetched, l.choice.Where)
+	filter := l.wanted(root)
 	if slices.ContainsFunc(periods, func(folder string) bool { return !l.choice.Period.days().covers(l.daysOfFolder(folder)) }) {
 		filter = conn.And(filter, l.inPeriodAmong(root, list.Map(periods, periodOfFolder)...))
 	}
+	return filter
+}
+
+// wanted is chosen, whatever the period.
+func (l *lakeRestorer) wanted(root *conn.Table) string {
+	j, p := l.job, l.job.plan
+	fetched := &archiveTable{Table: root, object: l.archives[0].object}
+	filter := l.onArchive(p.conn, fetched, l.choice.Where)
 	// The lake does not say whose a row is, so the rule's condition tells.
 	if l.isShared(fetched) {
 		filter = conn.And(filter, l.onArchive(p.conn, fetched, j.rule.Where))

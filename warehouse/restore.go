@@ -22,6 +22,8 @@ type restorer struct {
 	read []books.Object
 	// analyzed are the archives whose statistics this restore has gathered.
 	analyzed []Name
+	// target is open while a rule that has no other use for it looks for parents there.
+	target *conn.Conn
 }
 
 func (r *restorer) restore(ctx context.Context) error {
@@ -94,11 +96,15 @@ func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
 	if err := r.checkContent(ctx, c, a.tables); err != nil {
 		return err
 	}
+	own := conn.And(root.retired(c.SQL), r.onArchive(c, root, r.choice.Where), r.ownCopies(0, root))
+	if err := r.refuseUndated(ctx, root.Table, own, Period{}); err != nil {
+		return err
+	}
 	set := restoreSet{
 		family:   p.family.forRestore(list.Map(a.tables, func(t *archiveTable) *conn.Table { return t.Table })),
 		archives: list.Map(a.tables, func(t *archiveTable) []*archiveTable { return []*archiveTable{t} }),
 		first:    root,
-		filter:   conn.And(root.retired(c.SQL), r.inPeriod(p.dating.over(c, root.Table)), r.onArchive(c, root, r.choice.Where), r.ownCopies(0, root)),
+		filter:   conn.And(own, r.inPeriod(p.dating.over(c, root.Table))),
 	}
 	set.along = func(l link) string {
 		child := a.tables[l.child]
@@ -163,6 +169,23 @@ func (r *restorer) inPeriodAmong(rows *conn.Table, stored ...Period) string {
 		return r.inPeriod(d)
 	}
 	return conn.Or(r.inPeriod(d), "NOT "+conn.Exists(d.dimensionTable(), d.joined()))
+}
+
+// refuseUndated fails if some rows that meet a condition may be of the chosen period, but the time dimension
+// no longer dates them. They are stored under some periods, of which the zero one stands for all time.
+func (r *restorer) refuseUndated(ctx context.Context, rows *conn.Table, condition string, stored ...Period) error {
+	p, wanted := r.job.plan, r.choice.Period.days()
+	mayBeInside := slices.ContainsFunc(stored, func(s Period) bool { return !wanted.within(s.days()).isEmpty() })
+	mayBeOutside := slices.ContainsFunc(stored, func(s Period) bool { return !wanted.covers(s.days()) })
+	if p.dating.dimension == nil || !mayBeInside || !mayBeOutside {
+		return nil
+	}
+	undated, err := r.job.walker.count(ctx, walk{table: rows, filter: conn.And(condition, p.dating.over(p.conn, rows).lacksDimensionRow())})
+	if err != nil || undated == 0 {
+		return err
+	}
+	return fmt.Errorf("%s no longer dates %d retired rows of %s, which may be of %s; bring its rows back first, or choose with --where or --all instead of --period",
+		p.dating.dimension.Name, undated, p.family.root().Name, r.choice.Period)
 }
 
 // onArchive puts a user's condition on the rule's table to one of its archives, which it sees under the table's name.

@@ -56,6 +56,11 @@ func (r *restorer) unmark(ctx context.Context) error {
 	own := books.MarksOf(p.owner())
 	perhapsOwn := p.marks.among(0, conn.Or(own, books.MarksOfFormat1))
 	isOwn := conn.Or("NOT ("+p.marks.ofOtherRules(own)+")", conn.And(perhapsOwn, bracketed(j.rule.Where)))
+	if p.marks.has(0) {
+		if err := r.refuseUndated(ctx, p.family.root(), conn.And(p.marks.ours(0), bracketed(r.choice.Where), isOwn), Period{}); err != nil {
+			return err
+		}
+	}
 	rows, err := j.marking.unmark(ctx, conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where), isOwn))
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Unmarked, Table: p.family.root().Name, Rows: rows})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -104,6 +105,7 @@ func (r *restorer) refuseOtherParents(ctx context.Context, chosen []chosenRows) 
 	if j.warehouse.DryRun {
 		return nil
 	}
+	defer r.leaveTarget()
 	all, err := r.findRetiredParents(ctx)
 	if err != nil {
 		return err
@@ -154,8 +156,8 @@ func (r *restorer) findOrphans(ctx context.Context, rows chosenRows, parents ret
 		switch {
 		case archive.Kind == books.KindLake && parents.entity != nil:
 			orphans, err = parents.entity.OrphansOfStored(ctx, l, exporter(ctx, pointedAt))
-		case r.job.account.reaches(archive.Kind, parents.live.Name):
-			orphans, err = r.orphansOfTable(ctx, archive, pointedAt, l)
+		case archive.Kind != books.KindLake:
+			orphans, err = r.orphansOfTable(ctx, archive, parents.live, pointedAt, l)
 		}
 		if err != nil {
 			return nil, err
@@ -169,13 +171,25 @@ func (r *restorer) findOrphans(ctx context.Context, rows chosenRows, parents ret
 }
 
 // orphansOfTable looks for the keys of some live parents among the retired rows of an archive table or a period table.
-func (r *restorer) orphansOfTable(ctx context.Context, object books.Object, live conn.RowSet, l offload.Link) (offload.Orphans, error) {
-	c := r.job.account.sideOf(object.Kind).books.Conn
-	table, err := c.Catalog.Lookup(ctx, object.Name)
-	if err != nil || table == nil || !hasColumns(table, l.Referenced) {
+func (r *restorer) orphansOfTable(ctx context.Context, object books.Object, parents *conn.Table, live conn.RowSet, l offload.Link) (offload.Orphans, error) {
+	holder, err := r.holderOf(ctx, object)
+	if err != nil {
 		return offload.Orphans{}, err
 	}
-	columns := table.Pick(l.Referenced)
+	c := holder.books.Conn
+	table, err := c.Catalog.Lookup(ctx, object.Name)
+	if err != nil {
+		return offload.Orphans{}, err
+	}
+	recorded, _ := holder.record.Find(object.Name)
+	names := namesInArchive(recorded.Layout, parents, l.Referenced)
+	switch {
+	case slices.Contains(names, ""): // the rows left before the table had this key
+		return offload.Orphans{}, nil
+	case table == nil || !hasColumns(table, names):
+		return offload.Orphans{}, r.askAboutUnreadParents(ctx, object, l)
+	}
+	columns := table.Pick(names)
 	if c == live.Conn {
 		columns = live.Columns // which may have been widened since
 	}
@@ -184,13 +198,69 @@ func (r *restorer) orphansOfTable(ctx context.Context, object books.Object, live
 		return offload.Orphans{}, err
 	}
 	archive := &archiveTable{Table: table, object: object}
-	isReused := conn.And(archive.retired(c.SQL), hasMatch(c.SQL, table, l.Referenced, keys, l.Referenced))
-	first, err := c.Values(ctx, table, table.Pick(l.Referenced), isReused, c.SQL.List(l.Referenced), 0, 1)
+	isReused := conn.And(archive.retired(c.SQL), hasMatch(c.SQL, table, names, keys, conn.Names(columns)))
+	first, err := c.Values(ctx, table, table.Pick(names), isReused, c.SQL.List(names), 0, 1)
 	if err != nil || len(first) == 0 {
 		return offload.Orphans{}, err
 	}
-	sum, err := rowsOf(c, table, l.Referenced, isReused).Sum(ctx)
+	sum, err := rowsOf(c, table, names, isReused).Sum(ctx)
 	return offload.Orphans{Parent: l.NameParent(object.Origin.Table, first[0]), Parents: int(sum.Rows), ID: fmt.Sprint(object.Name, l, sum)}, err
+}
+
+// holderOf returns the database that should hold an archive. A rule that has no use for the target connects to it only now.
+func (r *restorer) holderOf(ctx context.Context, archive books.Object) (side, error) {
+	j := r.job
+	if j.account.reaches(archive.Kind, archive.Origin.Table) || j.warehouse.Target == nil {
+		return j.account.sideOf(archive.Kind), nil
+	}
+	r.leaveTarget() // an earlier try may have lost its connection
+	r.target = j.newConn(j.warehouse.Target, "target")
+	if err := r.target.Connect(ctx); err != nil {
+		return side{}, err
+	}
+	target, err := books.Read(ctx, r.target)
+	if err != nil {
+		return side{}, err
+	}
+	record, err := target.Objects().Read(ctx)
+	return side{books: target, record: record}, err
+}
+
+func (r *restorer) leaveTarget() {
+	if r.target != nil {
+		r.target.Close()
+		r.target = nil
+	}
+}
+
+// namesInArchive returns what an archive calls some columns of its table, which may have been renamed since.
+// A name is empty if the column was added since.
+func namesInArchive(layout *books.Layout, live *conn.Table, names []string) []string {
+	if layout == nil || layout.TableID != live.ID {
+		return names
+	}
+	return list.Map(live.Pick(names), func(column conn.Column) string {
+		for name, id := range layout.Columns {
+			if id == column.ID {
+				return name
+			}
+		}
+		if _, hasNamesake := layout.Columns[column.Name]; hasNamesake {
+			return column.Name
+		}
+		return ""
+	})
+}
+
+// askAboutUnreadParents fails unless the user vouches for the keys in an archive that cannot be read.
+func (r *restorer) askAboutUnreadParents(ctx context.Context, archive books.Object, l offload.Link) error {
+	j := r.job
+	answer := j.books.AreOwnChildren(fmt.Sprint(archive.Name, l, " unread ", total(j.account.entriesOf(archive))))
+	if given, err := answer.Read(ctx); err != nil || given.IsYes() {
+		return err
+	}
+	return fmt.Errorf("rows were retired to %s, and their keys (%s) cannot be read there; name the target that holds it, or run its rule if a column was renamed; "+
+		"or, if no live row has taken the key of one of them, run this in the source:%s", archive.Name, strings.Join(l.Referenced, ", "), conn.Offer(answer.GiveYes()...))
 }
 
 // shipKeys copies some columns into a temporary table, which may be in another database.

@@ -16,6 +16,7 @@ func TestARestoredRowGetsNoParentThatOnlyTookTheKeyOfItsOwn(t *testing.T) {
 	for _, pair := range [][2]string{
 		{"erased", "offload"}, {"erased", "move"}, {"erased", "archive"}, {"erased", inTarget},
 		{"offload", "offload"}, {"offload", "move"}, {"move", "move"}, {"move", inTarget}, {"archive", "offload"}, {inTarget, inTarget},
+		{inTarget, "move"}, {inTarget, "offload"},
 	} {
 		t.Log("customers:", pair[0], "orders:", pair[1])
 		db.empty()
@@ -25,7 +26,7 @@ func TestARestoredRowGetsNoParentThatOnlyTookTheKeyOfItsOwn(t *testing.T) {
 			"INSERT INTO c VALUES (1, '2021-01-01'), (2, '2021-01-01'), (3, '2026-01-01')",
 			"INSERT INTO t VALUES (1, '2021-01-01'), (3, '2021-01-01')", "INSERT INTO l VALUES (10, 1, 1), (30, 3, 3)")
 		w, st := db.offloading()
-		if pair[1] == inTarget {
+		if pair[0] == inTarget || pair[1] == inTarget {
 			w = withLake(db.warehouse(target), st)
 		}
 		rules := [2]warehouse.Rule{offloadT(), offloadT()}
@@ -40,9 +41,18 @@ func TestARestoredRowGetsNoParentThatOnlyTookTheKeyOfItsOwn(t *testing.T) {
 			db.erase(st, "c", "id = 1")
 		}
 		db.exec("ALTER TABLE l RENAME c_id TO customer", "INSERT INTO c VALUES (1, '2026-06-06')")
+		key := "id"
+		if customers.Mode != warehouse.ModeOffload {
+			key = "no"
+			db.exec("ALTER TABLE c RENAME id TO no")
+		}
+		if pair[0] == inTarget && pair[1] != inTarget {
+			_, err := withLake(db.warehouse(), st).Restore(t.Context(), orders, warehouse.Choice{})
+			wantError(t, err, "name the target that holds it", "nothing was restored")
+		}
 
 		_, err := w.Restore(t.Context(), orders, warehouse.Choice{})
-		wantError(t, err, "children of an earlier row of public.c with (id) = (1), which", "nothing was restored")
+		wantError(t, err, "children of an earlier row of public.c with ("+key+") = (1), which", "nothing was restored")
 		_, err = w.Restore(t.Context(), orders, warehouse.Choice{Where: "id = 3"})
 		must(t, err)
 		db.want("SELECT id FROM l", "30")
@@ -65,5 +75,25 @@ func TestALargeRestoreIndexesTheLinksOfArchiveTablesOnce(t *testing.T) {
 		restore(t, w, r, "")
 		db.wantCount("l", 1100)
 		db.wantCount("pg_indexes WHERE tablename = 'l_archive' AND indexdef LIKE '%(t_id)'", 1)
+	}
+}
+
+func TestRestoreOfAPeriodPassesOverNoRowThatItsDimensionHasLost(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeArchive, warehouse.ModeMark, warehouse.ModeMove, warehouse.ModeOffload} {
+		db.empty()
+		db.exec("CREATE TABLE d (id int PRIMARY KEY, day date)", "CREATE TABLE t (id int PRIMARY KEY, archived_at timestamptz)",
+			"INSERT INTO d VALUES (1, '2021-01-01'), (2, '2021-01-02')", "INSERT INTO t VALUES (1), (2)")
+		w, _ := db.offloading()
+		r := offloadT()
+		r.Mode, r.Purges, r.Via.Table = mode, mode == warehouse.ModeArchive, name("d")
+		must(t, r.Via.On.UnmarshalText([]byte("id = id")))
+		run(t, w, r)
+		db.exec("DELETE FROM d WHERE id = 1")
+		_, err := w.Restore(t.Context(), r, warehouse.Choice{Period: period("2021-01")})
+		wantError(t, err, "public.d no longer dates 1 retired rows", "nothing was restored")
+		db.exec("INSERT INTO d VALUES (1, '2021-01-01')")
+		restore(t, w, r, "2021-01")
+		db.wantCount("t WHERE archived_at IS NULL", 2)
 	}
 }

@@ -38,6 +38,11 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("look for the period in %s: %w", table.Name, err)
 		}
+		if set, chosen := r.choose(table, conn.Always, all); chosen && hasAny && inPeriod != conn.Always {
+			if err := r.refuseUndated(ctx, table.Table, set.filter, table.period()); err != nil {
+				return err
+			}
+		}
 		if set, chosen := r.choose(table, inPeriod, all); hasAny && chosen {
 			sets, needed = append(sets, set), append(needed, slices.Concat(set.archives...)...)
 		}

@@ -113,6 +113,10 @@ func runSQLRestore(ctx context.Context, inv *invocation) error {
 		return usagef("sql restore needs --rule NAME, and either --period PERIOD or --all, or --where CONDITION alone or with --period")
 	}
 	results, err := actOnSQLRules(ctx, inv, names, config.AnyRules, func(w *warehouse.Warehouse, rule warehouse.Rule) (warehouse.Result, error) {
+		// A rule of any mode looks in the target for retired parents. Without one, it asks where that matters.
+		if addTarget(inv, w) != nil {
+			w.Target = nil
+		}
 		result, err := w.Restore(ctx, rule, choice)
 		mayBeDue := choice.Period.IsZero() || choice.Period.StartsBefore(result.Cutoff)
 		if result.Rows.Restored > 0 && !result.DryRun && mayBeDue {
