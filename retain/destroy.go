@@ -34,6 +34,8 @@ type Options struct {
 	// DateColumn and TimeZone date the rows of an entity that has no rule.
 	DateColumn string
 	TimeZone   calendar.Zone
+	// SQLDatings returns how the present offload rules of a table date its rows. It may be nil.
+	SQLDatings func(ctx context.Context, table string) ([]SQLDating, error)
 	// Rewritten says what a producer's new files mean, as for a split.
 	Rewritten intake.Choice
 }
@@ -312,6 +314,9 @@ func (p *plan) take(ctx context.Context, j *rewrite.Job, files []*rewrite.File) 
 func (p *plan) blankedIn(schema *columnar.Schema) (names []string) {
 	for _, column := range p.columns {
 		names = append(names, p.namesIn(schema, column)...)
+		if p.snapshot.State.Source.Table != "" {
+			names = append(names, p.namesIn(schema, entity.ScalePrefix+column)...)
+		}
 	}
 	return names
 }

@@ -40,10 +40,17 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		if p.Definition == nil && p.snapshot.State.Rule != nil && slices.ContainsFunc(p.snapshot.On(entity.Live), waits) {
 			p.notes = append(p.notes, "only archived rows expire, and rows have come since the last split; run split, and then expire again")
 		}
-		mayHoldOlder := func(f *rewrite.File) bool {
-			return f.Side == entity.Archive && (!f.Dates.Known || f.Dates.First != "" && f.Dates.First < before)
+		if err := p.markExpired(ctx, slices.Concat(p.mayHoldOlder(before), p.removed), older); err != nil {
+			return err
 		}
-		return p.markExpired(ctx, slices.Concat(rewrite.Where(p.stored, mayHoldOlder), p.removed), older)
+		return p.refuseOutdatedDates(ctx, st, opts)
+	})
+}
+
+// mayHoldOlder returns the archived files that may have rows from before a day.
+func (p *plan) mayHoldOlder(before calendar.Day) []*rewrite.File {
+	return rewrite.Where(p.stored, func(f *rewrite.File) bool {
+		return f.Side == entity.Archive && (!f.Dates.Known || f.Dates.First != "" && f.Dates.First < before)
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// addReferencedKeys adds the keys by which children point at the destroyed rows of an
-// offloaded table, so that its SQL rule gives those children to no other row.
+// addReferencedKeys adds the keys of the destroyed rows of an offloaded table, so that its
+// SQL rule notices if they come back, and gives their children to no other row.
 func (p *plan) addReferencedKeys(ctx context.Context, keys *destroyedKeys, taken []*rewrite.File) error {
 	if p.columns != nil {
 		return nil // the rows stay

@@ -18,6 +18,15 @@ func (db *database) erase(st lake.Store, table, where string) {
 	must(db.t, err)
 }
 
+// runReusingKeys runs a rule that must first ask about the keys of destroyed rows.
+func (db *database) runReusingKeys(w *warehouse.Warehouse, r warehouse.Rule) {
+	db.t.Helper()
+	_, err := w.Run(db.t.Context(), r, warehouse.ByName)
+	wantError(db.t, err, "keys of rows that were expired or erased")
+	db.paste(err, "if they are other rows")
+	run(db.t, w, r)
+}
+
 func TestOffloadedValuesGoIntoANewColumnOfTheirNameOnlyIfTheUserSaysSo(t *testing.T) {
 	db := onlyPostgres(t)
 	for answer, want := range map[string]string{"belong in it": "1.5|NULL", "they do not": "NULL|1.5"} {
@@ -93,12 +102,13 @@ func TestAnOrderThatIsLoadedAgainDoesNotGetTwoSetsOfLines(t *testing.T) {
 		want := []string{"10", "20", "22", "30"}
 		if replaces {
 			db.erase(st, "l", "t_id = 2")
+			db.runReusingKeys(w, r)
 		} else {
 			_, err := w.Restore(t.Context(), r, warehouse.Choice{Where: "id = 2"})
 			must(t, err)
 			want = append(want, "21")
+			run(t, w, r)
 		}
-		run(t, w, r)
 		wantLines(t, "lines", db.inLake(st, "l", "id"), want...)
 		wantLines(t, "orders", db.inLake(st, "t", "id"), "1", "2", "3")
 		wantProven(t, w)
@@ -189,7 +199,7 @@ func TestANewOrderDoesNotGetTheLinesOfAnErasedOne(t *testing.T) {
 		db.exec("INSERT INTO t VALUES (1, '2021-06-01'), (2, '2021-06-01')", "INSERT INTO l VALUES "+lines)
 		wantRefusal(t, w, r, "children of an earlier row of public.t with (id) = (1)", "nothing was retired")
 		db.erase(st, "l", "t_id = 1")
-		run(t, w, r)
+		db.runReusingKeys(w, r)
 		_, err := w.Restore(t.Context(), r, warehouse.Choice{})
 		must(t, err)
 		db.wantCount("t", 4)
@@ -216,7 +226,7 @@ func TestTheLastRowsOfAChildAreErasedOnlyIfTheUserSaysSo(t *testing.T) {
 	wantProven(t, w)
 
 	db.exec("INSERT INTO t VALUES (1, '2021-06-01')", "INSERT INTO l VALUES (11, 1)")
-	run(t, w, offloadT())
+	db.runReusingKeys(w, offloadT())
 	restore(t, w, offloadT(), "2021")
 	db.want("SELECT id FROM t", "1", "2")
 	db.want("SELECT id FROM l", "11")
@@ -333,7 +343,7 @@ func TestNoRowGetsTheChildrenOfAnErasedOneHoweverTheyLeft(t *testing.T) {
 				db.paste(err, "belong to the present rows")
 				want = append(want, "10")
 			}
-			run(t, w, parents)
+			db.runReusingKeys(w, parents)
 			restore(t, w, parents, "")
 			restore(t, w, children, "")
 			db.want("SELECT id FROM "+childTable+" WHERE t_id IS NOT NULL", want...)
@@ -344,7 +354,7 @@ func TestNoRowGetsTheChildrenOfAnErasedOneHoweverTheyLeft(t *testing.T) {
 
 func TestChildrenAreAskedAboutOnceIfTheKeysOfErasedRowsWereNotKept(t *testing.T) {
 	db := onlyPostgres(t)
-	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int, day date)",
+	db.exec("CREATE TABLE t (id int UNIQUE, day date, own serial PRIMARY KEY)", "CREATE TABLE l (id int PRIMARY KEY, t_id int, day date)",
 		"INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01'), (3, '2026-01-01'), (4, '2026-01-01')",
 		"INSERT INTO l VALUES (30, 3, '2021-01-01'), (40, 4, '2021-01-01')")
 	w, st := db.offloading()
@@ -353,7 +363,7 @@ func TestChildrenAreAskedAboutOnceIfTheKeysOfErasedRowsWereNotKept(t *testing.T)
 	run(t, w, lines)
 	run(t, w, offloadT())
 	db.erase(st, "t", "id = 1")
-	db.exec("ALTER TABLE l ADD FOREIGN KEY (t_id) REFERENCES t", "UPDATE t SET day = '2022-01-01' WHERE id = 3")
+	db.exec("ALTER TABLE l ADD FOREIGN KEY (t_id) REFERENCES t (id)", "UPDATE t SET day = '2022-01-01' WHERE id = 3")
 	_, err := w.Run(t.Context(), offloadT(), warehouse.ByName)
 	wantError(t, err, "keys the lake has not kept")
 	db.paste(err, "belong to the present rows")
@@ -404,7 +414,7 @@ func TestExpireSaysWhatDatesOffloadedRowsAfterTheRuleHasChanged(t *testing.T) {
 	wantLines(t, "lake", db.inLake(st, "t", "id"), "2")
 }
 
-func TestAcceptingARecoveredSourceTellsOfErasedRowsThatMayBeBack(t *testing.T) {
+func TestARunStopsAtAnErasedRowThatARecoveredSourceHasAgain(t *testing.T) {
 	db := onlyPostgres(t)
 	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (1, '2020-01-01')")
 	w, st := db.offloading()
@@ -416,5 +426,17 @@ func TestAcceptingARecoveredSourceTellsOfErasedRowsThatMayBeBack(t *testing.T) {
 	recoverSource()
 	verification, err := w.Verify(t.Context(), warehouse.VerifyRequest{Everything: true, AcceptLoss: "recovered"})
 	must(t, err)
-	wantNote(t, verification.Notes, "destroy them again")
+	wantNote(t, verification.Notes, "delete them there")
+	wantRefusal(t, w, offloadT(), "expired or erased", "(id) = (2)", "nothing was retired")
+	wantLines(t, "lake", db.inLake(st, "t", "id"), "1")
+	db.exec("UPDATE t SET id = 3")
+	run(t, w, offloadT())
+
+	// An answer holds until more rows are destroyed.
+	for range 2 {
+		db.exec("INSERT INTO t VALUES (2, '2021-01-01')")
+		db.runReusingKeys(w, offloadT())
+		wantLines(t, "lake", db.inLake(st, "t", "id"), "1", "2", "3")
+		db.erase(st, "t", "id = 2")
+	}
 }

@@ -81,21 +81,26 @@ func (a *lakeArchive) linkEnd() offload.LinkEnd {
 func (j *job) askAbout(ctx context.Context, found []offload.Orphans, children books.Object, l offload.Link) error {
 	for _, orphans := range found {
 		answer := j.books.AreOwnChildren(orphans.ID)
-		var given books.Given
-		err := j.main.retry(ctx, func() (err error) {
-			given, err = answer.Read(ctx)
-			return err
-		})
+		areOwn, err := j.isYes(ctx, answer)
 		if err != nil {
 			return err
 		}
-		if given.IsYes() {
+		if areOwn {
 			continue
 		}
 		return fmt.Errorf("%s; if instead they all belong to the present rows, run this in the source:%s",
 			describeOrphans(orphans, children, l), conn.Offer(answer.GiveYes()...))
 	}
 	return nil
+}
+
+func (j *job) isYes(ctx context.Context, answer books.Answer) (bool, error) {
+	var given books.Given
+	err := j.main.retry(ctx, func() (err error) {
+		given, err = answer.Read(ctx)
+		return err
+	})
+	return given.IsYes(), err
 }
 
 // describeOrphans says why some children in an archive are in doubt, and how to keep them from the present row.

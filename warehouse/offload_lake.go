@@ -294,7 +294,7 @@ func (j *job) acceptLake(ctx context.Context, a *lakeArchive, proof Proof, entri
 	}
 	if proof.Destroyed > 0 && overlap.OnlyInTable > 0 {
 		j.result().note(fmt.Sprintf("rows of entity %s were expired or erased; if %s was recovered from a backup that has them, "+
-			"the next run offloads them again, so destroy them again after it", a.Name, proof.Table))
+			"delete them there, since a run knows them only by their keys, and only if the lake has kept those", a.Name, proof.Table))
 	}
 	if len(entries) == 0 {
 		entries = []books.Entry{{Owner: books.Owner{Root: proof.Table}}}

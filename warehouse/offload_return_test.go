@@ -104,3 +104,17 @@ func TestEraseBlanksNoColumnThatARestoreNeeds(t *testing.T) {
 	restore(t, w, r, "")
 	db.want("SELECT who, note, l.id FROM t JOIN l USING (no)", "NULL|NULL|1", "b|b|2")
 }
+
+func TestABlankedNumberLeavesNoScaleBehind(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, pay numeric)", "INSERT INTO t VALUES (1, '2021-01-01', 1.250), (2, '2021-01-01', 1.5)")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	guard, err := rule.ParseGuard("id=1")
+	must(t, err)
+	_, err = retain.Erase(t.Context(), st, "public.t", []rule.Guard{guard}, []string{"pay"}, retain.Options{Reason: "the law", Confirmed: true})
+	must(t, err)
+	wantLines(t, "scales", db.inLake(st, "t", "id", "lakearchive_scale_pay"), "1|NULL", "2|1")
+	restore(t, w, offloadT(), "")
+	db.want("SELECT id, pay::text FROM t", "1|NULL", "2|1.5")
+}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 	"github.com/lakearchive/lakearchive/warehouse/offload"
@@ -230,6 +232,9 @@ func (r *round) commit(ctx context.Context) (err error) {
 			continue
 		}
 		arrival := offload.Arrival{Transfer: r.archives[member].transfer, Cutoff: p.cutoff, Zone: p.dating.zone}
+		arrival.DatedBy = entity.Dating{
+			Table: p.family.root().Name.String(), Entity: r.archives[0].Name, Column: p.dating.column.Name, Via: strings.Join(p.dating.on.Columns, ", "),
+		}
 		if member == 0 && p.dating.dimension == nil && len(p.family.linksTo(0)) == 0 {
 			arrival.DateColumn = p.dating.column.Name
 		}
@@ -244,5 +249,33 @@ func (r *round) commit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return r.refuseOtherChildren(ctx)
+	if err := r.refuseOtherChildren(ctx); err != nil {
+		return err
+	}
+	return r.refuseDestroyedKeys(ctx)
+}
+
+// refuseDestroyedKeys fails if a row that was expired or erased may have come back, unless the user has let such rows pass.
+func (r *round) refuseDestroyedKeys(ctx context.Context) error {
+	for _, a := range r.archives {
+		found, err := a.ArrivedWithDestroyedKeys(ctx, a.repeats)
+		if err != nil {
+			return err
+		}
+		if found.Rows == 0 {
+			continue
+		}
+		answer := r.job.books.MayReuseKeys(found.ID)
+		isGiven, err := r.job.isYes(ctx, answer)
+		if err != nil {
+			return err
+		}
+		if !isGiven {
+			return fmt.Errorf("due rows (%d) have the keys of rows that were expired or erased in entity %s, such as the %s; "+
+				"if they are those rows again, as after a recovery from a backup, delete them from the table; "+
+				"if they are other rows, or you will destroy them in the lake again, run this in the source:%s",
+				found.Rows, a.Name, found.Example, conn.Offer(answer.GiveYes()...))
+		}
+	}
+	return nil
 }

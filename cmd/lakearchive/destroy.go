@@ -30,6 +30,7 @@ lakearchive expire --entity GLEntry --before fy-10 --reason "ten years have pass
 				if err := lk.RecallRule(ctx, name); err != nil {
 					return nil, err
 				}
+				opts.SQLDatings = inv.sqlDatings
 				return retain.Expire(ctx, lk.Store, name, lk.Day(name, lk.Flags.Before), opts)
 			})
 		},

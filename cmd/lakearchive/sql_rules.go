@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/lakearchive/lakearchive/cmd/internal/config"
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
 	"github.com/lakearchive/lakearchive/cmd/internal/pipeline"
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/warehouse"
 	"github.com/lakearchive/lakearchive/warehouse/offload"
 )
@@ -90,6 +92,30 @@ func chooseSQLRules(ctx context.Context, inv *invocation, names []string, scope 
 		return nil, nil, usageError{err}
 	}
 	return w, rules, nil
+}
+
+// sqlDatings says how the offload rules of a table date its rows. It connects only to read a rules table.
+func (inv *invocation) sqlDatings(ctx context.Context, table string) (datings []retain.SQLDating, err error) {
+	var name warehouse.Name
+	if err := name.UnmarshalText([]byte(table)); err != nil {
+		return nil, err
+	}
+	var w *warehouse.Warehouse
+	if !inv.config.Warehouse.RulesTable.IsZero() {
+		if w, err = openWarehouse(inv); err != nil {
+			return nil, err
+		}
+	}
+	rules, err := listSQLRules(ctx, inv, w)
+	for _, listed := range rules {
+		rule := resolveSQLRule(inv, listed.Rule)
+		if listed.Fault == nil && rule.Mode == warehouse.ModeOffload && strings.EqualFold(rule.Table.In(name.Schema).String(), table) {
+			datings = append(datings, retain.SQLDating{
+				Rule: rule.Name, Column: rule.DateColumn, Via: strings.Join(rule.Via.On.Columns, ", "), TimeZone: rule.TimeZone.Location().String(),
+			})
+		}
+	}
+	return datings, err
 }
 
 func resolveSQLRule(inv *invocation, rule config.Rule) warehouse.Rule {

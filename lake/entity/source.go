@@ -10,6 +10,9 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 )
 
+// ScalePrefix starts the name of a column of offloaded rows that holds the scale of each value of another.
+const ScalePrefix = "lakearchive_scale_"
+
 // Source is the database table whose offloaded rows an entity holds.
 type Source struct {
 	Table string `json:"table"`
@@ -19,11 +22,23 @@ type Source struct {
 	Required []string `json:"required,omitempty"`
 	// Text holds the columns that are stored as text, but that the database does not compare letter by letter.
 	Text map[string]TextKind `json:"text,omitempty"`
-	// Referenced holds the keys by which other rows point at the table's. Expire and erase keep those of the rows that they destroy.
+	// Referenced holds the table's key, and those by which other rows point at its rows. Expire and erase keep those of the rows that they destroy.
 	Referenced []Referenced `json:"referenced,omitempty"`
+	// DatedBy holds each way in which the rows were dated when they left.
+	DatedBy []Dating `json:"dated_by,omitempty"`
 	// InTransfer says that some rows may be in both places. They are known by their
 	// places in their files, so no other command may write until that is settled.
 	InTransfer bool `json:"in_transfer,omitempty"`
+}
+
+// Dating is how a SQL rule dates the rows of its table, and with them their children.
+type Dating struct {
+	// Table is the rule's, and Entity holds its rows.
+	Table  string `json:"table"`
+	Entity string `json:"entity"`
+	Column string `json:"column"`
+	// Via holds the table's columns that point at a time dimension, if Column is one of that.
+	Via string `json:"via,omitempty"`
 }
 
 // Referenced is some columns of an offloaded table that other rows point at.

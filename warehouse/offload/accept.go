@@ -23,10 +23,10 @@ func (e *Entity) Adopt(ctx context.Context) error {
 		return err
 	}
 	for _, c := range opened.Schema.Stored().Columns {
-		if strings.HasPrefix(c.Name, scalePrefix) {
+		if strings.HasPrefix(c.Name, entity.ScalePrefix) {
 			continue
 		}
-		_, keepsScales := opened.Schema.Index(scalePrefix + c.Name)
+		_, keepsScales := opened.Schema.Index(entity.ScalePrefix + c.Name)
 		stored, err := storageOfParquet(c)
 		if err != nil {
 			return err

@@ -9,14 +9,12 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 )
 
 // PeriodKey is the key of the partition folders.
 const PeriodKey = "archive_period"
-
-// scalePrefix starts the name of a column that holds the scale of each value of another.
-const scalePrefix = "lakearchive_scale_"
 
 // noScaleYet is the ShortestScale of a column that has had no value.
 const noScaleYet = columnar.MaxDecimalDigits
@@ -187,7 +185,7 @@ func (d definition) schema() *columnar.Schema {
 	for _, c := range d.Columns {
 		values = append(values, columnar.Column{Name: c.Name, Type: c.parquetType()})
 		if c.KeepsScales {
-			scales = append(scales, columnar.Column{Name: scalePrefix + c.Name, Type: storage{Form: asInt32}.parquetType()})
+			scales = append(scales, columnar.Column{Name: entity.ScalePrefix + c.Name, Type: storage{Form: asInt32}.parquetType()})
 		}
 	}
 	return columnar.NewSchema(append(values, scales...), nil)
@@ -207,8 +205,8 @@ func CheckColumn(table conn.Name, c conn.Column) error {
 	switch {
 	case strings.EqualFold(c.Name, PeriodKey):
 		return fmt.Errorf("%s has a column %s, a name that the lake's folders need; rename it", table, c.Name)
-	case strings.HasPrefix(strings.ToLower(c.Name), scalePrefix):
-		return fmt.Errorf("%s has a column %s, and the lake needs the names that start with %s; rename it", table, c.Name, scalePrefix)
+	case strings.HasPrefix(strings.ToLower(c.Name), entity.ScalePrefix):
+		return fmt.Errorf("%s has a column %s, and the lake needs the names that start with %s; rename it", table, c.Name, entity.ScalePrefix)
 	case c.Portable == "":
 		return fmt.Errorf("column %s of %s is of type %s, whose values cannot be stored in the lake without loss", c.Name, table, c.Type)
 	}

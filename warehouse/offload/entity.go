@@ -46,6 +46,8 @@ type record struct {
 	Before calendar.Day `json:"before,omitempty"`
 	Zone   string       `json:"time_zone,omitempty"`
 	Until  calendar.Day `json:"until,omitempty"`
+	// DatedBy holds each way in which rows were dated since the entity was last empty.
+	DatedBy []entity.Dating `json:"dated_by,omitempty"`
 
 	Transfer *transfer `json:"transfer,omitempty"`
 }
@@ -146,7 +148,7 @@ func (e *Entity) commit(ctx context.Context, stage func(ctx context.Context, r *
 		}
 		r.SetSource(entity.Source{
 			Table: e.Table.String(), Key: next.Key, Required: next.Required, Text: e.textKinds(next.Columns),
-			Referenced: next.referencedKeys(), InTransfer: next.Transfer != nil,
+			Referenced: next.referencedKeys(), DatedBy: next.DatedBy, InTransfer: next.Transfer != nil,
 		})
 		if next.Until != "" {
 			r.SetRule(next.rule())

@@ -14,8 +14,8 @@ import (
 
 // Link is a way in which the rows of a child table point at those of an entity's table.
 type Link struct {
-	Child      conn.Name `json:"child"`
-	Columns    []string  `json:"columns"`
+	Child      conn.Name `json:"child,omitzero"`
+	Columns    []string  `json:"columns,omitempty"`
 	Referenced []string  `json:"referenced"`
 }
 
@@ -45,11 +45,14 @@ func (e *Entity) Links() []Link {
 	return list.Map(e.record.Links, func(l storedLink) Link { return l.Link })
 }
 
+// ownKey stands among the links, without a child, so that the key of each destroyed row is kept too.
+func (e *Entity) ownKey() Link { return Link{Referenced: e.definition.Key} }
+
 // linksToStore returns the new links and the stored ones, with keys that suit the columns as they are now.
 func (e *Entity) linksToStore(s *entity.Snapshot) (links []storedLink) {
-	for _, l := range slices.Concat(e.Links(), e.links) {
+	for _, l := range slices.Concat(e.Links(), e.links, []Link{e.ownKey()}) {
 		key, found := e.definition.referenced(l.Referenced)
-		if !found || slices.ContainsFunc(links, func(other storedLink) bool { return other.Equals(l) }) {
+		if !found || len(l.Referenced) == 0 || slices.ContainsFunc(links, func(other storedLink) bool { return other.Equals(l) }) {
 			continue
 		}
 		next := storedLink{Link: l, Key: key, DestroyedBefore: destroyedRows(s)}

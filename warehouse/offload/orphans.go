@@ -49,7 +49,8 @@ type suspects struct {
 // suspectsAmong sifts the keys that each hands to its argument.
 func (k *linkKeys) suspectsAmong(ctx context.Context, each func(add func(keyindex.Key) error) error) (*suspects, error) {
 	e, s := k.parents, &suspects{keys: k, isDestroyed: map[keyindex.Key]bool{}}
-	if account := e.snapshot.State.Account; k.DestroyedBefore > 0 || len(account.Losses) > 0 {
+	// Only a child can be in doubt. Of the table's own key, those count that were kept.
+	if account := e.snapshot.State.Account; !k.Child.IsZero() && (k.DestroyedBefore > 0 || len(account.Losses) > 0) {
 		s.unknown = fmt.Sprint(k.DestroyedBefore, len(account.Losses), account.Out[entity.Lost].Total())
 	}
 	folder := e.snapshot.Layout.Destroyed()
@@ -75,6 +76,18 @@ func (k *linkKeys) suspectsAmong(ctx context.Context, each func(add func(keyinde
 			s.isDestroyed[keyindex.Key{Hi: item.Hash, Lo: item.Value}] = isDestroyed
 		}
 		return nil
+	})
+}
+
+// suspectsAmongArrived sifts the keys of a transfer's new rows.
+func (k *linkKeys) suspectsAmongArrived(ctx context.Context, parents LinkEnd) (*suspects, error) {
+	return k.suspectsAmong(ctx, func(add func(keyindex.Key) error) error {
+		return parents.eachArrived(ctx, k, k.Referenced, func(key keyindex.Key, isRepeat bool) error {
+			if isRepeat {
+				return nil
+			}
+			return add(key)
+		})
 	})
 }
 
@@ -108,14 +121,7 @@ func OrphansOfArrived(ctx context.Context, l Link, parents, children LinkEnd) ([
 	if err != nil {
 		return nil, err
 	}
-	s, err := k.suspectsAmong(ctx, func(add func(keyindex.Key) error) error {
-		return parents.eachArrived(ctx, k, l.Referenced, func(key keyindex.Key, isRepeat bool) error {
-			if isRepeat {
-				return nil
-			}
-			return add(key)
-		})
-	})
+	s, err := k.suspectsAmongArrived(ctx, parents)
 	if err != nil || len(s.isDestroyed) == 0 {
 		return nil, err
 	}
@@ -138,6 +144,35 @@ func OrphansOfArrived(ctx context.Context, l Link, parents, children LinkEnd) ([
 		return nil
 	})
 	return s.orphans(), err
+}
+
+// ReusedKeys describes the rows of a transfer that have the keys of expired or erased ones.
+type ReusedKeys struct {
+	Rows    int
+	Example string
+	// ID is the same until further rows are destroyed.
+	ID string
+}
+
+// ArrivedWithDestroyedKeys finds them among the rows of the open transfer that are no repeats.
+func (e *Entity) ArrivedWithDestroyedKeys(ctx context.Context, repeats Ranges) (ReusedKeys, error) {
+	destroyed, key := destroyedRows(e.snapshot), e.ownKey()
+	if destroyed == 0 || len(key.Referenced) == 0 || e.record.Transfer == nil {
+		return ReusedKeys{}, nil
+	}
+	k, err := e.keysOf(key)
+	if err != nil {
+		return ReusedKeys{}, err
+	}
+	s, err := k.suspectsAmongArrived(ctx, LinkEnd{Entity: e, Repeats: repeats})
+	if err != nil || len(s.isDestroyed) == 0 {
+		return ReusedKeys{}, err
+	}
+	err = e.eachKey(ctx, e.arrivedFiles(), k, key.Referenced, func(key keyindex.Key, values [][]byte, _ int64) error {
+		s.noteChild(key, values)
+		return nil
+	})
+	return ReusedKeys{Rows: s.destroyed.Parents, Example: s.destroyed.Parent, ID: fmt.Sprintln(e.Name, destroyed)}, err
 }
 
 // OrphansAmong finds those among some children of the entity's table. Export writes the keys that they point at.

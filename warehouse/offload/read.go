@@ -41,7 +41,7 @@ func (d definition) open(ctx context.Context, st lake.Reader, f entity.File) (*r
 			return nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
 		r.place[i], r.scanned = len(r.scanned), append(r.scanned, at)
-		if at, found := file.Schema.Index(scalePrefix + c.storedName); found {
+		if at, found := file.Schema.Index(entity.ScalePrefix + c.storedName); found {
 			r.scalePlace[i], r.scanned = len(r.scanned), append(r.scanned, at)
 		}
 	}

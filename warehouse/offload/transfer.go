@@ -60,6 +60,7 @@ func (e *Entity) Transfer() (id int64, found bool) {
 // Arrival says how the rows of a spool were chosen.
 type Arrival struct {
 	Transfer int64
+	DatedBy  entity.Dating
 	// DateColumn is set if each row has a date before the cutoff there.
 	DateColumn string
 	Cutoff     time.Time
@@ -112,6 +113,10 @@ func (r *record) noteDates(a Arrival, files []*spooledFile, isFirst bool) {
 	if a.Zone == time.UTC {
 		zone = ""
 	}
+	if isFirst {
+		r.DatedBy = nil
+	}
+	r.DatedBy = list.Distinct(append(slices.Clone(r.DatedBy), a.DatedBy))
 	for i, c := range r.Columns {
 		r.Columns[i].Dates = c.Name == a.DateColumn && (isFirst || c.Dates && zone == r.Zone)
 	}

@@ -40,6 +40,11 @@ func (b Books) AreOwnChildren(children string) Answer {
 	return Answer{b, conn.OwnName("own", children)}
 }
 
+// MayReuseKeys says, by yes, that rows may be offloaded although they have the keys of some destroyed ones.
+func (b Books) MayReuseKeys(destroyed string) Answer {
+	return Answer{b, conn.OwnName("reuse", destroyed)}
+}
+
 // Given is what a user has answered.
 type Given struct {
 	IsGiven, IsNull bool
