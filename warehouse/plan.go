@@ -112,9 +112,12 @@ func (p *plan) today() time.Time { return dayOf(p.rule.TimeZone.In(p.now)) }
 
 // owner stands for the rule in the account.
 func (p *plan) owner() books.Owner {
-	root := p.family.root().Name
-	selection := strings.Join([]string{string(p.rule.Mode), p.dating.column.Name, p.rule.Where}, "\n")
-	return books.Owner{Root: root, Rule: p.rule.Name, Selection: conn.HexHash(selection)}
+	return books.Owner{Root: p.family.root().Name, Rule: p.rule.Name, Selection: p.selectionHash(p.dating.on.Columns...)}
+}
+
+// selectionHash stands for how the rule chooses rows. Via are the table's columns that point at the time dimension.
+func (p *plan) selectionHash(via ...string) string {
+	return conn.HexHash(strings.Join(append([]string{string(p.rule.Mode), p.dating.column.Name, p.rule.Where}, via...), "\n"))
 }
 
 // dated is true of the root's rows that are dated within days and meet the rule's condition.

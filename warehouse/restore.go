@@ -138,7 +138,7 @@ func (r *restorer) inPeriod(d dating) string {
 }
 
 // mayHaveOtherDates reports whether an archive may have taken rows by another date
-// than the rule goes by now. The account records the date column, but not via.
+// than the rule goes by now. A time dimension may have changed without the account showing it.
 func (r *restorer) mayHaveOtherDates(archive books.Object) bool {
 	p := r.job.plan
 	now := p.owner().Selection

@@ -97,3 +97,24 @@ func TestRestoreOfAPeriodPassesOverNoRowThatItsDimensionHasLost(t *testing.T) {
 		db.wantCount("t WHERE archived_at IS NULL", 2)
 	}
 }
+
+func TestRestoreTellsRulesApartByTheirVia(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE d (id int PRIMARY KEY, day date)", "CREATE TABLE t (id int PRIMARY KEY, sold int, shipped int, day date)",
+		"INSERT INTO d VALUES (1, '2020-01-01'), (2, '2021-01-01')", "INSERT INTO t VALUES (1, 1, NULL, '2022-01-01'), (2, NULL, 2, NULL)")
+	w, rules := db.warehouse(), map[string]warehouse.Rule{}
+	for _, column := range []string{"sold", "shipped"} {
+		r := offloadT()
+		r.Name, r.Mode, r.Via.Table = column, warehouse.ModeMove, name("d")
+		must(t, r.Via.On.UnmarshalText([]byte(column+" = id")))
+		run(t, w, r)
+		rules[column] = r
+	}
+	restore(t, w, rules["shipped"], "")
+	db.want("SELECT id FROM t", "2")
+
+	byOwnDay := rules["sold"]
+	byOwnDay.Via = warehouse.Via{}
+	restore(t, w, byOwnDay, "2022")
+	db.want("SELECT id FROM t", "1", "2")
+}

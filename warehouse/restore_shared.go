@@ -17,8 +17,10 @@ import (
 // choseOtherwise reports whether an archive may hold rows that the rule moved by another date_column or where than it has now.
 func (r *restorer) choseOtherwise(archive books.Object) bool {
 	now := r.job.plan.owner()
+	// The earliest entries of format 2 leave via out.
+	alike := []string{"", now.Selection, r.job.plan.selectionHash()}
 	return total(list.Filter(r.job.account.entriesOf(archive), func(e books.Entry) bool {
-		return e.Owner.Root == now.Root && now.Includes(e.Owner) && e.Owner.Selection != "" && e.Owner.Selection != now.Selection
+		return e.Owner.Root == now.Root && now.Includes(e.Owner) && !slices.Contains(alike, e.Owner.Selection)
 	})).Rows > 0
 }
 
