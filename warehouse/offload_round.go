@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 	"github.com/lakearchive/lakearchive/warehouse/offload"
@@ -232,7 +231,7 @@ func (r *round) commit(ctx context.Context) (err error) {
 			continue
 		}
 		arrival := offload.Arrival{Transfer: r.archives[member].transfer, Cutoff: p.cutoff, Zone: p.dating.zone}
-		arrival.DatedBy = entity.Dating{
+		arrival.DatedBy = offload.Dating{
 			Table: p.family.root().Name.String(), Entity: r.archives[0].Name, Column: p.dating.column.Name, Via: strings.Join(p.dating.on.Columns, ", "),
 		}
 		if member == 0 && p.dating.dimension == nil && len(p.family.linksTo(0)) == 0 {

@@ -57,10 +57,13 @@ func (e *Entity) Transfer() (id int64, found bool) {
 	return e.record.Transfer.ID, true
 }
 
+// Dating is how a rule dates the rows of its table.
+type Dating = entity.Dating
+
 // Arrival says how the rows of a spool were chosen.
 type Arrival struct {
 	Transfer int64
-	DatedBy  entity.Dating
+	DatedBy  Dating
 	// DateColumn is set if each row has a date before the cutoff there.
 	DateColumn string
 	Cutoff     time.Time
