@@ -9,6 +9,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// maxWideScale is the most decimal places that PostgreSQL declares. Arrow ends at 76.
+const maxWideScale = 1000
+
 // typeOf reads a leaf's annotations. One that is unknown, or that does not
 // suit the physical type, gives KindOther and no order.
 func typeOf(e *schemaElement) (Type, order) {
@@ -26,6 +29,10 @@ func typeOf(e *schemaElement) (Type, order) {
 		t.Kind, bytewise = plainKind(t.Physical), true
 	}
 	if !t.valid() {
+		if t.IsWideDecimal() && 0 <= t.Scale && t.Scale <= min(t.Precision, maxWideScale) {
+			// Equal bytes mean other numbers at another scale, so the types must differ.
+			bare.Precision, bare.Scale = t.Precision, t.Scale
+		}
 		return bare, unordered
 	}
 	return t, orderOf(t, bytewise)
@@ -68,6 +75,8 @@ func readLogical(t *Type, logical format.LogicalTypeValue) (bytewise bool) {
 		return true
 	case *format.BsonType, *format.UUIDType:
 		return true
+	case *format.Float16Type:
+		t.Half = t.Width == 2
 	case *format.DateType:
 		t.Kind = KindDate
 	case *format.DecimalType:
@@ -175,7 +184,9 @@ func elementOf(c Column) (newElement, error) {
 	case t.Kind == KindDate:
 		e.LogicalType.Value = &format.DateType{}
 		e.ConvertedType.Set(deprecated.Date)
-	case t.Kind == KindDecimal:
+	case t.Half:
+		e.LogicalType.Value = &format.Float16Type{}
+	case t.Kind == KindDecimal || t.IsWideDecimal():
 		e.LogicalType.Value = &format.DecimalType{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 		e.ConvertedType.Set(deprecated.Decimal)
 		e.Precision.Set(int32(t.Precision))

@@ -55,6 +55,8 @@ type Type struct {
 	Unit time.Duration
 	// Local marks a timestamp or time as a wall-clock reading, not as UTC.
 	Local bool
+	// Half marks a float of 16 bits, which is of KindOther.
+	Half bool
 }
 
 // MaxDecimalDigits is the greatest precision of a decimal.
@@ -67,9 +69,15 @@ func DecimalType(precision, scale int) Type {
 	return Type{Physical: FixedBytes, Kind: KindDecimal, Width: width, Precision: precision, Scale: scale}
 }
 
+// IsWideDecimal reports whether t is a decimal of over [MaxDecimalDigits] digits,
+// which is of KindOther.
+func (t Type) IsWideDecimal() bool {
+	return t.Precision > MaxDecimalDigits && (t.Physical == ByteArray || t.Physical == FixedBytes)
+}
+
 // IsText reports whether values are text, which older writers leave unmarked.
 func (t Type) IsText() bool {
-	return t.Physical == ByteArray && (t.Kind == KindText || t.Kind == KindOther)
+	return t.Physical == ByteArray && (t.Kind == KindText || t.Kind == KindOther) && !t.IsWideDecimal()
 }
 
 // Column is one leaf of a schema.
@@ -88,6 +96,9 @@ type Column struct {
 
 // String names the type for users.
 func (t Type) String() string {
+	if t.IsWideDecimal() {
+		t.Kind = KindDecimal
+	}
 	switch t.Kind {
 	case KindText:
 		return "text"

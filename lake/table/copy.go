@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"math/big"
 	"strings"
 	"time"
 
@@ -136,6 +137,18 @@ func convert(values columnar.Vector, source *columnar.File, column int, to colum
 	switch {
 	case from.Type.Physical == columnar.FixedBytes && from.Type.Kind == columnar.KindOther && to.Kind == columnar.KindOther:
 		values = mapValues(values, to, values.Bytes)
+	case from.Type.IsWideDecimal():
+		digits := values
+		values = mapValues(digits, to, func(row int) []byte { return []byte(decimalText(digits.Bytes(row), from.Type.Scale)) })
+	case from.Type.Half:
+		halves := values
+		values = mapValues(halves, to, func(row int) []byte {
+			value := halfFloat(binary.LittleEndian.Uint16(halves.Bytes(row)))
+			if to.Physical == columnar.Float {
+				return binary.LittleEndian.AppendUint32(word[:0], math.Float32bits(float32(value)))
+			}
+			return binary.LittleEndian.AppendUint64(word[:0], math.Float64bits(value))
+		})
 	case from.Type.Kind == columnar.KindInt && to.Physical == columnar.Double:
 		const greatestExact = 1 << 53
 		integers := values
@@ -164,6 +177,29 @@ func convert(values columnar.Vector, source *columnar.File, column int, to colum
 			"write the entity's files again with one type for it", from.Name, source.Entry.Name, to)
 	}
 	return values, nil
+}
+
+// decimalText spells a decimal that is stored as a big-endian integer in two's complement.
+func decimalText(stored []byte, scale int) string {
+	digits := new(big.Int).SetBytes(stored)
+	if len(stored) > 0 && stored[0] >= 0x80 {
+		digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
+	}
+	return new(big.Rat).SetFrac(digits, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)).FloatString(scale)
+}
+
+// halfFloat reads IEEE 754's binary16: a sign, five bits of exponent and ten of fraction.
+func halfFloat(bits uint16) float64 {
+	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&31), float64(bits&1023)
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 31:
+		return sign * math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		return math.Inf(int(sign))
+	}
+	return math.NaN()
 }
 
 // mapValues returns a vector of type t that has valueOf's bytes in each row that is not null.

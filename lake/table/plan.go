@@ -135,12 +135,14 @@ func (s *syncer) planColumns(ctx context.Context) (columns, error) {
 // joinSamples makes the schema from one file of each shape.
 func (s *syncer) joinSamples(ctx context.Context, samples map[string]File, keys []deltalog.Field) (schema, map[string]string, error) {
 	var shapes []*shape
-	for _, f := range samples {
+	// The log may know a shape by another digest than the one that its footer gives now.
+	byDigest := map[string]*shape{}
+	for known, f := range samples {
 		found, err := s.req.Footers.read(ctx, s.st, f)
 		if err != nil {
 			return schema{}, nil, err
 		}
-		shapes = append(shapes, found.shape)
+		shapes, byDigest[known] = append(shapes, found.shape), found.shape
 	}
 	recaptioned, err := s.withPresentNames(ctx, shapes)
 	if err != nil {
@@ -151,12 +153,12 @@ func (s *syncer) joinSamples(ctx context.Context, samples map[string]File, keys 
 		return schema{}, nil, err
 	}
 	rewritten := map[string]string{}
-	for _, stored := range shapes {
+	for known, stored := range byDigest {
 		fitted, err := joined.fit(stored)
 		if err != nil {
 			return schema{}, nil, err
 		}
-		rewritten[stored.digest] = fitted.rewritten
+		rewritten[known] = fitted.rewritten
 	}
 	return joined, rewritten, nil
 }

@@ -45,7 +45,12 @@ func kindOf(t columnar.Type) (kind deltalog.Kind, asStored bool) {
 	case columnar.KindTime:
 		return deltalog.String, false // Delta has no time of day
 	}
-	if t.Physical == columnar.ByteArray || t.Physical == columnar.FixedBytes {
+	switch {
+	case t.IsWideDecimal():
+		return deltalog.String, false // Delta's decimals end at 38 digits
+	case t.Half:
+		return deltalog.Float, false
+	case t.Physical == columnar.ByteArray || t.Physical == columnar.FixedBytes:
 		return deltalog.Binary, t.Physical == columnar.ByteArray
 	}
 	return untyped, false
