@@ -50,3 +50,18 @@ func TestAnAmountUnderTwoCaptionsHasOneSum(t *testing.T) {
 		}
 	}
 }
+
+// Lake format 1 let a field change its type together with its caption.
+func TestAnAmountHasAWholeSumOrNoneWhateverItsEarlierCaptionHolds(t *testing.T) {
+	for kind, want := range map[fixtures.Type]map[string]string{fixtures.Int32: {"Quantity-5": "4.50000"}, fixtures.Text: {}} {
+		now := fixtures.NewEntity(name, fixtures.Column{Name: "Quantity-5", Type: fixtures.Decimal})
+		both := now
+		both.Columns = append(slices.Clone(now.Columns), fixtures.Column{Name: "Count-5", Type: kind})
+		rows := entries(1, 2)
+		st := flatLake(t, both, []row{with(rows[0], "Count-5", "3"), with(rows[1], "Quantity-5", "1.5")})
+		must(t, fixtures.WriteSchema(t.Context(), st, now))
+		if got := totals(t, st, audit.Options{}).Total.Sums; !maps.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}

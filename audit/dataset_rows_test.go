@@ -37,15 +37,28 @@ func TestADatasetsAmountIsSummedOverAllItsFiles(t *testing.T) {
 		"integer":      {fixtures.Column{Name: "amount", Type: fixtures.Int32}, "101.50000", 0},
 		"another case": {fixtures.Column{Name: "Amount", Type: fixtures.Decimal}, "101.50000", 0},
 		"both":         {fixtures.Column{Name: "AMOUNT", Type: fixtures.Int64}, "101.50000", 0},
-		"text":         {fixtures.Column{Name: "amount", Type: fixtures.Text}, "1.50000", 1},
+		"text":         {fixtures.Column{Name: "amount", Type: fixtures.Text}, "", 1},
 	} {
 		st := laketest.NewMemory(laketest.Copying)
 		writePlain(t, st, "a.parquet", []fixtures.Column{{Name: "amount", Type: fixtures.Decimal}}, row{"amount": "1.5"})
 		writePlain(t, st, "b.parquet", []fixtures.Column{c.other, {Name: "id", Type: fixtures.Int32}}, row{c.other.Name: "100", "id": "7"})
 		b := totals(t, st, audit.Options{})
-		if b.Total.Rows != 2 || !maps.Equal(b.Total.Sums, map[string]string{"amount": c.sum}) || len(b.Warnings) != c.warnings {
+		want := map[string]string{"amount": c.sum}
+		if c.sum == "" {
+			want = nil
+		}
+		if b.Total.Rows != 2 || !maps.Equal(b.Total.Sums, want) || len(b.Warnings) != c.warnings {
 			t.Errorf("%s: got %+v with the warnings %q, want %s", label, b.Total, b.Warnings, c.sum)
 		}
+	}
+}
+
+func TestAFileWithoutValuesTakesNoSumAway(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writePlain(t, st, "a.parquet", []fixtures.Column{{Name: "amount", Type: fixtures.Decimal}}, row{"amount": "1.5"})
+	writePlain(t, st, "b.parquet", []fixtures.Column{{Name: "amount", Type: fixtures.Text}, {Name: "id", Type: fixtures.Int32}}, row{"id": "7"})
+	if b := totals(t, st, audit.Options{}); b.Total.Sums["amount"] != "1.50000" || len(b.Warnings) > 0 {
+		t.Errorf("got %+v with the warnings %q", b.Total, b.Warnings)
 	}
 }
 

@@ -152,8 +152,9 @@ func TestAnAmountThatCannotBeSummedIsNamed(t *testing.T) {
 	for _, file := range [][]byte{wideFile.Bytes(), floatFile.Bytes()} {
 		st := flatLake(t, smallEntity(), entries(1, 2))
 		laketest.Write(t, st, root+"/other.parquet", file)
-		if b := totals(t, st, audit.Options{}); len(b.Warnings) != 1 || !strings.HasPrefix(b.Warnings[0], "Amount-17 is not summed") {
-			t.Errorf("got the warnings %q", b.Warnings)
+		if b := totals(t, st, audit.Options{}); len(b.Warnings) != 1 || !strings.HasPrefix(b.Warnings[0], "Amount-17 has no sum") ||
+			b.Total.Sums["Amount-17"] != "" || slices.Contains(b.Amounts, "Amount-17") {
+			t.Errorf("got %v with the warnings %q", b.Total, b.Warnings)
 		}
 	}
 }

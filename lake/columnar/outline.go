@@ -56,6 +56,16 @@ func (o *Outline) Extent(column int) (Extent, bool) {
 	return e, true
 }
 
+// AllNull reports whether the statistics show that a flat column has no value.
+func (o *Outline) AllNull(column int) bool {
+	for _, g := range o.groups {
+		if nulls := g.Chunks[column].Meta.Statistics.V.Nulls; g.Rows > 0 && (!nulls.Valid || nulls.V != g.Rows) {
+			return false
+		}
+	}
+	return true
+}
+
 // bounds returns a chunk's minimum and maximum, if they are given and make sense.
 func (s *statistics) bounds(l *leaf) (least, greatest []byte, ok bool) {
 	low, high := s.Min, s.Max

@@ -28,6 +28,8 @@ type Breakdown struct {
 	DateColumn string `json:"date_column,omitempty"`
 	// Amounts names the decimal columns, in the order of the files.
 	Amounts []string `json:"amount_columns"`
+	// Unsummed names the amounts that have no sums, since only some files give an exact one.
+	Unsummed []string `json:"unsummed_columns,omitempty"`
 	Sides
 	Companies []Company `json:"companies"`
 	// Years sums each year over all companies.
@@ -91,12 +93,15 @@ func Of(ctx context.Context, name string, source scan.Source, opts Options) (*Br
 	if err != nil {
 		return nil, err
 	}
-	b := &Breakdown{Entity: name, Rule: s.Rule, Amounts: []string{}, Companies: []Company{}}
+	b := &Breakdown{Entity: name, Rule: s.Rule, Amounts: []string{}, Unsummed: s.unsummed, Companies: []Company{}}
 	if s.Dating != nil {
 		b.DateColumn = s.Dating.Column
 	}
 	scales, present := map[string]int{}, s.presentNames(amountsByFile)
 	for _, a := range slices.Concat(amountsByFile...) {
+		if slices.Contains(s.unsummed, a.name) {
+			continue
+		}
 		name := cmp.Or(present[a.name], a.name)
 		if _, seen := scales[name]; !seen {
 			b.Amounts = append(b.Amounts, name)
@@ -174,10 +179,11 @@ func (s *summation) warnings(tallies []*tally) []string {
 	var warnings []string
 	remedy := "consolidate --rebuild stores it as a decimal"
 	if s.Definition == nil {
-		remedy = "its sums are those of the other files"
+		remedy = "write them again with a decimal to get one"
 	}
 	for _, name := range s.unsummed {
-		warnings = append(warnings, fmt.Sprintf("%s is not summed in the files that store it as a float, as text or with over 38 digits; %s", name, remedy))
+		warnings = append(warnings, fmt.Sprintf("%s has no sum, because some files store it in a type that is not summed, "+
+			"such as a float, text or a decimal of over 38 digits; %s", name, remedy))
 	}
 	const settles = "a reset of the table settles that for the rows that Business Central still has"
 	for name := range s.contradicted.Range {

@@ -24,9 +24,9 @@ type summation struct {
 	scan.Source
 	Options
 	fiscal fiscalYears
-	// unsummed holds the names of amounts that some file stores in a type without an exact sum.
+	// unsummed holds every name of the amounts that some file stores in a type without an exact sum.
 	unsummed []string
-	// passedOver holds, as an otherColumn, each column that a file with rows has and that was not summed.
+	// passedOver holds, as an otherColumn, each column that has values in some file and that was not summed.
 	passedOver sync.Map
 	// wholeAmounts holds, in lower case, the names under which integers count as amounts.
 	wholeAmounts map[string]bool
@@ -55,30 +55,43 @@ func (s *summation) readAll(ctx context.Context) ([]*tally, [][]amount, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	names := map[string]string{}
-	for _, a := range slices.Concat(amounts...) {
-		names[strings.ToLower(a.name)] = a.name
-	}
+	var names []string
 	if s.Definition != nil {
 		for _, a := range s.Definition.Attributes {
 			if a.Format == manifest.Decimal {
-				names[strings.ToLower(a.Name)] = a.Name
+				names = append(names, a.Name)
 			}
 		}
 	}
-	s.wholeAmounts = map[string]bool{}
-	for lower, name := range names {
-		if _, found := s.passedOver.Load(otherColumn{lower, true}); found {
-			s.wholeAmounts[lower] = true
-		}
-		if _, found := s.passedOver.Load(otherColumn{lower, false}); found {
-			s.unsummed = append(s.unsummed, name)
+	for _, a := range slices.Concat(amounts...) {
+		if !slices.Contains(names, a.name) {
+			names = append(names, a.name)
 		}
 	}
+	s.wholeAmounts = map[string]bool{}
+	for key := range s.passedOver.Range {
+		other, _ := key.(otherColumn)
+		for _, name := range names {
+			switch {
+			case !s.isSameAmount(name, other.name):
+			case other.isInteger:
+				s.wholeAmounts[other.name] = true
+			case !slices.Contains(s.unsummed, name):
+				s.unsummed = append(s.unsummed, name)
+			}
+		}
+	}
+	slices.Sort(s.unsummed)
 	if len(s.wholeAmounts) == 0 {
 		return tallies, amounts, nil
 	}
 	return s.read(ctx)
+}
+
+// isSameAmount reports whether two names mean one column, in another case or, for the
+// exporter, under another caption.
+func (s *summation) isSameAmount(a, b string) bool {
+	return strings.EqualFold(a, b) || s.Definition != nil && manifest.SameField(a, b)
 }
 
 // A pass reads some amounts of one file, and what puts each row in its cell.
@@ -143,6 +156,7 @@ type summand struct {
 // summandsOf returns the columns of f that are summed, and notes the others.
 func (s *summation) summandsOf(f *columnar.File) []summand {
 	var summands []summand
+	outline := f.Outline()
 	for place, column := range f.Schema.Columns {
 		// A partition key hides a stored column of its name.
 		if shown, _ := f.Schema.Index(column.Name); shown != place || column.Nested || column.Constant || f.Schema.Untyped(place) {
@@ -151,7 +165,7 @@ func (s *summation) summandsOf(f *columnar.File) []summand {
 		other := otherColumn{strings.ToLower(column.Name), column.Type.Kind == columnar.KindInt}
 		if column.Type.Kind == columnar.KindDecimal || other.isInteger && s.wholeAmounts[other.name] {
 			summands = append(summands, s.summandAt(f.Schema, place))
-		} else if f.Rows > 0 {
+		} else if !outline.AllNull(place) {
 			s.passedOver.LoadOrStore(other, true)
 		}
 	}

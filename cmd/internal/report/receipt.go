@@ -3,6 +3,7 @@
 package report
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -83,7 +84,7 @@ func NewEntity(evidence *audit.Evidence) Entity {
 		if a := run.Account; a != nil && !run.Withdrawn && (run.Command == "split" || run.Command == "restore") && a.In[entity.Moved].Total() > 0 {
 			// What the run found, with the files that it adopted and without those that they replace or repeat.
 			before := a.Before.Plus(a.In[entity.Adopted]).Minus(a.Out[entity.Replaced]).Minus(a.Out[entity.Duplicate])
-			split := Split{run.Run, run.Start, run.Rule, before, a.After, run.Rewritten}
+			split := Split{run.Run, run.Start, run.Rule, before, a.After, without(run.Rewritten, e.Unsummed)}
 			if run.Command == "restore" {
 				split.Rule = nil
 			}
@@ -92,6 +93,20 @@ func NewEntity(evidence *audit.Evidence) Entity {
 	}
 	e.Runs, e.RunsLeftOut = notableRuns(v.History)
 	return e
+}
+
+// without returns a split's totals without some amounts. r may be nil.
+func without(r *entity.Rewritten, amounts []string) *entity.Rewritten {
+	if r == nil {
+		return nil
+	}
+	rest := entity.Rewritten{Rows: r.Rows, Before: maps.Clone(r.Before), Live: maps.Clone(r.Live), Archive: maps.Clone(r.Archive)}
+	for _, name := range amounts {
+		delete(rest.Before, name)
+		delete(rest.Live, name)
+		delete(rest.Archive, name)
+	}
+	return &rest
 }
 
 // notableRuns keeps, of a history, the latest routine runs and all the others.

@@ -113,3 +113,15 @@ func TestRoutineRunsNeverCrowdOutASplit(t *testing.T) {
 		t.Errorf("kept %d runs, from %s, and left %d out", len(e.Runs), e.Runs[0].Command, e.RunsLeftOut)
 	}
 }
+
+func TestASplitShowsNoPartOfAnAmountThatHasNoSum(t *testing.T) {
+	b := breakdown("CRONUS", "1.00", "Price")
+	b.Unsummed = []string{"Amount"}
+	sums := map[string]string{"Amount": "1.00", "Price": "1.00"}
+	run := entity.Record{Command: "split", Account: &entity.Balance{}, Rewritten: &entity.Rewritten{Rows: 1, Before: sums, Archive: sums}}
+	run.Account.In = map[entity.Reason]entity.Rows{entity.Moved: {Archive: 1}}
+	e := NewEntity(&audit.Evidence{Figures: b, Verdict: &audit.Verdict{History: []entity.Record{run}}})
+	if lines := splitBlocks(e.Splits)[0].Lines; len(lines) != 2 || lines[1].Label != "Price" {
+		t.Errorf("the lines are %+v", lines)
+	}
+}
