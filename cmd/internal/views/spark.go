@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -47,7 +48,7 @@ func sparkView(v view) string {
 	switch {
 	case v.mayNameAbsentColumns():
 		list, from = v.selectList(sparkName, v.sparkKey), files+"\nNATURAL LEFT JOIN ("+v.noRows(sparkName)+")"
-	case v.hasCaptions():
+	case v.hasCaptions() || slices.ContainsFunc(v.Columns, func(c Column) bool { return c.Stored && v.sparkKey(c) != "" }):
 		list = v.selectList(sparkName, v.sparkKey)
 	case len(v.Keys) > 0:
 		list = " *"
@@ -86,18 +87,20 @@ func sparkFiles(v view, name string) string {
 }
 
 // sparkKey reads a partition key from each file's path. A partitioned table would
-// not see a new folder until it was repaired, and cannot span both sides.
+// not see a new folder until it was repaired, and cannot span both sides. As when
+// Spark reads the folders by itself, a key hides a stored column of its name.
 func (v view) sparkKey(c Column) string {
-	position, isKey := v.key(c)
-	if !isKey {
+	position := slices.IndexFunc(v.Keys, func(key deltalog.Field) bool { return strings.EqualFold(key.Name, c.Name) })
+	if position < 0 {
 		return ""
 	}
+	kind := v.Keys[position].Kind
 	value := fmt.Sprintf("regexp_extract(_metadata.file_path, '/[^/=]*=([^/]*)(/[^/]*){%d}$', 1)", len(v.Keys)-position)
-	if c.Kind == deltalog.String {
+	if kind == deltalog.String {
 		// The path is a URI, and the folder's name was escaped before that.
 		for range 2 {
 			value = fmt.Sprintf("url_decode(replace(%s, '+', '%%2B'))", value)
 		}
 	}
-	return fmt.Sprintf("CAST(nullif(nullif(%s, '%s'), '') AS %s)", value, partition.NullValue, sqlType(c.Kind))
+	return fmt.Sprintf("CAST(nullif(nullif(%s, '%s'), '') AS %s)", value, partition.NullValue, sqlType(kind))
 }

@@ -117,3 +117,24 @@ func TestCaptionsSideBySideAreNamed(t *testing.T) {
 		t.Errorf("the fields are %v", fields)
 	}
 }
+
+func TestInSparkAKeyHidesAStoredColumnOfItsName(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	id := fixtures.Column{Name: "id", Type: fixtures.Int32}
+	for file, columns := range map[string][]fixtures.Column{"shop=1/a.parquet": {id, {Name: "Shop", Type: fixtures.Text}}, "shop=2/b.parquet": {id}} {
+		if err := (fixtures.Entity{Name: "sales", Columns: columns}).WriteData(t.Context(), st, file, []fixtures.Row{{"id": "1"}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := entity.Load(t.Context(), st, "sales")
+	if err != nil {
+		t.Fatal(err)
+	}
+	described, err := Describe(t.Context(), st, s, Options{Name: "sales"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if view := For(Spark, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, "'') AS INTEGER) AS `Shop`") || strings.Contains(view, "SELECT *") {
+		t.Errorf("the view does not take the key from the folders alone:\n%s", view)
+	}
+}
