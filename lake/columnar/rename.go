@@ -96,3 +96,18 @@ func withName(element []byte, name string) ([]byte, error) {
 	}
 	return nil, errSchema
 }
+
+// asOptional lets the encoded schema element of a required column hold nulls, and
+// keeps its annotations. It returns no bytes for an element without a repetition.
+func asOptional(element rawStruct) rawStruct {
+	const repetitionField, optional = 3, 2 // in zigzag encoding
+	c := structAt(element.bytes)
+	for f := c.enter(); c.next(&f); {
+		start := c.at
+		c.skip()
+		if f.number == repetitionField && c.err == nil {
+			return rawStruct{slices.Concat(element.bytes[:start], []byte{optional}, element.bytes[c.at:])}
+		}
+	}
+	return rawStruct{}
+}

@@ -132,11 +132,15 @@ func newSchema(columns []Column, like *Schema) (*Schema, error) {
 			if !l.Narrow {
 				known[l.Column] = like.template.Schema[l.node]
 			}
+			if optional := l.Column; l.Required && !l.Narrow && !l.Nested {
+				optional.Required = false
+				known[optional] = asOptional(like.template.Schema[l.node])
+			}
 		}
 	}
 	for _, column := range columns {
 		node, ok := known[column]
-		if !ok || column.Nested {
+		if !ok || column.Nested || node.bytes == nil {
 			e, err := elementOf(column)
 			if err != nil {
 				return nil, err

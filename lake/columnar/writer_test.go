@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"github.com/parquet-go/parquet-go"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -226,5 +227,23 @@ func TestANarrowIntegerIsNotLentToOtherRows(t *testing.T) {
 		if got := NewSchema(narrow.Columns, narrow); !got.template.describesLike(&wide.template) {
 			t.Errorf("%s: a new file is as narrow as the one that it is like", style)
 		}
+	}
+}
+
+func TestAColumnThatMayBecomeNullKeepsItsAnnotation(t *testing.T) {
+	type row struct {
+		ID [16]byte `parquet:"id,uuid"`
+	}
+	var data bytes.Buffer
+	if err := parquet.Write(&data, []row{{}}); err != nil {
+		t.Fatal(err)
+	}
+	like := mustOpen(t, data.Bytes()).Schema
+	column := like.Columns[0]
+	column.Required = false
+	schema := NewSchema([]Column{column}, like)
+	element, err := decodeElement(schema.template.Schema[1])
+	if _, isUUID := element.Logical.V.Value.(*format.UUIDType); err != nil || !isUUID || schema.Columns[0] != column {
+		t.Errorf("got %+v and %+v: %v", element, schema.Columns, err)
 	}
 }
