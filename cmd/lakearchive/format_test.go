@@ -107,6 +107,19 @@ func TestTheReceiptSaysWhatFormat1DidNotRecord(t *testing.T) {
 	l.run(map[string]string{"changes_unknown.#": "1"}, "report", "--output", filepath.Join(t.TempDir(), "receipt.html"))
 }
 
+func TestAnExportCountsThoughFormat1DeletedItsDelta(t *testing.T) {
+	l := copyFrozenLake(t, format1Folder)
+	l.check(os.RemoveAll(filepath.Join(l.dir, "deltas")))
+	l.run(nil, "split")
+	l.run(map[string]string{"last_export": "2026-01-08T02:00:00Z"}, "status", "--check", "--max-age", "3d")
+
+	var stdout, stderr bytes.Buffer
+	code := process{stdout: &stdout, stderr: &stderr, now: frozenNow}.main([]string{"lakearchive", "status", "--lake", l.dir, "--check", "--max-age", "2h"})
+	if code != exitProblems || !bytes.Contains(stderr.Bytes(), []byte("nothing has been exported for 22h")) {
+		t.Errorf("22 hours after the last export, the check exited with %d:\n%s", code, &stderr)
+	}
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	l := copyFrozenLake(t, format1Folder)
 	l.run(map[string]string{

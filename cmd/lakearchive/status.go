@@ -57,6 +57,11 @@ func runStatus(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	statuses, err := pipeline.Statuses(ctx, lk)
+	if maxAge > 0 {
+		if err := pipeline.RecallExports(ctx, lk.Store, statuses, inv.now().Add(-time.Duration(maxAge))); err != nil {
+			return err
+		}
+	}
 	var live, archived, deltas int64
 	for _, s := range statuses {
 		live, archived, deltas = live+s.Live.Rows, archived+s.Archive.Rows, deltas+int64(s.Unread)

@@ -192,6 +192,22 @@ func ReadRecord(ctx context.Context, st lake.Reader, name, run string) (Record, 
 	return Record{}, cmp.Or(err, fmt.Errorf("find run %s in %s: %w", run, l.History(), fs.ErrNotExist))
 }
 
+// LastCounting returns the newest record in which the count of that name is above
+// zero, or the zero Record if there is none. It passes over damaged records.
+func LastCounting(ctx context.Context, st lake.Reader, name, count string) (Record, error) {
+	isWanted := func(r Record) bool { return r.Counts[count] > 0 }
+	records, err := readHistory(ctx, st, LayoutOf(name), func(records []Record) bool { return slices.ContainsFunc(records, isWanted) })
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return Record{}, err
+	}
+	for _, record := range slices.Backward(records) {
+		if isWanted(record) {
+			return record, nil
+		}
+	}
+	return Record{}, nil
+}
+
 // History returns the entity's last attempts, oldest first, or all of them if
 // limit is 0. One that is running or has died is among them.
 func History(ctx context.Context, st lake.Reader, name string, limit int) ([]Record, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
 	"github.com/lakearchive/lakearchive/consolidate"
+	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/manifest"
@@ -55,7 +56,33 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		if len(unread) > 0 {
 			status.OldestUnread = slices.MinFunc(unread, func(a, b lake.Entry) int { return a.Modified.Compare(b.Modified) }).Modified
 		}
+		status.Failing = status.Failing || status.hasDeltasOfAFailedRun()
 		return status, err
+	})
+}
+
+// hasDeltasOfAFailedRun reports whether a delta that a failed consolidation was to
+// merge still waits. The success of a split or a compaction does not end that failure.
+func (s Status) hasDeltasOfAFailedRun() bool {
+	f := s.LastFailure
+	return f != nil && (f.Command == "consolidate" || f.Command == "run") && s.Unread > 0 && !s.OldestUnread.After(f.Time)
+}
+
+// RecallExports gives each entity that has no LastExport the start of its last run that
+// read a delta, which came after that export. The time of the delta itself is unknown
+// if the first version deleted it, or something other than lakearchive did. It reads
+// history, so it does nothing if some entity is known to have had an export since then.
+func RecallExports(ctx context.Context, st lake.Reader, statuses []Status, since time.Time) error {
+	if slices.ContainsFunc(statuses, func(s Status) bool { return s.LastExport.After(since) }) {
+		return nil
+	}
+	return work.Requests(ctx, len(statuses), func(ctx context.Context, i int) error {
+		if !statuses[i].LastExport.IsZero() {
+			return nil
+		}
+		merge, err := entity.LastCounting(ctx, st, statuses[i].Entity, "deltas")
+		statuses[i].LastExport = merge.Start
+		return err
 	})
 }
 
