@@ -57,6 +57,12 @@ func (a Answers) about(c company) (yes, given bool) {
 	return yes, given
 }
 
+// askf returns an error that asks for a flag. A run that stops stores no answer, so the next
+// question needs the earlier answers too, and those of a rebuild need --rebuild.
+func askf(format string, args ...any) error {
+	return fmt.Errorf(format+"; keep any flags that you have given to consolidate or restore so far", args...)
+}
+
 // openQuestions counts, by the name of their company, the rows that need an answer.
 type openQuestions map[string]int64
 

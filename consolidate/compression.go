@@ -3,7 +3,6 @@ package consolidate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -195,7 +194,7 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 	if reset != nil {
 		effect = "sets aside the old rows that the reset lacks from the first summary's date on, purged ones too"
 	}
-	return fmt.Errorf("the delete window keeps rows%s that the source has deleted, while new rows are dated in the same years, so totals may double; "+
+	return askf("the delete window keeps rows%s that the source has deleted, while new rows are dated in the same years, so totals may double; "+
 		"if Business Central ran date compression, run consolidate again with --entity %s %s, which %s; if it did not, and the new rows are late postings or migrated ones, give %s instead%s",
 		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), effect, Backdated().flagFor(name, false), others)
 }

@@ -63,6 +63,9 @@ func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory,
 	err := keySource(e, foreign).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
 		f := foreign[row.At.File()]
 		at := place{r.files.numbers[f], uint32(row.At.Row())}
+		if row.Columns != scan.NoColumns {
+			r.chosenBy.add(uint32(row.Columns), at, r.files)
+		}
 		if row.Match != scan.SameRow {
 			resembling[row.Match].add(row.Blanked, at, r.files)
 			return
@@ -135,18 +138,27 @@ func (r *resolver) destroyAgain(at place, lists []uint32) {
 // keepDestroyed blanks the rows that the resolver has chosen, before any step reads
 // or writes their values. It also stores the keys and timestamps that the destroyed
 // rows have now, so that they are still known after the next change or rename.
-func keepDestroyed(ctx context.Context, e *storedEntity, files sources, destroyed destroyedRows) error {
+func keepDestroyed(ctx context.Context, e *storedEntity, files sources, decided *decisions) error {
+	destroyed := decided.destroyed
 	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return destroyed.hasRowsOf(files.numbers[f]) })
 	if len(holders) > 0 && e.Run != nil {
+		// Under another command's columns, a row would resemble some that nobody has destroyed. One that
+		// has changed does not show which chose it, but in its company a primary key names it alone.
+		mayGuess := len(e.Snapshot.State.ErasedBy) == 1 || len(e.Table.Definition.PrimaryKey()) > 0
 		type entry = spill.Item[keyindex.DestroyedKey]
 		keys, err := scan.SortRows(ctx, keySource(e, holders), e.Space, func(keys []entry, at scan.Place, row *scan.KeyedRow) ([]entry, error) {
-			for _, blanked := range destroyed.listsOf(nil, place{files.numbers[holders[at.File()]], uint32(at.Row())}) {
+			here := place{files.numbers[holders[at.File()]], uint32(at.Row())}
+			chosenBy := decided.chosenBy.listsOf(nil, here)
+			for _, blanked := range destroyed.listsOf(nil, here) {
 				alias, err := row.Alias(ctx, scan.Likeness{Timestamp: true})
 				if err != nil {
 					return nil, err
 				}
 				keys = append(keys, row.Key.Destroyed(blanked), alias.Destroyed(blanked))
-				for _, columns := range e.Snapshot.State.ErasedBy {
+				for i, columns := range e.Snapshot.State.ErasedBy {
+					if !slices.Contains(chosenBy, uint32(i)) && (len(chosenBy) > 0 || !mayGuess) {
+						continue
+					}
 					resemblance, err := row.Resemblance(ctx, columns)
 					if err != nil {
 						return nil, err

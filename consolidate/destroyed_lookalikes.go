@@ -1,8 +1,9 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -21,13 +22,15 @@ type lookalikes struct {
 	same, open destroyedRows
 	// asked holds one row for each new key in open.
 	asked rowSet
+	// reloaded holds those whose key is not new, though a rebuild has set its stored row aside.
+	reloaded rowSet
 }
 
 func (l lookalikes) isEmpty() bool { return len(l.same)+len(l.open) == 0 }
 
 // sortLookalikes sorts the resembling rows of unseen by the user's answers.
 func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files sources, unseen []*rewrite.File, resembling map[scan.Match]destroyedRows) (lookalikes, error) {
-	l := lookalikes{same: destroyedRows{}, open: destroyedRows{}, asked: rowSet{}}
+	l := lookalikes{same: destroyedRows{}, open: destroyedRows{}, asked: rowSet{}, reloaded: rowSet{}}
 	sameID, sameNumber, elsewhere := resembling[scan.SameID], resembling[scan.SameNumber], resembling[scan.SameNumberElsewhere]
 	var lists []uint32
 	for _, f := range unseen {
@@ -56,14 +59,105 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 			return l, err
 		}
 	}
-	return l, nil
+	if err := l.spareSurvivors(ctx, e, files, unseen); err != nil {
+		return l, err
+	}
+	return l, l.findReloaded(ctx, e, files, unseen)
+}
+
+// spareSurvivors takes out the lookalikes whose values their company has stored as often, since
+// the command saw those rows and let them stay. Without a primary key, all the rows of one
+// posting may resemble the one that was destroyed.
+func (l lookalikes) spareSurvivors(ctx context.Context, e *storedEntity, files sources, unseen []*rewrite.File) error {
+	if !e.hasDestroyedUnkeyed() || l.same[wholeRow] == nil && l.open[wholeRow] == nil {
+		return nil
+	}
+	names := append(e.ownColumns(), cmp.Or(e.Table.Company, e.Table.CreatedAt), e.Table.CreatedAt)
+	eachDigest := func(among []*rewrite.File, fn func(at place, digest uint64)) error {
+		var d digester
+		for _, f := range among {
+			err := e.ScanKeys(ctx, f, names, func(b *rewrite.KeyBatch) error {
+				for i, digest := range d.digests(names, b.More) {
+					fn(place{files.numbers[f], b.First + uint32(i)}, digest)
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	alike := map[uint64][]place{}
+	err := eachDigest(unseen, func(at place, digest uint64) {
+		if l.same[wholeRow].has(at) || l.open[wholeRow].has(at) {
+			alike[digest] = append(alike[digest], at)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	stored := map[uint64]int{}
+	seen := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Rows > 0 && !f.Unchecked && !slices.Contains(e.unmatched, f) })
+	err = eachDigest(seen, func(_ place, digest uint64) {
+		if alike[digest] != nil {
+			stored[digest]++
+		}
+	})
+	if _, misfit := errors.AsType[*rewrite.MisfitError](err); err != nil && !misfit { // a new type leaves nothing to compare
+		return err
+	}
+	for digest, count := range stored {
+		if count < len(alike[digest]) {
+			continue
+		}
+		for _, at := range alike[digest] {
+			l.same[wholeRow].remove(at)
+			l.open[wholeRow].remove(at)
+		}
+	}
+	return nil
+}
+
+// findReloaded fills reloaded.
+func (l lookalikes) findReloaded(ctx context.Context, e *storedEntity, files sources, unseen []*rewrite.File) error {
+	replaced := rewrite.Where(e.stored, func(f *rewrite.File) bool {
+		return !f.Unchecked && f.Tally()[rewrite.AsRebuilt] > 0 && !slices.Contains(e.unmatched, f)
+	})
+	if l.isEmpty() || len(replaced) == 0 {
+		return nil
+	}
+	all := spill.NewSorter[version](e.Space)
+	defer all.Free()
+	err := rewrite.Each(ctx, slices.Concat(replaced, unseen), func(ctx context.Context, f *rewrite.File) error {
+		read := versionReader{origin: fromLake, wanted: func(row uint32, _ uint64) bool { return f.Action(row) == rewrite.AsRebuilt }}
+		if source := files.numbers[f]; f.Incoming || f.Unchecked {
+			read = versionReader{origin: fromDelta, wanted: func(row uint32, _ uint64) bool {
+				return len(l.same.listsOf(l.open.listsOf(nil, place{source, row}), place{source, row})) > 0
+			}}
+		}
+		return read.add(ctx, e, files, f, all)
+	})
+	if err != nil {
+		return err
+	}
+	return eachKey(ctx, all, func(h history) error {
+		if slices.ContainsFunc(h, func(item spill.Item[version]) bool { return item.Value.origin == fromLake }) {
+			for _, item := range h {
+				l.reloaded.add(item.Value.at, files.at(item.Value.at).Rows)
+			}
+		}
+		return nil
+	})
 }
 
 // settle takes the history of a key that is not stored, and the lists under which it is known
 // to be destroyed. It adds those that the user's answer gives, and notes a question that is open.
 func (l lookalikes) settle(h history, lists []uint32, files sources) []uint32 {
-	hasTombstone := slices.ContainsFunc(h, func(item spill.Item[version]) bool { return item.Value.origin == fromTombstone })
-	if hasTombstone || slices.Contains(lists, wholeRow) {
+	isKnown := slices.ContainsFunc(h, func(item spill.Item[version]) bool {
+		return item.Value.origin == fromTombstone || item.Value.isRow() && l.reloaded.has(item.Value.at)
+	})
+	if isKnown || slices.Contains(lists, wholeRow) {
 		return lists
 	}
 	isUnknown := func(blanked uint32) bool { return !slices.Contains(lists, blanked) }
@@ -98,8 +192,8 @@ func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files so
 		return nil
 	}
 	name, others := open.first()
-	return fmt.Errorf("%d new rows%s have the systemId or the primary key of rows that expired or were erased; "+
-		"if they are those rows, as after a rename or a migration, run consolidate again with --entity %s %s to destroy them too; "+
+	return askf("%d new rows%s have the systemId or the primary key of rows that expired or were erased; "+
+		"if they are those rows, as after a rename or a migration, run consolidate again with --entity %s %s to destroy them too, for good; "+
 		"to take them in, give %s instead%s",
 		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
 }

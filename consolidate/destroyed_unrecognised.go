@@ -2,8 +2,6 @@ package consolidate
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -18,14 +16,19 @@ func (r *rebuild) checkNoErasedVersions(e *storedEntity) error {
 	if !loads || !e.Snapshot.State.ErasedOldVersions || r.opts.AllowDestroyed {
 		return nil
 	}
-	return errors.New("an erasure has destroyed older versions of rows, and a backup of Business Central may hold them again; " +
+	return askf("an erasure has destroyed older versions of rows, and a backup of Business Central may hold them again; " +
 		"run the command again with --allow-destroyed, and then repeat each erase that history lists")
 }
 
 // mayMissDestroyed reports whether a migration could bring destroyed rows back unnoticed.
 func (e *storedEntity) mayMissDestroyed(opts Options) bool {
+	return e.hasDestroyedUnkeyed() && !opts.AllowDestroyed
+}
+
+// hasDestroyedUnkeyed reports whether rows were destroyed that no primary key names.
+func (e *storedEntity) hasDestroyedUnkeyed() bool {
 	unkeyed := e.Snapshot.State.DestroyedUnkeyed || len(e.Table.Definition.PrimaryKey()) == 0
-	return unkeyed && len(e.destroyed.Files()) > 0 && !opts.AllowDestroyed
+	return unkeyed && len(e.destroyed.Files()) > 0
 }
 
 // checkKeepsIDs refuses a rebuild after which a quarter of the systemIds are gone. If runs have
@@ -63,7 +66,8 @@ func (r *rebuild) checkKeepsIDs(ctx context.Context, e *storedEntity) error {
 	return migrationError(e)
 }
 
-// checkFewNewIDs refuses a merge that adds half as many systemIds as the entity has.
+// checkFewNewIDs refuses a merge that adds half as many systemIds as the entity has, if they
+// repeat a quarter of its rows. Those of a new company or a growing table repeat none.
 func checkFewNewIDs(ctx context.Context, e *storedEntity, files sources, inserted int64, opts Options) error {
 	const fewest = 10
 	var stored int64
@@ -84,11 +88,37 @@ func checkFewNewIDs(ctx context.Context, e *storedEntity, files sources, inserte
 	if err != nil || areFew(inserted) {
 		return err
 	}
+	repeated, err := countRepeatedUnderNewIDs(ctx, e, files)
+	if err != nil || 4*repeated < stored {
+		return err
+	}
 	return migrationError(e)
 }
 
+// countRepeatedUnderNewIDs counts the stored rows whose values an incoming row has under another
+// systemId. If that gives more, it counts those that share their first column, which is mostly
+// the primary key, with just one such row of their company.
+func countRepeatedUnderNewIDs(ctx context.Context, e *storedEntity, files sources) (most int64, err error) {
+	columns := e.ownColumns()
+	for _, by := range []likeness{{columns: columns, allValues: true}, inCompany(columns[:min(1, len(columns))])} {
+		var repeated int64
+		_, err := eachAlike(ctx, e, files, nil, by, func(group []twin, _ likeness) bool {
+			old, sent := divideTwins(group)
+			if len(old) > 0 && len(sent) > 0 && old[0].id != sent[0].id && (by.allValues || len(group) == 2) {
+				repeated += int64(len(old))
+			}
+			return false
+		})
+		if err != nil {
+			return 0, err
+		}
+		most = max(most, repeated)
+	}
+	return most, nil
+}
+
 func migrationError(e *storedEntity) error {
-	return fmt.Errorf("many rows may have new systemIds, as after a migration, and rows that expired or were erased while no primary key was marked "+
+	return askf("many rows may have new systemIds, as after a migration, and rows that expired or were erased while no primary key was marked "+
 		"cannot be recognised among them; let the export finish, run consolidate again with --entity %s --allow-destroyed added, "+
 		"and then repeat each erase and expire that history lists", e.Snapshot.Name)
 }

@@ -110,6 +110,8 @@ type companyRecord struct {
 	RebuiltBy int64     `json:"rebuilt_by,omitempty"`
 	Reset     time.Time `json:"reset,omitzero"`
 	Rebuilt   time.Time `json:"rebuilt,omitzero"`
+	// Replaced is the highest timestamp that was stored before it.
+	Replaced int64 `json:"replaced,omitempty"`
 	// Shrunk says that it loaded rows under the flags that also drop a company.
 	// Dropped says that it loaded none, and dropped the rows of that spelling.
 	Shrunk  bool `json:"shrunk,omitempty"`

@@ -127,12 +127,12 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err != nil {
 		return merged{}, err
 	}
-	if err := checkNoneCopiedBack(ctx, e, in, m, opts); err != nil {
+	if err := checkNoneCopiedBack(ctx, e, in, m, decided.stray, opts); err != nil {
 		return merged{}, err
 	}
 
 	// Step 5: settle what exactly each winner holds, and whether it changes anything.
-	if err := keepDestroyed(ctx, e, files, decided.destroyed); err != nil {
+	if err := keepDestroyed(ctx, e, files, decided); err != nil {
 		return merged{}, err
 	}
 	if err := markKeylessDoubles(ctx, e, decided); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -67,13 +66,22 @@ func asDelivered(ctx context.Context, st lake.Reader, name string, deltas []lake
 
 // checkNoneCopiedBack refuses a new delta that changes a rebuilt company, though its rows were last
 // changed before the reset. It is either the rest of that export, or a copy of an earlier delta.
-func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m memory, opts Options) error {
+func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m memory, stray *versions, opts Options) error {
+	defer stray.Free()
 	if opts.AllowLate {
 		return nil
 	}
+	replaced, err := findReplacedDeletions(ctx, e, stray)
+	if err != nil {
+		return err
+	}
 	doubtful := make([]string, len(in.deltas))
-	err := work.Tasks(ctx, len(in.deltas), work.Holding(4*firstRowBytes), func(ctx context.Context, i int) error {
+	err = work.Tasks(ctx, len(in.deltas), work.Holding(4*firstRowBytes), func(ctx context.Context, i int) error {
 		d := in.deltas[i]
+		if replaced[d.number] {
+			doubtful[i] = d.Name
+			return nil
+		}
 		reset := m.lastResetOfChanged(d, in.companies)
 		if reset.IsZero() || !d.delivered.Before(reset) {
 			return nil
@@ -88,7 +96,7 @@ func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m m
 	if err != nil || len(doubtful) == 0 {
 		return err
 	}
-	return fmt.Errorf("the rows of %s were last changed before the reset that the last rebuild followed; "+
+	return askf("the rows of %s were last changed before the reset that the last rebuild followed; "+
 		"if such a delta is from before that reset and was copied back, move it out of the folder; "+
 		"if Business Central has exported it since, as the rest of that reset or in a later one, run consolidate again with --entity %s --allow-late",
 		strings.Join(doubtful, " and "), e.Snapshot.Name)

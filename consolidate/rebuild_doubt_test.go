@@ -324,3 +324,24 @@ func TestPurgeThatFormat1KeptIsNeverApplied(t *testing.T) {
 		}
 	}
 }
+
+func TestDeletionOfAVersionThatTheRebuildReplacedStopsTheRun(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 5, newDay)
+	for shape, lost := range map[string][]row{"changed after the backup": {newer(rows[0])}, "created after it": {rows[1], rows[4]}} {
+		t.Run(shape, func(t *testing.T) {
+			b := newBooks(t, entries(), append([]row{newer(rows[0])}, rows[1:]...))
+			b.export("reset.csv", rows[:4]...)
+			b.consolidate(rebuilding())
+
+			b.export("copied.csv", each(lost, b.Deletion)...)
+			b.wantRefusal(Options{}, "copied.csv", "move it out", "keep any flags")
+			laketest.Delete(t, b, waiting+"copied.csv")
+
+			// The second row was changed and deleted between two exports.
+			b.export("later.csv", b.Deletion(rows[2]), b.Deletion(newer(rows[3])))
+			b.consolidate(Options{})
+			b.want(rows[:2]...)
+		})
+	}
+}

@@ -339,6 +339,7 @@ func (ev resetEvidence) recordRebuild(in *incoming, chosen map[string]rebuiltCom
 		if c.dropped {
 			known.Newest, known.Reset = ev.memory.Companies[company].Newest, ev.afterLastDelta(company)
 		} else {
+			known.Replaced = ev.stored[company].newest
 			known.FirstDelta, known.Recent.Backdated = ev.memory.Companies[company].FirstDelta, ev.memory.Companies[company].Recent.Backdated
 		}
 		for _, e := range ev.listed {

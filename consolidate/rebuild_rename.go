@@ -3,7 +3,6 @@ package consolidate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -160,7 +159,7 @@ func (s *renameSearch) ask(old company, others []overlap) (int, error) {
 	case len(same) == 0 && allAnswered:
 		return -1, nil
 	}
-	return -1, fmt.Errorf("old rows of company %q have the systemIds or primary keys of rows in %q, and would be stored twice if it was renamed; "+
+	return -1, askf("old rows of company %q have the systemIds or primary keys of rows in %q, and would be stored twice if it was renamed; "+
 		"if so, run the command for --entity %s again with its one new name, as in %s; if it was not, add %s",
 		old.name, names, s.entity.Snapshot.Name, Lookalikes().flagFor(names[0], true), strings.Join(refusals, " "))
 }

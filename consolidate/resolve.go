@@ -27,6 +27,11 @@ type decisions struct {
 	fills *links
 	// destroyed holds the rows that are dropped again, or lose their erased values again.
 	destroyed destroyedRows
+	// chosenBy holds rows by the place, in [entity.Memory.ErasedBy], of the columns in which
+	// they resemble a destroyed one.
+	chosenBy destroyedRows
+	// stray holds the deletions that may be from before a rebuild. See [resolver.noteStray].
+	stray *versions
 	// purged holds the rows that this run has spared from a deletion.
 	purged rowSet
 }
@@ -52,6 +57,12 @@ func (s rowSet) add(at place, rows int64) {
 		s[at.source] = make([]uint64, (rows+63)/64)
 	}
 	s[at.source][at.row/64] |= 1 << (at.row % 64)
+}
+
+func (s rowSet) remove(at place) {
+	if words := s[at.source]; words != nil {
+		words[at.row/64] &^= 1 << (at.row % 64)
+	}
 }
 
 func (s rowSet) has(at place) bool {
@@ -92,6 +103,7 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
 			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{}, purged: rowSet{},
+			chosenBy: destroyedRows{}, stray: spill.NewSorter[version](e.Space),
 		},
 	}
 }
@@ -122,6 +134,9 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 			r.counts.inserted++
 			r.noteChange(&h[0].Value, nil)
 			return nil
+		}
+		if err := r.noteStray(h, e.rebuilt); err != nil {
+			return err
 		}
 		r.outrankOldHistory(h, e.rebuilt)
 		r.compareWithStored(h)

@@ -136,7 +136,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err := r.leaveReplaced(ctx, e, rebuilt); err != nil {
 		return result, err
 	}
-	if err := keepDestroyed(ctx, e, files, r.destroyed); err != nil {
+	if err := keepDestroyed(ctx, e, files, r.decisions); err != nil {
 		return result, err
 	}
 	if err := markKeylessDoubles(ctx, e, r.decisions); err != nil {

@@ -44,8 +44,12 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 			p.secret = append(p.secret, c.Column)
 		}
 		p.likeness = s.likeness()
+		// A migration changes the systemId, so a primary key must name the rows instead.
+		if p.Definition != nil && len(p.Definition.PrimaryKey()) > 0 {
+			p.likeness.Columns = slices.DeleteFunc(p.likeness.Columns, func(column string) bool { return column == s.systemColumn(manifest.SystemID) })
+		}
 		// A guard on the company alone leaves no value to know the rows by.
-		if p.likeness.Columns == nil && p.Definition != nil {
+		if len(p.likeness.Columns) == 0 && p.Definition != nil {
 			p.likeness.Columns = p.NamingColumns()
 			if p.dating != nil {
 				p.likeness.Columns = []string{p.dating.Column}

@@ -28,7 +28,12 @@ type DestroyedRow struct {
 	// Blanked is as in [keyindex.DestroyedKey].
 	Blanked uint32
 	LacksID bool
+	// Columns is the place in erasedBy of the columns whose values match, or NoColumns.
+	Columns int
 }
+
+// NoColumns is the [DestroyedRow.Columns] of a match that compares no values.
+const NoColumns = -1
 
 // soughtKey is a key, an alias or a resemblance of a row. It is sorted under its Hi.
 type soughtKey struct {
@@ -37,6 +42,7 @@ type soughtKey struct {
 	lacksID bool
 	// whole is the match with an entry that has the same Lo, and half with any other.
 	whole, half Match
+	columns     int32
 }
 
 // noMatch is the half match of a row's own key.
@@ -55,25 +61,25 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	}
 	namings := s.namings()
 	sought, err := SortRows(ctx, s, space, func(items []spill.Item[soughtKey], at Place, row *KeyedRow) ([]spill.Item[soughtKey], error) {
-		seek := func(key keyindex.Key, whole, half Match) {
+		seek := func(key keyindex.Key, whole, half Match, columns int) {
 			if suspects.MayHold(key.Hi) {
-				items = append(items, spill.Item[soughtKey]{Hash: key.Hi, Value: soughtKey{key.Lo, at, row.LacksID, whole, half}})
+				items = append(items, spill.Item[soughtKey]{Hash: key.Hi, Value: soughtKey{key.Lo, at, row.LacksID, whole, half, int32(columns)}})
 			}
 		}
-		seek(row.Key, SameRow, noMatch)
-		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key) { seek(key, SameNumber, SameNumberElsewhere) })
+		seek(row.Key, SameRow, noMatch, NoColumns)
+		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key, columns int) { seek(key, SameNumber, SameNumberElsewhere, columns) })
 		if err != nil {
 			return nil, err
 		}
 		if !suspects.MayHold(row.inAnyCompany().Hi) {
 			return items, nil
 		}
-		for _, like := range likenesses {
+		for i, like := range likenesses {
 			alias, err := row.Alias(ctx, like)
 			if err != nil {
 				return nil, err
 			}
-			seek(alias, SameRow, SameID)
+			seek(alias, SameRow, SameID, i/2-1) // NoColumns for the first two
 		}
 		return items, nil
 	})
@@ -83,12 +89,15 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	}
 	return keyindex.JoinDestroyed(ctx, destroyed, sought, func(key spill.Item[soughtKey], found []keyindex.DestroyedKey) error {
 		for _, d := range found {
-			match := key.Value.half
+			match, columns := key.Value.half, int(key.Value.columns)
 			if d.Lo == key.Value.lo {
 				match = key.Value.whole
 			}
+			if match == SameID {
+				columns = NoColumns
+			}
 			if match != noMatch {
-				fn(DestroyedRow{At: key.Value.at, Match: match, Blanked: d.Blanked, LacksID: key.Value.lacksID})
+				fn(DestroyedRow{At: key.Value.at, Match: match, Blanked: d.Blanked, LacksID: key.Value.lacksID, Columns: columns})
 			}
 		}
 		return nil
@@ -104,15 +113,16 @@ func (s Source) namings() [][]string {
 	return [][]string{s.NamingColumns()}
 }
 
-// eachResemblance calls fn with each resemblance under which a row may have been destroyed.
-func eachResemblance(ctx context.Context, row *KeyedRow, namings, erasedBy [][]string, fn func(keyindex.Key)) error {
+// eachResemblance calls fn with each resemblance under which a row may have been destroyed, and
+// the place of its columns in erasedBy.
+func eachResemblance(ctx context.Context, row *KeyedRow, namings, erasedBy [][]string, fn func(key keyindex.Key, columns int)) error {
 	for _, naming := range namings {
-		for _, columns := range erasedBy {
+		for i, columns := range erasedBy {
 			resemblance, err := row.resemblanceBy(ctx, naming, columns)
 			if err != nil {
 				return err
 			}
-			fn(resemblance)
+			fn(resemblance, i)
 		}
 	}
 	return nil
@@ -123,7 +133,7 @@ func eachResemblance(ctx context.Context, row *KeyedRow, namings, erasedBy [][]s
 func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *keyindex.Destroyed, erasedBy [][]string) (suspects keyindex.Filter, err error) {
 	namings := s.namings()
 	hashes, err := SortRows(ctx, s, space, func(items []spill.Item[byte], _ Place, row *KeyedRow) ([]spill.Item[byte], error) {
-		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key) { items = append(items, spill.Item[byte]{Hash: key.Hi}) })
+		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key, _ int) { items = append(items, spill.Item[byte]{Hash: key.Hi}) })
 		if err != nil {
 			return nil, err
 		}
