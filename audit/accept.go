@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 )
 
 // Acceptable returns the problems that [AcceptLoss] would settle.
@@ -37,9 +38,15 @@ func AcceptLoss(ctx context.Context, st lake.Store, name, reason string, opts Op
 	if err := v.checkNoSpares(); err != nil {
 		return nil, err
 	}
+	if err := intake.CheckNonePutBack(ctx, st, v.subject.Snapshot, commit); err != nil {
+		return nil, err
+	}
 	acceptance := entity.Acceptance{Reason: reason, Damaged: v.damaged, RemovedRows: v.removedShortfall, Gone: v.gone}
 	// The table cannot be compared with an entity whose commit is pending.
 	acceptance.Recheck = func(ctx context.Context, finished *entity.Snapshot) error {
+		if err := intake.CheckNonePutBack(ctx, st, finished, commit); err != nil {
+			return err
+		}
 		s, err := newSubject(ctx, st, finished, opts)
 		if err != nil {
 			return err

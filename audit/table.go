@@ -9,6 +9,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/table"
 )
 
@@ -221,6 +222,9 @@ func describeTable(v *Verdict, found table.Comparison, sources []tableSource, ha
 
 // putBack is the repair of an entity that has lost files.
 func putBack(ctx context.Context, st lake.Store, v *Verdict, commit entity.Options) (*Repaired, error) {
+	if err := intake.CheckNonePutBack(ctx, st, v.subject.Snapshot, commit); err != nil {
+		return nil, err
+	}
 	commit.Command = "repair"
 	outcome, err := entity.PutBack(ctx, st, v.subject.Snapshot, commit, v.table.spares)
 	if err != nil {

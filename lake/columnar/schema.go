@@ -49,8 +49,11 @@ func parseSchema(f footer) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(rest) > 0 || len(s.leaves) == 0 {
+	if len(rest) > 0 {
 		return nil, errSchema
+	}
+	if len(s.leaves) == 0 {
+		return nil, errors.New("it has no columns, and can be deleted if a job wrote it for an empty table")
 	}
 	s.Columns, s.indexOf = make([]Column, len(s.leaves)), make(map[string]int, len(s.leaves))
 	for i, l := range slices.Backward(s.leaves) { // so that the first of two equal names is found

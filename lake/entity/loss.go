@@ -36,22 +36,32 @@ type Loss struct {
 // live files.
 func (s State) Consolidated() bool { return s.Synapse.Claimed && !s.Synapse.Keep }
 
-// excuseReplaced moves live files from Missing and Changed to Replaced, if
-// something else looks after them and has written new ones: in their partition,
-// or in place of all live files.
+// excuseReplaced moves live files from Missing and Changed to Replaced, if something
+// else looks after them and has written new ones: in their folder, in place of all
+// live files, or in place of the whole entity. A new file elsewhere excuses nothing.
 func (s *Snapshot) excuseReplaced() {
 	if s.State.Consolidated() || len(s.Missing)+len(s.Changed) == 0 {
 		return
 	}
-	written, anyKept, anyOnSide := map[partition.Path]bool{}, false, false
+	written, writtenFolders, keptFolders := map[partition.Path]bool{}, map[string]bool{}, map[string]bool{}
+	var anyKept, anyLiveKept, anyOnSide bool
 	for _, f := range s.Files {
-		if f.Side == Live && s.unknown[f.Name] {
-			written[f.Partition], anyOnSide = true, anyOnSide || !s.Loose(f)
-		} else if f.Side == Live {
-			anyKept = true
+		folder := path.Dir(f.Name)
+		switch {
+		case !s.Unknown(f):
+			anyKept, anyLiveKept = true, anyLiveKept || f.Side == Live
+			keptFolders[folder] = keptFolders[folder] || f.Rows > 0 && IsNamedByARun(f.Name)
+		case f.Side == Live && !IsNamedByARun(f.Name):
+			written[f.Partition], writtenFolders[folder], anyOnSide = true, true, anyOnSide || !s.Loose(f)
 		}
 	}
-	isReplaced := func(f File) bool { return f.Side == Live && (written[f.Partition] || anyOnSide && !anyKept) }
+	isReplaced := func(f File) bool {
+		// A producer does not know the names that runs give, so it deletes all such files of a folder or none.
+		folder := path.Dir(f.Name)
+		inFolder := writtenFolders[folder] && (!IsNamedByARun(f.Name) || !keptFolders[folder])
+		withEntity := written[f.Partition] && (!anyKept || s.State.Synapse.Keep)
+		return f.Side == Live && (inFolder || withEntity || anyOnSide && !anyLiveKept)
+	}
 	for _, f := range slices.Concat(s.Missing, s.Changed) {
 		if isReplaced(f) {
 			s.Replaced = append(s.Replaced, f)

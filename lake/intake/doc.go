@@ -9,6 +9,7 @@
 //
 //   - A file that only repeats the earlier one of its name is deleted. Files under new
 //     names that only repeat their whole partition are set aside in removed/.
+//     If only a part of a partition comes again, the user is asked as below.
 //   - A new version of a file that is still whole and live takes its place, and
 //     the earlier version is set aside.
 //   - Any other file that has a known name, or repeats stored rows, stops the run

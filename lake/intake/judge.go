@@ -14,6 +14,9 @@ import (
 // Chance explains shared rows up to this many times those that are equal inside single files.
 const chanceFactor = 4
 
+// mayDouble ends the cause of a stop.
+const mayDouble = "; taking it in could store rows twice"
+
 // judge draws the conclusions from the counts of shared rows.
 type judge struct {
 	*Plan
@@ -206,11 +209,11 @@ func (j judge) renewsLiveRows(f *file) bool {
 
 func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !j.snapshot.Loose(f.File) }
 
-// undecided returns a new file that may be meant to replace stored ones, if only the
+// doubt returns why a partition's new files may be meant to replace stored ones, if only the
 // user can tell. The exporter's entities have keys, by which doubled rows are found instead.
-func (j judge) undecided(g *group) (*file, bool) {
+func (j judge) doubt(g *group) string {
 	if j.exported || j.newNamesAdd() {
-		return nil, false
+		return ""
 	}
 	// The producer has left some files in place, so it did not mean to replace those.
 	folders, allOwn, dated := map[string]bool{}, true, !g.erased
@@ -225,10 +228,18 @@ func (j judge) undecided(g *group) (*file, bool) {
 		leftInPlace := allOwn && len(folders) == 1 && folders[path.Dir(f.Name)]
 		isLater := dated && f.days.Known && f.days.First > lastDay
 		if !f.leaves && f.Rows > 0 && len(folders) > 0 && !leftInPlace && !isLater {
-			return f, true
+			return f.Name + " may add to the stored rows of its folder or replace them, since their files were moved or renamed" + mayDouble
 		}
 	}
-	return nil, false
+	// A producer that is tried again writes the same as one that has emptied its folder and left files out.
+	repeats := slices.DeleteFunc(slices.Clone(g.new), func(f *file) bool { return !f.leaves })
+	staying := slices.DeleteFunc(slices.Clone(g.stored), func(f *file) bool { return f.leaves })
+	leftOut := rowsOf(staying) - rowsOf(repeats)
+	if len(repeats) > 0 && leftOut > 0 && !folders[path.Dir(repeats[0].Name)] {
+		return fmt.Sprintf("%s was written again unchanged, but %d other stored rows of its folder were not, so their producer may have meant to delete them "+
+			"(if not, --rewritten %s keeps them and drops the repeated file)", repeats[0].Name, leftOut, Add)
+	}
+	return ""
 }
 
 // settle fills in the plan, or says why it cannot.
@@ -236,7 +247,6 @@ func (j judge) settle(groups []*group) error {
 	var conflicting, undecided []*group
 	for _, g := range groups {
 		replaces := j.answers.Rewritten == Replace
-		_, isUndecided := j.undecided(g)
 		switch {
 		case len(g.stored) == 0:
 		case replaces && !g.isOnlyRepeated():
@@ -246,7 +256,7 @@ func (j judge) settle(groups []*group) error {
 			j.renewed = append(j.renewed, g.spellings...)
 		case !replaces && j.conflict(g) != "":
 			conflicting = append(conflicting, g)
-		case !replaces && isUndecided:
+		case !replaces && j.doubt(g) != "":
 			undecided = append(undecided, g)
 		default:
 			j.takeOut(g)
@@ -254,11 +264,9 @@ func (j judge) settle(groups []*group) error {
 	}
 	switch {
 	case len(conflicting) > 0:
-		return lake.Mark(j.choiceError(j.conflict(conflicting[0]), conflicting, groups), ErrRepeats)
+		return lake.Mark(j.choiceError(j.conflict(conflicting[0])+mayDouble, conflicting, groups), ErrRepeats)
 	case len(undecided) > 0:
-		f, _ := j.undecided(undecided[0])
-		cause := f.Name + " may add to the stored rows of its folder or replace them, since their files were moved or renamed"
-		return lake.Mark(lake.Mark(j.choiceError(cause, undecided, groups), ErrUndecided), ErrRepeats)
+		return lake.Mark(lake.Mark(j.choiceError(j.doubt(undecided[0]), undecided, groups), ErrUndecided), ErrRepeats)
 	}
 	return nil
 }
@@ -285,7 +293,7 @@ func (j judge) takeOut(g *group) {
 func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	l, others := j.snapshot.Layout, ""
 	if len(unsettled) > 1 {
-		others = fmt.Sprintf(", and %d more partitions have such files", len(unsettled)-1)
+		others = fmt.Sprintf("; %d more partitions have such files", len(unsettled)-1)
 	}
 	var partitions, rows int64
 	all = slices.DeleteFunc(slices.Clone(all), func(g *group) bool { return len(g.stored) == 0 })
@@ -324,7 +332,7 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	if !allWhole || j.answers.Rewritten == ReplaceFiles {
 		byName = ""
 	}
-	return fmt.Errorf("%s%s; taking it in could store rows twice; %s%s"+
+	return fmt.Errorf("%s%s; %s%s"+
 		"if the new files hold all rows of %s, run %s with --rewritten %s, which sets the %d rows stored there aside in %s; "+
 		"if their producer only adds new rows, %srun %s with --rewritten %s, which is remembered; otherwise have the producer write either of those%s",
 		cause, others, takeAway, byName, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)

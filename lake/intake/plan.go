@@ -46,7 +46,7 @@ type Answers struct {
 var (
 	// ErrRepeats matches every error about a new file that is not taken in without [Answers].
 	ErrRepeats = errors.New("a new file may repeat stored or destroyed rows")
-	// ErrUndecided matches such an error too if the file shows no sign of being written again.
+	// ErrUndecided matches such an error too if nothing shows whether the producer adds or replaces.
 	ErrUndecided = errors.New("a new file may add to its partition or replace it")
 )
 
@@ -324,8 +324,16 @@ func (p *Plan) CheckNamesMayGo(ctx context.Context, st lake.Reader) error {
 		return nil
 	}
 	reg, err := readRegister(ctx, st, p.snapshot.Layout)
-	if err != nil || !slices.ContainsFunc(reg.taken, func(f takenFile) bool { return f.Rows > 0 }) {
+	if err != nil {
 		return err
+	}
+	recorded := slices.ContainsFunc(reg.taken, func(f takenFile) bool { return f.Rows > 0 })
+	// A split in format 1 renamed every file, and kept no register.
+	hasNames := slices.ContainsFunc(reg.taken, func(f takenFile) bool { return !f.Erased })
+	unrecorded := !hasNames && !hasKeys(p.snapshot) &&
+		slices.ContainsFunc(p.snapshot.Files, func(f entity.File) bool { return f.Rows > 0 && entity.IsNamedByARun(f.Name) })
+	if !recorded && !unrecorded {
+		return nil
 	}
 	return fmt.Errorf("the files of %s would not get their first names back, so a job that overwrites a file by its name would store its rows twice; "+
 		"if the job has stopped, only adds files, or empties each folder before it writes there, run restore with --new-names; "+

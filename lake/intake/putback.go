@@ -25,17 +25,23 @@ func CheckNonePutBack(ctx context.Context, st lake.Reader, s *entity.Snapshot, o
 	return refusal
 }
 
+// hasKeys reports whether lakearchive has merged the entity's rows by key, or taken them from a database.
+func hasKeys(s *entity.Snapshot) bool { return s.State.Synapse.Claimed || s.State.Source.Table != "" }
+
 // putBackError is for entities that are not the exporter's. Those have keys, by which
 // doubled rows are found instead, and so have the rows from a database.
 func putBackError(s *entity.Snapshot) error {
-	hasKeys := s.State.Synapse.Claimed || s.State.Source.Table != ""
+	damaged := map[string]bool{}
+	for _, f := range s.Changed {
+		damaged[f.Name] = true
+	}
 	var putBack []entity.File
 	for _, f := range s.Files {
-		if s.Unknown(f) && (f.Side == entity.Archive || entity.IsNamedByARun(f.Name)) {
+		if s.Unknown(f) && !damaged[f.Name] && (f.Side == entity.Archive || entity.IsNamedByARun(f.Name)) {
 			putBack = append(putBack, f)
 		}
 	}
-	if len(putBack) == 0 || hasKeys || len(s.State.Files) == 0 || s.State.Pending != nil || s.Shortfall() != nil {
+	if len(putBack) == 0 || hasKeys(s) || len(s.State.Files) == 0 || s.State.Pending != nil || len(s.Doubts()) > 0 {
 		return nil
 	}
 	others := ""

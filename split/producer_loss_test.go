@@ -1,0 +1,119 @@
+package split_test
+
+import (
+	"fmt"
+	"path"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/publish"
+	"github.com/lakearchive/lakearchive/split"
+)
+
+// withTwoFilesInJanuary returns a split dataset, and the row of the second file that its producer wrote for January 2025.
+func withTwoFilesInJanuary(t *testing.T) (*sales, row) {
+	t.Helper()
+	s := splitSales(t)
+	later := withID(s.month("2025-01")[0], "7")
+	later["sold"] = "2025-01-30"
+	s.produce(t, "later.parquet", later)
+	s.rows = append(s.rows, later)
+	mustSplit(t, s, split.Options{})
+	return s, later
+}
+
+func TestAFileThatAProducerLeavesOutDoesNotStayUnasked(t *testing.T) {
+	for _, choice := range []intake.Choice{intake.Add, intake.Replace, intake.ReplaceFiles} {
+		t.Run(string(choice), func(t *testing.T) {
+			s, later := withTwoFilesInJanuary(t)
+			s.produce(t, "later.parquet", later)
+			s.wantStopped(t, "later.parquet was written again unchanged, but 2 other stored rows")
+			mustSplit(t, s, split.Options{Rewritten: choice})
+			switch choice {
+			case intake.Replace:
+				s.replaceRows(s.month("2025-01"), []row{later})
+			case intake.Add:
+				s.produce(t, "later.parquet", later)
+				mustSplit(t, s, split.Options{})
+			}
+			s.wantBefore(t, midDecember)
+		})
+	}
+}
+
+func TestANewFileDoesNotExcuseALiveOneThatVanished(t *testing.T) {
+	for label, produce := range map[string]func(*sales, *testing.T, string, ...row){"old place": (*sales).produce, "data": (*sales).produceInData} {
+		t.Run(label, func(t *testing.T) {
+			s, later := withTwoFilesInJanuary(t)
+			lost := laketest.List(t, s, root+"/data/year=2025/")[0].Name
+			content := laketest.Read(t, s, lost)
+			must(t, s.Delete(t.Context(), lost, lake.AnyVersion))
+			last := withID(later, "8")
+			last["sold"] = "2025-01-31"
+			produce(s, t, "last.parquet", last)
+			_, err := split.Run(t.Context(), s, name, split.Options{})
+			wantText(t, fmt.Sprint(err), lost+" has vanished")
+
+			laketest.Write(t, s, lost, nil)
+			_, err = split.Run(t.Context(), s, name, split.Options{})
+			wantText(t, fmt.Sprint(err), lost+" was overwritten or damaged")
+
+			laketest.Write(t, s, lost, content)
+			mustSplit(t, s, split.Options{})
+			s.rows = append(s.rows, last)
+			s.wantBefore(t, midDecember)
+		})
+	}
+}
+
+func TestNoRecoveryTakesInAFileFromABackup(t *testing.T) {
+	for _, hasTable := range []bool{false, true} {
+		t.Run(fmt.Sprint("table ", hasTable), func(t *testing.T) {
+			s := splitSales(t)
+			old := laketest.List(t, s, root+"/archive/year=2023/")[0].Name
+			content, erased := laketest.Read(t, s, old), s.month("2023-04")[:1]
+			must(t, s.erase(t, erased[0]["id"]))
+			s.replaceRows(erased, nil)
+			mend := func() error {
+				_, err := audit.AcceptLoss(t.Context(), s, name, "gone", audit.Options{}, entity.Options{})
+				return err
+			}
+			if hasTable {
+				var asTable publish.Options
+				asTable.Table.Publish = new(true)
+				plan, err := publish.NewPlan(t.Context(), s, name, asTable)
+				must(t, err)
+				_, err = plan.Apply(t.Context(), s)
+				must(t, err)
+				mend = func() error {
+					_, err := audit.Repair(t.Context(), s, name, audit.Options{}, entity.Options{})
+					return err
+				}
+			} else {
+				s.replaceRows(s.month("2023-04"), nil)
+			}
+			must(t, s.Delete(t.Context(), laketest.List(t, s, path.Dir(old)+"/")[0].Name, lake.AnyVersion))
+			laketest.Write(t, s, old, content)
+			wantText(t, fmt.Sprint(mend()), old+" was put back")
+
+			must(t, s.Delete(t.Context(), old, lake.AnyVersion))
+			must(t, mend())
+			readback.WantPartitionedSides(t, s, root, s.rows, readback.Before("sold", midDecember))
+		})
+	}
+}
+
+// A split in format 1 left no record of the names that it took.
+func TestRestoreAsksAboutNamesThatNoRegisterHolds(t *testing.T) {
+	s := splitSales(t)
+	for _, e := range laketest.List(t, s, entity.LayoutOf(name).Home()+"/taken/") {
+		laketest.Write(t, s, e.Name, nil)
+	}
+	_, err := split.Restore(t.Context(), s, name, split.Options{})
+	wantText(t, fmt.Sprint(err), "--new-names")
+}
