@@ -93,6 +93,9 @@ type RunEnd struct {
 	Command string    `json:"command"`
 	Time    time.Time `json:"time"`
 	Error   string    `json:"error,omitempty"`
+	// Open marks a failure of the command run that no later run or split has ended. The
+	// success of another command, such as an hourly consolidate, says nothing about it.
+	Open bool `json:"open,omitempty"`
 }
 
 // noteEnd makes record the state's last success or last failure.
@@ -100,9 +103,15 @@ func (s *State) noteEnd(record Record) {
 	end := &RunEnd{Run: record.Run, Command: record.Command, Time: cmp.Or(record.End, record.Start)}
 	if record.Status == Done || record.Status == Recovered {
 		s.LastSuccess = end
+		if s.LastFailure != nil && (record.Command == "run" || record.Command == "split") {
+			ended := *s.LastFailure
+			ended.Open = false
+			s.LastFailure = &ended
+		}
 		return
 	}
 	end.Error = cmp.Or(record.Error, "the run was "+string(record.Status))
+	end.Open = record.Command == "run"
 	s.LastFailure = end
 }
 
@@ -184,6 +193,11 @@ func (s *Snapshot) HasState() bool { return s.stateVersion != lake.Absent }
 // Failing reports whether the last run that has ended was a failure.
 func (s State) Failing() bool {
 	return s.LastFailure != nil && (s.LastSuccess == nil || EpochOf(s.LastFailure.Run) > EpochOf(s.LastSuccess.Run))
+}
+
+// HasOpenFailure reports whether the entity is [State.Failing], or its last failure is [RunEnd.Open].
+func (s State) HasOpenFailure() bool {
+	return s.Failing() || s.LastFailure != nil && s.LastFailure.Open
 }
 
 // newRecord begins the record of an attempt, and gives it its ID.

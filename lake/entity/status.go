@@ -34,7 +34,7 @@ type Status struct {
 	// LastExport is when the newest delta was written, even if it is gone.
 	LastExport time.Time `json:"last_export,omitzero"`
 	// LastSuccess and LastFailure are of runs that had something to do. Failing
-	// says that the failure came last.
+	// says that the failure came last, or is still open.
 	LastSuccess *RunEnd `json:"last_success,omitempty"`
 	LastFailure *RunEnd `json:"last_failure,omitempty"`
 	Failing     bool    `json:"failing"`
@@ -122,7 +122,7 @@ func (c *Catalog) Status(ctx context.Context, st lake.Reader, name string) (Stat
 	if n := len(ended.Attempts); n > 0 && !status.Locked && ended.Pending == nil {
 		ended.noteEnd(ended.Attempts[n-1].uncommitted()) // it died
 	}
-	status.LastSuccess, status.LastFailure, status.Failing = ended.LastSuccess, ended.LastFailure, ended.Failing()
+	status.LastSuccess, status.LastFailure, status.Failing = ended.LastSuccess, ended.LastFailure, ended.HasOpenFailure()
 	status.Source = s.State.Source
 	if s.State.Pending != nil {
 		status.Unfinished = s.State.Pending.Run

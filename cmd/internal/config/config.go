@@ -165,6 +165,7 @@ func explainSyntax(err error, data []byte) error {
 		{"escape character", `write a Windows path in single quotes, as in 'C:\lake'`},
 		{"hexdecimal number", `write a Windows path in single quotes, as in 'C:\lake'`},
 		{"mapping values are not allowed", "check the indentation, and quote a value that holds a colon"},
+		{"did not find expected key", "check the indentation from there on: a key at the top has no space before it"},
 		{"UTF-8", "save the file as UTF-8"},
 		{"control characters", "save the file as UTF-8"},
 	} {

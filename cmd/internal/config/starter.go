@@ -27,9 +27,9 @@ publish: true
 # settle: 1h                  # how long a delta stands unchanged before it is deleted
 # schedule: "*/15 * * * *"    # cron in UTC, for lakearchive schedule and run --due
 
-# To start archiving, remove the # before "before:". It applies to every entity
-# below that has a date_column and no before of its own. A cutoff is a date
-# (2025-01-01), a time ago (-2y, -18m) or the start of a fiscal year (fy, fy-1).
+# To start archiving, remove the # and the space before "before:". It applies to
+# every entity below that has a date_column and no before of its own. A cutoff is a
+# date (2025-01-01), a time ago (-2y, -18m) or the start of a fiscal year (fy, fy-1).
 # before: fy-1
 
 # If you purge old entries in Business Central and want the lake to keep them,

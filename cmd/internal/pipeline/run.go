@@ -28,7 +28,10 @@ type Ran struct {
 	Compactions []Compaction
 	// NoCutoff names the entities that have a date column but no cutoff.
 	NoCutoff []string
-	Failures Failures
+	// NoDateColumn names the entities that the cutoff at the top of the config may have been
+	// meant for: those with an entry there, or all of them if it reached none.
+	NoDateColumn []string
+	Failures     Failures
 }
 
 // Run is the daily work. It consolidates every entity, splits those that have a
@@ -57,10 +60,9 @@ func Run(ctx context.Context, l *Lake) Ran {
 		tableDue[s.Entity] = s.hasTable && s.Outcome.Table == nil
 		if s.Rule.Before != "" {
 			ran.Splits = append(ran.Splits, s.Result)
-		} else if e := l.Settings(s.Entity); e.DateColumn != "" || len(e.CompanyBefore) > 0 {
-			ran.NoCutoff = append(ran.NoCutoff, s.Entity)
 		}
 	}
+	ran.NoCutoff, ran.NoDateColumn = l.explainUnsplit(splits, len(ran.Splits) == 0 && err == nil)
 
 	toCompact := next(err, "compact").Only(func(name string) bool { return len(compactionDue[name]) > 0 })
 	compactions, err := Each(ctx, toCompact, func(ctx context.Context, name string) ([]Compaction, error) {
@@ -82,6 +84,25 @@ func Run(ctx context.Context, l *Lake) Ran {
 	l.Only(ran.Failures.Has).storeRetention(ctx)
 	l.recordEnds(ctx, start, ran.Failures)
 	return ran
+}
+
+// explainUnsplit names the entities that were not split for want of a part of their rule.
+func (l *Lake) explainUnsplit(steps []splitStep, noneSplit bool) (noCutoff, noDateColumn []string) {
+	for _, s := range steps {
+		if s.Rule.Before != "" || s.offloaded {
+			continue
+		}
+		_, listed := l.listed[s.Entity]
+		switch e := l.Settings(s.Entity); {
+		case !l.Config.Before.IsZero():
+			if listed || noneSplit {
+				noDateColumn = append(noDateColumn, s.Entity)
+			}
+		case e.DateColumn != "" || len(e.CompanyBefore) > 0 || len(e.Where) > 0:
+			noCutoff = append(noCutoff, s.Entity)
+		}
+	}
+	return noCutoff, noDateColumn
 }
 
 // Publish brings each entity's Delta table up to date. Its error is [Failures].
@@ -155,6 +176,8 @@ func (l *Lake) planConsolidation(ctx context.Context, name string, options func(
 type splitStep struct {
 	// Result has no rule for an entity that has no cutoff.
 	split.Result
+	// offloaded says that the entity has its cutoff from a SQL rule.
+	offloaded bool
 	// hasTable says that the entity is published, or is to be.
 	hasTable bool
 	// toCompact holds the sides whose compaction pays.
@@ -167,14 +190,14 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	if err != nil {
 		return step, err
 	}
-	if s.State.Failing() {
+	if s.State.HasOpenFailure() {
 		l.failing.add(name)
 	}
 	l.noteRule(s)
 	e := l.Settings(name)
-	step.toCompact = l.sidesToCompact(s)
+	step.toCompact, step.offloaded = l.sidesToCompact(s), s.State.Source.Table != ""
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish
-	if e.Before.IsZero() && (s.State.Rule == nil || s.State.Source.Table != "") {
+	if e.Before.IsZero() && (s.State.Rule == nil || step.offloaded) {
 		return step, nil
 	}
 	if err := l.CheckStrayRule(name); err != nil {
@@ -210,7 +233,7 @@ func (l *Lake) recordEnds(ctx context.Context, start time.Time, failures Failure
 		if err != nil || errors.Is(cause, lake.ErrLocked) || !l.mayRecord(s) {
 			return nil
 		}
-		recorded := !s.State.Failing()
+		recorded := !s.State.HasOpenFailure()
 		if cause != nil {
 			recorded = s.State.Failing() && !s.State.LastFailure.Time.Before(start) || s.Unfinished()
 		}
