@@ -246,5 +246,12 @@ func (w *chunkWriter) close(ctx context.Context) error {
 		return err
 	}
 	w.meta.Statistics.Set(w.bounds.statistics())
-	return w.sink.finish(ctx, w.meta)
+	if err := w.sink.finish(ctx, w.meta); err != nil {
+		return err
+	}
+	// It is this column's turn now, so no other uses the output.
+	if most := w.sink.out.categories; w.leaf.arrow.categorical {
+		most[w.leaf.Name] = max(most[w.leaf.Name], w.dictionary.Len())
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -43,6 +44,9 @@ func (g *columnGather) writeChunk(ctx context.Context, out *output, column int, 
 	}
 	g.plain = false
 	g.index.reset(&g.dictionary)
+	if g.leaf.arrow.ordered {
+		g.enterInOrder(rows)
+	}
 	for len(rows) > 0 {
 		picked := g.gatherPage(rows[:min(len(rows), pageRows)])
 		if g.leaf.Required && g.page.def != nil {
@@ -77,6 +81,32 @@ func (g *columnGather) useSources(batches []Vector, rows int) error {
 	return nil
 }
 
+// enterInOrder fills the dictionary with the picked values in the order that their
+// sources have. The source that gives the most values goes first.
+func (g *columnGather) enterInOrder(rows []Pick) {
+	used := make([][]uint32, len(g.sources))
+	for _, p := range rows {
+		used[p.Batch] = append(used[p.Batch], g.sources[p.Batch].Codes[p.Row])
+	}
+	for i, s := range g.sources {
+		used[i] = distinctBelow(used[i], min(s.Values.Len(), dictionaryEntries))
+	}
+	order := ascending(nil, len(used))
+	slices.SortStableFunc(order, func(a, b uint32) int { return len(used[b]) - len(used[a]) })
+	for _, i := range order {
+		if len(g.dictionary.data) < dictionaryBytes && g.dictionary.Len() < dictionaryEntries {
+			g.recode(used[i], &g.sources[i])
+		}
+	}
+}
+
+// distinctBelow returns each code under the limit once and ascending, in the memory of codes.
+func distinctBelow(codes []uint32, limit int) []uint32 {
+	codes = slices.DeleteFunc(codes, func(code uint32) bool { return code >= uint32(limit) })
+	slices.Sort(codes)
+	return slices.Compact(codes)
+}
+
 func checkValues(v *Values, t Type) error {
 	width := t.width()
 	if v.width == width && t.Physical != Boolean {
@@ -99,7 +129,7 @@ func (g *columnGather) gatherPage(rows []Pick) []Pick {
 		first := g.dictionary.Len() == 0
 		taken := g.gather(rows, true)
 		g.plain = len(g.dictionary.data) >= dictionaryBytes || g.dictionary.Len() >= dictionaryEntries
-		if !first || g.dictionaryPays() {
+		if !first || g.leaf.arrow.categorical || g.dictionaryPays() {
 			return taken
 		}
 		g.dictionary.reset(g.dictionary.width)

@@ -36,6 +36,8 @@ type output struct {
 	offset int64
 	groups []rowGroup
 	zstd   bool
+	// categories holds the entries of each categorical column's largest dictionary.
+	categories map[string]int
 }
 
 // codecFor returns the codec for pages that were stored with source.
@@ -53,7 +55,7 @@ func (o *output) takesAsStored(g *rowGroup) bool {
 
 func newOutput(dst io.Writer, schema *Schema) *output {
 	const bufferBytes = 64 << 10
-	o := &output{schema: schema, buffer: bufferPool.get(), groups: []rowGroup{}}
+	o := &output{schema: schema, buffer: bufferPool.get(), groups: []rowGroup{}, categories: map[string]int{}}
 	if o.buffer.Writer == nil {
 		o.buffer.Writer = bufio.NewWriterSize(nil, bufferBytes)
 	}
@@ -96,7 +98,7 @@ func (o *output) place(column int, meta chunkMeta) {
 func (o *output) close() (Summary, error) {
 	var c thriftEncoder
 	meta := o.schema.template
-	meta.Groups = o.groups
+	meta.Groups, meta.Keys = o.groups, o.schema.keysFor(o.categories)
 	for _, g := range o.groups {
 		meta.Rows += g.Rows
 	}

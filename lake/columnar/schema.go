@@ -35,6 +35,7 @@ type leaf struct {
 	order          order
 	narrowBits     int8 // 8 or 16 if readers cut its integers to that width
 	untyped        bool // its writer gave it no type, since all its values are null
+	arrow          arrowType
 }
 
 // typeDefinedOrder is the ColumnOrder under which statistics sort by type.
@@ -62,6 +63,7 @@ func parseSchema(f footer) (*Schema, error) {
 			s.leaves[i].order = unordered
 		}
 	}
+	s.readArrowTypes()
 	return s, nil
 }
 
@@ -160,6 +162,28 @@ func newSchema(columns []Column, like *Schema) (*Schema, error) {
 	return parseSchema(f)
 }
 
+// AllowingNulls returns the stored schema with the named flat columns made optional, or
+// that schema itself if they are. All else that the footer tells readers stays.
+func (s *Schema) AllowingNulls(names []string) *Schema {
+	s = s.Stored()
+	template, changed := s.template, false
+	template.Schema = slices.Clone(template.Schema)
+	for _, l := range s.leaves {
+		if l.Required && !l.Nested && slices.Contains(names, l.Name) {
+			template.Schema[l.node], changed = asOptional(template.Schema[l.node]), true
+		}
+	}
+	if !changed {
+		return s
+	}
+	template.Keys = s.keysAllowingNulls(names)
+	optional, err := parseSchema(template)
+	if err != nil {
+		return &Schema{Columns: s.Columns, err: err}
+	}
+	return optional
+}
+
 // Find is [Schema.Index] for a name that holds for many files. As for Spark and
 // DuckDB, it may have another case in this one.
 func (s *Schema) Find(name string) (int, bool) {
@@ -199,8 +223,8 @@ func (s *Schema) Flat() bool {
 }
 
 // Equal reports whether rows of the two schemas may share a file: the columns,
-// the widths of their integers, the calendar and the constants are the same.
+// the widths of their integers, Arrow's types, the calendar and the constants are the same.
 func (s *Schema) Equal(other *Schema) bool {
 	return slices.Equal(s.Columns, other.Columns) && s.Calendar() == other.Calendar() && slices.Equal(s.constants, other.constants) &&
-		slices.EqualFunc(s.leaves, other.leaves, func(a, b leaf) bool { return a.narrowBits == b.narrowBits })
+		slices.EqualFunc(s.leaves, other.leaves, func(a, b leaf) bool { return a.narrowBits == b.narrowBits && a.arrow == b.arrow })
 }

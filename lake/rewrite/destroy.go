@@ -178,17 +178,19 @@ func (j *Job) BlankFirst(ctx context.Context, f *File, blanksFor func(*columnar.
 
 // writer returns what writes opened anew with the blanks, and the schema of that.
 func (b Blanks) writer(ctx context.Context, f *File, opened *columnar.File) (*columnar.Schema, Write) {
-	columns := slices.Clone(opened.Schema.Stored().Columns)
-	for i, c := range columns {
-		columns[i].Required = c.Required && b[c.Name] == nil
+	var blanked []string
+	for name, isBlank := range b {
+		if isBlank != nil {
+			blanked = append(blanked, name)
+		}
 	}
-	schema := columnar.NewSchema(columns, opened.Schema.Stored())
+	schema := opened.Schema.AllowingNulls(blanked)
 	return schema, func(dst io.Writer) (columnar.Summary, error) {
 		w := columnar.NewWriter(dst, schema)
 		for _, g := range groupsOf(f, opened) {
 			w.LoadBytes = columnBytes([]RowGroup{g})
 			err := w.EditGroup(ctx, opened, g.Index, func(column int) func(*columnar.Vector) {
-				isBlank := b[columns[column].Name]
+				isBlank := b[schema.Columns[column].Name]
 				if isBlank == nil {
 					return nil
 				}

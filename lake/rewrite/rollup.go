@@ -82,7 +82,9 @@ func (j *Job) planRollUp(ctx context.Context, files []*File) ([][]*File, error) 
 	var joins [][]*File
 	open := map[family]int{} // the join that each family is filling
 	for _, f := range files {
-		if !f.footer.Schema.Flat() || slices.ContainsFunc(f.columns.own, func(c columnar.Column) bool { return entity.IsRollUpColumn(c.Name) }) {
+		// A roll-up has other columns, and so loses what the footers say of the old ones.
+		needsFooter := f.footer.Schema.NeedsArrowSchema() || f.footer.CheckRewritable() != nil
+		if needsFooter || !f.footer.Schema.Flat() || slices.ContainsFunc(f.columns.own, func(c columnar.Column) bool { return entity.IsRollUpColumn(c.Name) }) {
 			continue
 		}
 		key := family{f.Side, f.Partition, f.columns, f.footer.Schema.Calendar()}

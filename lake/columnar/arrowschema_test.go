@@ -1,0 +1,142 @@
+package columnar
+
+import (
+	"bytes"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/parquet-go/parquet-go"
+)
+
+type describedRow struct {
+	Level string `parquet:"level,dict"`
+	Wait  int64  `parquet:"wait"`
+	Small int32  `parquet:"small,int(8)"`
+}
+
+func describingSchema(wait arrow.DataType) *arrow.Schema {
+	level := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String, Ordered: true}
+	return arrow.NewSchema([]arrow.Field{
+		{Name: "level", Type: level, Metadata: arrow.MetadataFrom(map[string]string{"note": "kept"})},
+		{Name: "wait", Type: wait},
+		{Name: "small", Type: arrow.PrimitiveTypes.Int8},
+	}, new(arrow.MetadataFrom(map[string]string{"pandas": "{}"})))
+}
+
+func arrowMessage(t *testing.T, schema *arrow.Schema) []byte {
+	var message bytes.Buffer
+	check(t, ipc.NewWriter(&message, ipc.WithSchema(schema)).Close())
+	return message.Bytes()
+}
+
+func describedFile(t *testing.T, message []byte, levels ...string) *File {
+	rows := make([]describedRow, len(levels))
+	for i, level := range levels {
+		rows[i].Level = level
+	}
+	var data bytes.Buffer
+	check(t, parquet.Write(&data, rows, parquet.KeyValueMetadata(arrowKey, base64.StdEncoding.EncodeToString(message))))
+	return mustOpen(t, data.Bytes())
+}
+
+func storedArrowSchema(t *testing.T, s *Schema) *arrow.Schema {
+	text, _ := s.key(arrowKey)
+	message, err := base64.StdEncoding.DecodeString(text)
+	check(t, err)
+	reader, err := ipc.NewReader(bytes.NewReader(message))
+	check(t, err)
+	return reader.Schema()
+}
+
+func TestBlankedColumnsKeepArrowsTypes(t *testing.T) {
+	described := describingSchema(arrow.FixedWidthTypes.Duration_s)
+	optional := describedFile(t, arrowMessage(t, described), "a").Schema.AllowingNulls([]string{"level"}).AllowingNulls([]string{"wait"})
+	fields := described.Fields()
+	fields[0].Nullable, fields[1].Nullable = true, true
+	got, want := storedArrowSchema(t, optional), arrow.NewSchema(fields, new(described.Metadata()))
+	if !got.Equal(want) || !got.Metadata().Equal(want.Metadata()) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if c := optional.Columns; c[0].Required || c[1].Required || !c[2].Required || !c[2].Narrow {
+		t.Errorf("the columns are %+v", c)
+	}
+}
+
+func TestFilesOfOtherUnitsOrZonesAreNotJoined(t *testing.T) {
+	types := []arrow.DataType{
+		arrow.PrimitiveTypes.Int64, arrow.FixedWidthTypes.Duration_s, arrow.FixedWidthTypes.Duration_ms,
+		arrow.FixedWidthTypes.Duration_ns, &arrow.TimestampType{TimeZone: "Europe/Oslo"}, &arrow.TimestampType{TimeZone: "Asia/Tokyo"},
+	}
+	schemaOf := func(wait arrow.DataType) *Schema {
+		return describedFile(t, arrowMessage(t, describingSchema(wait)), "a").Schema
+	}
+	for i, a := range types {
+		for j, b := range types {
+			if got := schemaOf(a).Equal(schemaOf(b)); got != (i == j) {
+				t.Errorf("%v and %v may be joined: %v", a, b, got)
+			}
+		}
+	}
+}
+
+func TestOrderedCategoriesKeepTheirOrder(t *testing.T) {
+	f := describedFile(t, arrowMessage(t, describingSchema(arrow.PrimitiveTypes.Int64)), "low", "gone", "mid", "high", "high", "low", "mid")
+	route := []byte{0, Drop, 0, 0, 1, 1, 1}
+	filtered, _, err := filterTwo(t.Context(), f, route, FilterOptions{})
+	check(t, err)
+	var gathered bytes.Buffer
+	_, err = FilterBundle(t.Context(), []*File{f}, route, nil, new(bytes.Buffer), &gathered)
+	check(t, err)
+	for _, data := range [][]byte{filtered[1], gathered.Bytes()} {
+		written, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+		check(t, err)
+		pages := written.RowGroups()[0].ColumnChunks()[0].Pages()
+		page, err := pages.ReadPage()
+		check(t, err)
+		var levels []string
+		for d := page.Dictionary(); d != nil && len(levels) < d.Len(); {
+			levels = append(levels, d.Index(int32(len(levels))).String())
+		}
+		check(t, pages.Close())
+		if !slices.Equal(levels, []string{"low", "mid", "high"}) {
+			t.Errorf("the categories are %q", levels)
+		}
+		rows, err := parquet.Read[describedRow](bytes.NewReader(data), int64(len(data)))
+		if err != nil || !slices.Equal(rows, []describedRow{{Level: "high"}, {Level: "low"}, {Level: "mid"}}) {
+			t.Errorf("the rows are %v: %v", rows, err)
+		}
+	}
+}
+
+func TestJoinedCategoriesFitTheirIndex(t *testing.T) {
+	message := arrowMessage(t, describingSchema(arrow.PrimitiveTypes.Int64))
+	for count, want := range map[int]arrow.Type{128: arrow.INT8, 129: arrow.INT32} {
+		levels := make([]string, count)
+		for i := range levels {
+			levels[i] = strconv.Itoa(i)
+		}
+		var joined bytes.Buffer
+		files := []*File{describedFile(t, message, levels[:100]...), describedFile(t, message, levels[100:]...)}
+		_, err := FilterBundle(t.Context(), files, make([]byte, count), nil, &joined)
+		check(t, err)
+		level := storedArrowSchema(t, mustOpen(t, joined.Bytes()).Schema).Field(0).Type.(*arrow.DictionaryType)
+		if level.IndexType.ID() != want {
+			t.Errorf("%d categories have the index %v", count, level.IndexType)
+		}
+	}
+}
+
+func TestADamagedArrowSchemaLeavesTheFileUsable(t *testing.T) {
+	message := arrowMessage(t, describingSchema(arrow.FixedWidthTypes.Duration_s))
+	for at := range message {
+		damaged := slices.Clone(message)
+		damaged[at] ^= 0x7f
+		if s := describedFile(t, damaged, "a").Schema.AllowingNulls([]string{"wait"}); s.err != nil || s.Columns[1].Required {
+			t.Fatalf("byte %d: %+v, %v", at, s.Columns, s.err)
+		}
+	}
+}
