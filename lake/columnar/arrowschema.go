@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	flatbuffers "github.com/google/flatbuffers/go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -33,7 +34,9 @@ const (
 
 // arrowType is what Arrow's schema adds to the type of a flat column.
 type arrowType struct {
-	// meaning spells out a duration's unit, a time zone or an extension type.
+	// unit is that of a duration, which is stored as a plain integer.
+	unit time.Duration
+	// meaning spells out a time zone or an extension type.
 	meaning string
 	// A categorical column is read through its dictionary. The order of the entries
 	// of an ordered one is the order of its values.
@@ -127,7 +130,8 @@ func arrowTypeOf(field flatTable) (t arrowType) {
 	switch field.number(fieldTypeTag, 0) {
 	case durationTag:
 		const milliseconds = 1
-		t.meaning = fmt.Sprint("duration ", field.table(fieldType).number(durationUnit, milliseconds))
+		units := [...]time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
+		t.unit = units[field.table(fieldType).number(durationUnit, milliseconds)]
 	case timestampTag:
 		if zone := field.table(fieldType).text(timestampZone); zone != "UTC" {
 			t.meaning = zone
@@ -147,7 +151,7 @@ func arrowTypeOf(field flatTable) (t arrowType) {
 // NeedsArrowSchema reports whether readers would take a column for something
 // else in a file with a [NewSchema] of other columns.
 func (s *Schema) NeedsArrowSchema() bool {
-	return slices.ContainsFunc(s.leaves, func(l leaf) bool { return l.arrow.meaning != "" || l.arrow.ordered })
+	return slices.ContainsFunc(s.leaves, func(l leaf) bool { return l.arrow.unit != 0 || l.arrow.meaning != "" || l.arrow.ordered })
 }
 
 // keysFor returns the footer keys of a file whose largest dictionaries have so many

@@ -1,6 +1,8 @@
 package columnar
 
 import (
+	"time"
+
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -96,6 +98,8 @@ type Field struct {
 	Nesting Nesting
 	// Type is that of a field that is not nested.
 	Type Type
+	// Duration is the unit of a top-level integer that Arrow's schema calls a duration.
+	Duration time.Duration
 	// Parts holds the fields of a Struct, the element of a List, or the key and
 	// the value of a Map.
 	Parts []Field
@@ -107,7 +111,13 @@ func (s *Schema) Fields() ([]Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	return root.parts(), nil
+	fields := root.parts()
+	for i, f := range fields {
+		if at, ok := s.indexOf[f.Name]; ok {
+			fields[i].Duration = s.leaves[at].arrow.unit
+		}
+	}
+	return fields, nil
 }
 
 // node is an element of a schema, with the elements below it.

@@ -23,6 +23,8 @@ type shape struct {
 type storedColumn struct {
 	deltalog.Field
 	asStored bool
+	// duration is the unit of a duration, which the table shows as a plain number.
+	duration time.Duration
 }
 
 // unnamed stands for the name of a column that has none. No table
@@ -48,6 +50,10 @@ func newShape(fields []columnar.Field) *shape {
 		s.nested = s.nested || len(c.Parts) > 0
 		spell(c.Field)
 		spelled = append(spelled, strconv.FormatBool(c.asStored))
+		c.duration = f.Duration
+		if c.duration != 0 {
+			spelled = append(spelled, c.duration.String())
+		}
 	}
 	s.digest = digest(spelled...)
 	return s
@@ -201,13 +207,19 @@ func joinShapes(shapes []*shape, keys []deltalog.Field) (schema, error) {
 	if err != nil {
 		return schema{}, err
 	}
-	joined, at := schema{keys: keys}, map[string]int{}
+	joined, at, units := schema{keys: keys}, map[string]int{}, map[string]time.Duration{}
 	for _, s := range shapes {
 		for _, c := range s.columns {
 			identity := strings.ToLower(c.Name)
 			if exactOnly[identity] {
 				identity = c.Name
 			}
+			unit := cmp.Or(units[identity], c.duration)
+			if c.duration != 0 && c.duration != unit {
+				return schema{}, stoppedf("column %q counts in steps of %s in some files and %s in others, and Delta has no type "+
+					"for durations; write those files again with one unit", c.Name, unit, c.duration)
+			}
+			units[identity] = unit
 			earlier, seen := at[identity]
 			switch {
 			case c.repeatsKey(keys):
