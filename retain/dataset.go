@@ -107,6 +107,13 @@ func (p *plan) markUnusedValues(ctx context.Context) error {
 		found int
 	)
 	err := eachOpened(ctx, slices.Concat(p.stored, p.removed), func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
+		for column := range opened.Schema.Stored().Columns {
+			if opened.Schema.IsEnum(column) {
+				mu.Lock()
+				p.hasEnums = true
+				mu.Unlock()
+			}
+		}
 		// Without some of its rows, a file gets new dictionaries anyway.
 		if f.Tally()[rewrite.Drop] > 0 || p.columns != nil && !opened.Schema.Flat() {
 			return nil

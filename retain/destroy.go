@@ -81,6 +81,8 @@ type plan struct {
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
+	// hasEnums says that footers list a column's values as part of its type.
+	hasEnums bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.
 	onlyAdditions bool
 	dating        *rule.Rule
@@ -399,6 +401,10 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 	if len(deltas) > 0 {
 		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once they have settled; "+
 			"run this command again after that", s.Layout.Deltas(), len(deltas)))
+	}
+	if p.hasEnums {
+		places = append(places, "the type of each Polars Enum column, which lists all its values in every file; "+
+			"if one is to go, write the files again with a Categorical column")
 	}
 	if len(s.State.Account.Losses) > 0 {
 		places = append(places, "files whose loss was accepted")
