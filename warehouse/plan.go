@@ -112,7 +112,13 @@ func (p *plan) today() time.Time { return dayOf(p.rule.TimeZone.In(p.now)) }
 
 // owner stands for the rule in the account.
 func (p *plan) owner() books.Owner {
-	return books.Owner{Root: p.family.root().Name, Rule: p.rule.Name, Selection: p.selectionHash(p.dating.on.Columns...)}
+	root := p.family.root()
+	owner := books.Owner{Root: root.Name, Rule: p.rule.Name, Selection: p.selectionHash(p.dating.on.Columns...)}
+	// The earliest entries leave via out. If the table has the date column too, they may be of a rule without via.
+	if _, hasOwn := root.Column(p.dating.column.Name); !hasOwn {
+		owner.EarlierSelection = p.selectionHash()
+	}
+	return owner
 }
 
 // selectionHash stands for how the rule chooses rows. Via are the table's columns that point at the time dimension.

@@ -1,8 +1,10 @@
 package books
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -38,11 +40,18 @@ type Owner struct {
 	Rule string
 	// Selection is the same for rules that choose their rows of Root by the same condition.
 	Selection string
+	// EarlierSelection is what the earliest entries of format 2 have for the same rule. It is not stored.
+	EarlierSelection string
+}
+
+// selections lists what the books may have as the rule's Selection.
+func (o Owner) selections() []string {
+	return list.Distinct([]string{o.Selection, cmp.Or(o.EarlierSelection, o.Selection)})
 }
 
 // Includes reports whether the rows of other are this rule's, perhaps under an earlier name.
 func (o Owner) Includes(other Owner) bool {
-	return other.Rule == "" || strings.EqualFold(o.Rule, other.Rule) || o.Root == other.Root && o.Selection == other.Selection
+	return other.Rule == "" || strings.EqualFold(o.Rule, other.Rule) || o.Root == other.Root && slices.Contains(o.selections(), other.Selection)
 }
 
 // Entry is a change to what an archive must hold. Entries are only ever added.

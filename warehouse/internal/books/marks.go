@@ -18,7 +18,7 @@ func (m Marks) Add(tables []conn.Name, owner Owner, at time.Time) []string {
 	q := m.books.Conn.SQL
 	return list.Map(tables, func(name conn.Name) string {
 		return m.books.insert("marks", "source_table, rule_name, selection, marked_at",
-			conn.Bind(name.String()), conn.Bind(owner.Rule), conn.Bind(selectionOf(owner)), q.BindTime(at, q.OwnColumn("", conn.Instant())))
+			conn.Bind(name.String()), conn.Bind(owner.Rule), conn.Bind(selectionOf(owner.Root, owner.Selection)), q.BindTime(at, q.OwnColumn("", conn.Instant())))
 	})
 }
 
@@ -36,7 +36,9 @@ func (m Marks) Claim(t *conn.Table, column conn.Column) string {
 }
 
 // selectionOf covers the rule's table too, which a mark does not name.
-func selectionOf(owner Owner) string { return conn.HexHash(owner.Root.String() + owner.Selection) }
+func selectionOf(root conn.Name, selection string) string {
+	return conn.HexHash(root.String() + selection)
+}
 
 // inHistory selects the marks of format 1, each of which is the start of a run.
 func (m Marks) inHistory() string {
@@ -81,5 +83,8 @@ func MarksOfRule(name string) string {
 
 // MarksOf is true of the marks of a rule, under any name that it has had.
 func MarksOf(owner Owner) string {
-	return conn.Or(MarksOfRule(owner.Rule), "la_marks.selection = "+conn.Bind(selectionOf(owner)))
+	chosenAlike := list.Map(owner.selections(), func(selection string) string {
+		return "la_marks.selection = " + conn.Bind(selectionOf(owner.Root, selection))
+	})
+	return conn.Or(append([]string{MarksOfRule(owner.Rule)}, chosenAlike...)...)
 }
