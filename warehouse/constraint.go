@@ -120,7 +120,10 @@ func (d dating) timeKeys(ctx context.Context, days span, held *conn.Table) (low,
 	return ends[0], ends[1], nil
 }
 
-var errNoDays = errors.New("the time dimension has no such days")
+var (
+	errNoDays      = errors.New("the time dimension has no such days")
+	errCannotClose = errors.New("no constraint can tell old rows from new")
+)
 
 // closedBefore returns the condition that keeps rows dated before a day out of
 // the live table, or "" if there can be none. Blank dates may still come in.
@@ -140,11 +143,24 @@ func (d dating) closedBefore(ctx context.Context, day time.Time) (string, error)
 	} else if err != nil {
 		return "", err
 	}
-	key := q.Quote(d.on.OtherColumns[0])
-	among, err := d.conn.Count(ctx, d.dimension, conn.And(key+" BETWEEN "+low+" AND "+high, conn.Unmet(d.between(q.Ref(d.dimension, d.column), before(day)))))
-	if err == nil && among > 0 {
-		err = fmt.Errorf("the keys of %s are not in date order, so no constraint can tell old rows from new; remove close_live", d.dimension.Name)
+	key := q.Quote(d.on.Columns[0])
+	return key + " < " + low + " OR " + key + " > " + high, d.refuseOthersAmongKeys(ctx, day, " BETWEEN "+low+" AND "+high)
+}
+
+// refuseOthersAmongKeys fails if the range of the time keys before a day takes in other days, or rows without a date.
+func (d dating) refuseOthersAmongKeys(ctx context.Context, day time.Time, inRange string) error {
+	c, q := d.conn, d.conn.SQL
+	others, err := c.Count(ctx, d.dimension, conn.And(q.Quote(d.on.OtherColumns[0])+inRange, conn.Unmet(d.between(q.Ref(d.dimension, d.column), before(day)))))
+	if err != nil {
+		return err
 	}
-	key = q.Quote(d.on.Columns[0])
-	return key + " < " + low + " OR " + key + " > " + high, err
+	if others > 0 {
+		return fmt.Errorf("the keys of %s are not in date order, so %w; remove close_live", d.dimension.Name, errCannotClose)
+	}
+	undated, err := c.Count(ctx, d.table, conn.And(q.Quote(d.on.Columns[0])+inRange, d.lacksDimensionRow()))
+	if err != nil || undated == 0 {
+		return err
+	}
+	return fmt.Errorf("%d rows of %s would stay, as %s lacks their old keys, so %w; add those keys, or remove close_live",
+		undated, d.table.Name, d.dimension.Name, errCannotClose)
 }

@@ -89,18 +89,25 @@ func (j *job) moveRows(ctx context.Context, m *mover, counts map[Period]int64) e
 
 // closeLive puts the constraint on the live table, or takes it off if the rule
 // no longer asks for it.
-func (p *plan) closeLive(ctx context.Context) (err error) {
-	condition := ""
-	if day := p.removable().before; p.rule.CloseLive {
-		// A cutoff that moves daily must not stop the writers daily.
-		if p.conn.Dialect.CheckBlocksWriters {
-			day = periodOf(day, p.rule.Period).start
-		}
-		if condition, err = p.dating.closedBefore(ctx, day); err != nil {
-			return err
-		}
+func (p *plan) closeLive(ctx context.Context) error {
+	condition, err := p.closedCondition(ctx)
+	if err != nil {
+		return err
 	}
 	return setCheck(ctx, p.conn, p.family.root().Name, closedCheck, condition)
+}
+
+// closedCondition returns the constraint of close_live, or "" if there is to be none.
+func (p *plan) closedCondition(ctx context.Context) (string, error) {
+	if !p.rule.CloseLive {
+		return "", nil
+	}
+	day := p.removable().before
+	// A cutoff that moves daily must not stop the writers daily.
+	if p.conn.Dialect.CheckBlocksWriters {
+		day = periodOf(day, p.rule.Period).start
+	}
+	return p.dating.closedBefore(ctx, day)
 }
 
 // datedIn is true of the due rows of some periods, which are in order. A late

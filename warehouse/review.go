@@ -58,6 +58,11 @@ func (p *plan) review(ctx context.Context, action Action) (*review, error) {
 	r.checkColumns()
 	if p.rule.Mode == ModeMove {
 		r.checkMove()
+		if _, err := p.closedCondition(ctx); errors.Is(err, errCannotClose) {
+			r.refusals = append(r.refusals, err)
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	if !p.rule.removes() {
 		return r, nil
