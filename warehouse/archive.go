@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
@@ -100,8 +101,24 @@ func (a *archive) finishPurge(ctx context.Context) error {
 // unmarkReopened makes the rows live again that this rule has marked and no longer takes, such as a reopened order.
 func (marking marking) unmarkReopened(ctx context.Context) error {
 	j := marking.job
-	m, own := j.plan.marks, books.MarksOfRule(j.rule.Name)
-	_, err := marking.unmark(ctx, conn.And(m.among(0, own), "NOT ("+m.ofOtherRules(own)+")", conn.Unmet(j.plan.due()), "NOT ("+m.underMarkedParent(0)+")"))
+	p, m := j.plan, j.plan.marks
+	if !m.has(0) {
+		return nil
+	}
+	var latest time.Time
+	err := j.main.retry(ctx, func() (err error) {
+		latest, err = j.books.History().LatestCutoff(ctx, p.family.root().Name, string(ModeArchive), p.cutoff)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	bears := func(own string) string { return conn.And(m.among(0, own), "NOT ("+m.ofOtherRules(own)+")") }
+	// Another name is this rule's earlier one, or that of a rule which differs only in its cutoff, and may still take the row.
+	reopened := conn.Or(
+		conn.And(bears(books.MarksOfRule(j.rule.Name)), conn.Unmet(p.due())),
+		conn.And(bears(books.MarksOf(p.owner())), conn.Unmet(p.dated(before(latest)))))
+	_, err = marking.unmark(ctx, conn.And(reopened, "NOT ("+m.underMarkedParent(0)+")"))
 	// A rule that has given up marks because of such a trigger must still run.
 	if errors.Is(err, errMarkInterferes) && j.rule.purgesAtOnce() {
 		j.result().note(err.Error())

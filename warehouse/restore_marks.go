@@ -61,16 +61,18 @@ func (r *restorer) unmark(ctx context.Context) error {
 			return err
 		}
 	}
-	rows, err := j.marking.unmark(ctx, conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where), isOwn))
+	chosen := conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where))
+	rows, err := j.marking.unmark(ctx, conn.And(chosen, isOwn))
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Unmarked, Table: p.family.root().Name, Rows: rows})
 	}
-	if err != nil || r.choice != (Choice{}) || !p.marks.has(0) {
+	if err != nil || !p.marks.has(0) {
 		return err
 	}
-	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(p.marks.ours(0), conn.Unmet(isOwn))})
+	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(p.marks.ours(0), chosen, conn.Unmet(isOwn))})
 	if left > 0 {
-		j.result().note(fmt.Sprintf("%d rows of %s stay marked, as other rules have marked them", left, p.family.root().Name))
+		j.result().note(fmt.Sprintf("%d rows of %s stay marked, as other rules have marked them; restore them under those rules' names, which sql history shows",
+			left, p.family.root().Name))
 	}
 	return err
 }

@@ -91,7 +91,7 @@ func (l *lakeRestorer) refuseOthersInLake(ctx context.Context) error {
 func (r *restorer) errShared(archive books.Object, called string) error {
 	j, owner := r.job, r.job.plan.owner()
 	rules := j.account.rulesOf(archive, func(other books.Owner) bool { return !owner.Includes(other) })
-	return fmt.Errorf("%s also holds rows of rule %s, and this rule's where does not tell them from its own; give it the where that it had when it "+
-		"retired them, or restore that rule first; or, to make them all this rule's and then choose among them with --where, run this in the source:%s",
+	return fmt.Errorf("%s also holds rows of rule %s, and this rule's where does not tell them from its own; if its where has changed, "+
+		"give it the one that it had; if that rule has a where, restore that rule first; or, to make them all this rule's and then choose among them with --where, run this in the source:%s",
 		called, strings.Join(rules, ", "), conn.Offer(j.books.Account().HandOver(archive, owner)))
 }

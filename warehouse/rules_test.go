@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/warehouse"
+	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 )
 
 func TestEditedWhereDoesNotRestoreAnotherRulesRows(t *testing.T) {
@@ -114,4 +115,72 @@ func TestPublishedPeriodTableWithoutAKeyIsRestored(t *testing.T) {
 	run(t, w, rule)
 	restore(t, w, rule, "")
 	db.want("SELECT * FROM sales", all...)
+}
+
+// bySoldDay makes rows that a time dimension dates, of which 1 to 3 are due, and returns a rule for them.
+func (db *database) bySoldDay(mode warehouse.Mode) warehouse.Rule {
+	db.exec("CREATE TABLE d (id int PRIMARY KEY, day date)", "CREATE TABLE t (id int PRIMARY KEY, sold int, archived_at timestamptz)",
+		"INSERT INTO d VALUES (1, '2020-01-01'), (2, '2021-01-01'), (3, '2022-01-01'), (4, '2026-01-01')", "INSERT INTO t SELECT id, id FROM d")
+	rule := offloadT()
+	rule.Mode, rule.Via.Table = mode, name("d")
+	must(db.t, rule.Via.On.UnmarshalText([]byte("sold = id")))
+	return rule
+}
+
+func TestRenamedRuleKeepsRowsThatWereRecordedWithoutItsVia(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeMove, warehouse.ModeOffload, warehouse.ModeArchive, warehouse.ModeMark} {
+		t.Log(mode)
+		db.empty()
+		rule := db.bySoldDay(mode)
+		rule.Purges = mode == warehouse.ModeArchive
+		w, _ := db.offloading()
+		run(t, w, rule)
+		earliest := conn.HexHash(string(mode) + "\nday\n")
+		db.exec("UPDATE lakearchive.account SET selection = '"+earliest+"'", "UPDATE lakearchive.marks SET selection = '"+conn.HexHash("public.t"+earliest)+"'")
+		rule.Name = "renamed"
+		restore(t, w, rule, "")
+		db.wantCount("t WHERE archived_at IS NULL", 4)
+	}
+}
+
+func TestCloseLiveThatCannotBeSetMovesNoRow(t *testing.T) {
+	db := onlyPostgres(t)
+	for change, words := range map[string]string{
+		"UPDATE d SET day = '2026-02-02' WHERE id = 2": "not in date order", "DELETE FROM d WHERE id = 2": "public.d lacks their old keys",
+	} {
+		db.empty()
+		rule := db.bySoldDay(warehouse.ModeMove)
+		rule.CloseLive = true
+		db.exec(change)
+		wantRefusal(t, db.warehouse(), rule, words, "remove close_live")
+		db.wantCount("t", 4)
+	}
+}
+
+func TestRenamedRuleUnmarksItsReopenedRows(t *testing.T) {
+	db := onlyPostgres(t)
+	rule, w := db.orders(6), db.warehouse()
+	rule.Where = "status = 'Closed'"
+	run(t, w, rule)
+	const marked = "SELECT id FROM orders WHERE archived_at IS NOT NULL"
+
+	earlier := rule
+	earlier.Name, earlier.Before = "earlier", day("2020-01-01")
+	run(t, w, earlier)
+	db.want(marked, "1", "3", "5")
+
+	db.exec("UPDATE orders SET status = 'Open' WHERE id = 1", "UPDATE orders SET closed_on = '2026-01-01' WHERE id = 3")
+	rule.Name = "renamed"
+	run(t, w, rule)
+	db.want(marked, "5")
+	db.wantCount("lines WHERE archived_at IS NOT NULL", 2)
+}
+
+func TestRestoreOfAPeriodTellsOfRowsThatStayMarked(t *testing.T) {
+	db := onlyPostgres(t)
+	rule := db.bySoldDay(warehouse.ModeMark)
+	run(t, db.warehouse(), rule)
+	rule.Name, rule.Where = "other", "id > 0"
+	wantNote(t, restore(t, db.warehouse(), rule, "2021").Notes, "1 rows of public.t stay marked")
 }

@@ -173,6 +173,12 @@ func (h History) HasRetiredRows(ctx context.Context, rule string) (bool, error) 
 	return len(found) > 0, err
 }
 
+// LatestCutoff returns the latest cutoff by which a mode has retired rows of a table, or least if none was later.
+func (h History) LatestCutoff(ctx context.Context, table conn.Name, mode string, least time.Time) (time.Time, error) {
+	later, err := h.read(ctx, conn.And("source_table = "+conn.Bind(table.String()), "mode = "+conn.Bind(mode), "rows_retired > 0", "cutoff > "+conn.BindDay(least)), 0)
+	return slices.MaxFunc(append(list.Map(later, func(a Attempt) time.Time { return a.Cutoff }), least), time.Time.Compare), err
+}
+
 // Enter returns the statement that adds a running attempt, unless it is there already.
 func (h History) Enter(a Attempt) string {
 	q, name := h.books.Conn.SQL, h.books.name("history")
