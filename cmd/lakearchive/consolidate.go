@@ -35,7 +35,7 @@ lakearchive consolidate --entity GLEntry --delete-window 2y`,
 			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside"),
 			lookalikesFlag(), answerFlag(consolidate.Backdated(), "when a run asks about backdated rows, the `ANSWER` summaries or postings"),
 			missingFlag(),
-			&cli.BoolFlag{Name: "allow-late", Usage: "when a run asks, merge deltas that are the rest of a rebuild's export", DisableDefaultText: true},
+			typedSwitch("allow-late", "when a run asks, merge deltas that are the rest of a rebuild's export"),
 			allowDestroyedFlag()),
 		run: runConsolidate,
 	}

@@ -48,7 +48,7 @@ back. The account keeps who did it, when and why, but none of the values.`,
 lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --columns CustomerName,Description --reason "request 2027-014" --yes`,
 		flags: destroyingFlags(whereFlag(),
 			listFlag("columns", "keep the rows, and blank only the columns `A,B`"),
-			&cli.BoolFlag{Name: "every-row", Usage: "let the guards match every row of the entity", DisableDefaultText: true}),
+			typedSwitch("every-row", "let the guards match every row of the entity")),
 		run: func(ctx context.Context, inv *invocation) error {
 			return runDestroy(ctx, inv, func(ctx context.Context, lk *pipeline.Lake, name string, opts retain.Options) (*retain.Result, error) {
 				opts.EveryRow = inv.flags.Bool("every-row")
@@ -64,7 +64,7 @@ func destroyingFlags(own ...cli.Flag) []cli.Flag {
 	return writingFlags(append(own,
 		listFlag("entity", "the entity `E`"), pathFlag(),
 		textFlag("reason", "why, as the account is to keep it: a `TEXT` such as a case number"),
-		&cli.BoolFlag{Name: "yes", Usage: "destroy the rows, rather than show what would go", DisableDefaultText: true})...)
+		typedSwitch("yes", "destroy the rows, rather than show what would go"))...)
 }
 
 type destroyer func(ctx context.Context, lk *pipeline.Lake, name string, opts retain.Options) (*retain.Result, error)

@@ -60,9 +60,13 @@ func rewrittenFlag() cli.Flag {
 	return textFlag("rewritten", "`HOW` to take a producer's new files: add (remembered), replace (their partitions) or replace-files (of their names)")
 }
 
-// allowDestroyedFlag has no variable, since it must hold for one run only.
 func allowDestroyedFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "allow-destroyed", Usage: "take in new files that may hold expired or erased rows", DisableDefaultText: true}
+	return typedSwitch("allow-destroyed", "take in new files that may hold expired or erased rows")
+}
+
+// typedSwitch is a switchFlag without a variable, for a consent that must hold for one run only.
+func typedSwitch(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
 }
 
 func switchFlag(name, usage string) cli.Flag {

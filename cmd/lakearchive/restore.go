@@ -21,7 +21,7 @@ lakearchive restore --lake ./lake --entity GLEntry --removed 20250106T020000-000
 		flags: writingFlags(
 			listFlag("entity", "the entity `E` to restore"), pathFlag(),
 			textFlag("removed", "only bring back the rows that this `RUN` set aside; history lists the runs"),
-			switchFlag("new-names", "restore a dataset although its files do not get their first names back"),
+			typedSwitch("new-names", "restore a dataset although its files do not get their first names back"),
 			lookalikesFlag(), missingFlag()),
 		run: runRestore,
 	}
