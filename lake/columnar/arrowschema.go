@@ -34,9 +34,9 @@ const (
 
 // arrowType is what Arrow's schema adds to the type of a flat column.
 type arrowType struct {
-	// unit is that of a duration, which is stored as a plain integer.
-	unit time.Duration
-	// meaning spells out a time zone or an extension type.
+	// unit is that of a duration or of pandas' period, which are stored as plain integers.
+	unit string
+	// meaning spells out a time zone, an extension type or an integer type of pandas.
 	meaning string
 	// A categorical column is read through its dictionary. The order of the entries
 	// of an ordered one is the order of its values.
@@ -131,17 +131,22 @@ func arrowTypeOf(field flatTable) (t arrowType) {
 	case durationTag:
 		const milliseconds = 1
 		units := [...]time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
-		t.unit = units[field.table(fieldType).number(durationUnit, milliseconds)]
+		t.unit = units[field.table(fieldType).number(durationUnit, milliseconds)].String()
 	case timestampTag:
 		if zone := field.table(fieldType).text(timestampZone); zone != "UTC" {
 			t.meaning = zone
 		}
 	}
+	metadata := map[string]string{}
 	for _, pair := range field.tables(fieldMetadata) {
+		metadata[pair.text(pairKey)] = pair.text(pairValue)
 		// Polars lists an enum's values under a key of its own.
 		if key := pair.text(pairKey); strings.HasPrefix(key, "ARROW:extension:") || strings.HasPrefix(key, "_PL_") {
 			t.meaning += fmt.Sprintf(" %q=%q", key, pair.text(pairValue))
 		}
+	}
+	if metadata["ARROW:extension:name"] == "pandas.period" {
+		t.unit = metadata["ARROW:extension:metadata"]
 	}
 	t.categorical = field.place(fieldDictionary) != 0
 	t.ordered = t.categorical && field.table(fieldDictionary).number(dictionaryOrdered, 0) != 0
@@ -151,7 +156,7 @@ func arrowTypeOf(field flatTable) (t arrowType) {
 // NeedsArrowSchema reports whether readers would take a column for something
 // else in a file with a [NewSchema] of other columns.
 func (s *Schema) NeedsArrowSchema() bool {
-	return slices.ContainsFunc(s.leaves, func(l leaf) bool { return l.arrow.unit != 0 || l.arrow.meaning != "" || l.arrow.ordered })
+	return slices.ContainsFunc(s.leaves, func(l leaf) bool { return l.arrow.unit != "" || l.arrow.meaning != "" || l.arrow.ordered })
 }
 
 // IsEnum reports whether the footer lists all values that a stored column may have, as

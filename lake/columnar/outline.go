@@ -1,8 +1,6 @@
 package columnar
 
 import (
-	"time"
-
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -98,8 +96,8 @@ type Field struct {
 	Nesting Nesting
 	// Type is that of a field that is not nested.
 	Type Type
-	// Duration is the unit of a top-level integer that Arrow's schema calls a duration.
-	Duration time.Duration
+	// Unit is what a top-level integer counts, if Arrow's schema calls it a duration or a period.
+	Unit string
 	// Parts holds the fields of a Struct, the element of a List, or the key and
 	// the value of a Map.
 	Parts []Field
@@ -114,7 +112,7 @@ func (s *Schema) Fields() ([]Field, error) {
 	fields := root.parts()
 	for i, f := range fields {
 		if at, ok := s.indexOf[f.Name]; ok {
-			fields[i].Duration = s.leaves[at].arrow.unit
+			fields[i].Unit = s.leaves[at].arrow.unit
 		}
 	}
 	return fields, nil

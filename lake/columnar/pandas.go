@@ -3,10 +3,32 @@ package columnar
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // pandasKey is the footer key under which pandas describes its data frame.
 const pandasKey = "pandas"
+
+// readPandasTypes marks the 64-bit integers that pandas reads exactly beside nulls.
+// Under the footer of another file, it would round them to floats.
+func (s *Schema) readPandasTypes() {
+	var frame struct {
+		Columns []struct {
+			Name string `json:"field_name"`
+			Type string `json:"numpy_type"`
+		}
+	}
+	text, _ := s.key(pandasKey)
+	if text == "" || json.Unmarshal([]byte(text), &frame) != nil {
+		return
+	}
+	nullable := []string{"Int64", "UInt64", "int64[pyarrow]", "uint64[pyarrow]"}
+	for _, c := range frame.Columns {
+		if i, ok := s.indexOf[c.Name]; ok && slices.Contains(nullable, c.Type) {
+			s.leaves[i].arrow.meaning += " nullable"
+		}
+	}
+}
 
 // CheckRewritable refuses a file that would lose values if its rows were divided or
 // sorted. Pandas stores an index of evenly spaced numbers, such as entry numbers, as a

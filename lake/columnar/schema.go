@@ -64,6 +64,7 @@ func parseSchema(f footer) (*Schema, error) {
 		}
 	}
 	s.readArrowTypes()
+	s.readPandasTypes()
 	return s, nil
 }
 

@@ -23,8 +23,8 @@ type shape struct {
 type storedColumn struct {
 	deltalog.Field
 	asStored bool
-	// duration is the unit of a duration, which the table shows as a plain number.
-	duration time.Duration
+	// unit is [columnar.Field.Unit].
+	unit string
 }
 
 // unnamed stands for the name of a column that has none. No table
@@ -50,9 +50,9 @@ func newShape(fields []columnar.Field) *shape {
 		s.nested = s.nested || len(c.Parts) > 0
 		spell(c.Field)
 		spelled = append(spelled, strconv.FormatBool(c.asStored))
-		c.duration = f.Duration
-		if c.duration != 0 {
-			spelled = append(spelled, c.duration.String())
+		c.unit = f.Unit
+		if c.unit != "" {
+			spelled = append(spelled, c.unit)
 		}
 	}
 	s.digest = digest(spelled...)
@@ -197,6 +197,22 @@ func caseMatters(shapes []*shape) (map[string]bool, error) {
 	return matters, nil
 }
 
+// Units holds the [columnar.Field.Unit] of each column that has one.
+type Units map[string]string
+
+// Add refuses a second unit for a column, since query engines show only the counts.
+func (u Units) Add(column, unit string) error {
+	if unit == "" {
+		return nil
+	}
+	if earlier := u[column]; earlier != "" && earlier != unit {
+		return fmt.Errorf("column %q counts in steps of %s in some files and %s in others, and readers would see "+
+			"only the counts; write those files again with one unit, after a restore if they are archived", column, earlier, unit)
+	}
+	u[column] = unit
+	return nil
+}
+
 // joinShapes returns the columns that any of the shapes has, each in the type
 // that holds all its values. The shape with the most columns gives the order.
 func joinShapes(shapes []*shape, keys []deltalog.Field) (schema, error) {
@@ -207,19 +223,16 @@ func joinShapes(shapes []*shape, keys []deltalog.Field) (schema, error) {
 	if err != nil {
 		return schema{}, err
 	}
-	joined, at, units := schema{keys: keys}, map[string]int{}, map[string]time.Duration{}
+	joined, at, units := schema{keys: keys}, map[string]int{}, Units{}
 	for _, s := range shapes {
 		for _, c := range s.columns {
 			identity := strings.ToLower(c.Name)
 			if exactOnly[identity] {
 				identity = c.Name
 			}
-			unit := cmp.Or(units[identity], c.duration)
-			if c.duration != 0 && c.duration != unit {
-				return schema{}, stoppedf("column %q counts in steps of %s in some files and %s in others, and Delta has no type "+
-					"for durations; write those files again with one unit", c.Name, unit, c.duration)
+			if err := units.Add(identity, c.unit); err != nil {
+				return schema{}, stoppedf("%v", err)
 			}
-			units[identity] = unit
 			earlier, seen := at[identity]
 			switch {
 			case c.repeatsKey(keys):

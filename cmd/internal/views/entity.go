@@ -149,18 +149,22 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 
 	// Any one file may have a further column, a wider type or an earlier caption.
 	ordered := slices.Concat(s.On(entity.Live), s.On(entity.Archive))
-	fields := make([][]columnar.Field, len(ordered))
+	fields, hasRows := make([][]columnar.Field, len(ordered)), make([]bool, len(ordered))
 	err := work.Requests(ctx, len(ordered), func(ctx context.Context, i int) error {
 		opened, err := ordered[i].Open(ctx, st)
 		if err == nil {
+			hasRows[i] = opened.Rows > 0
 			fields[i], err = opened.Schema.Fields()
 		}
 		return err
 	})
-	names := make([][]string, len(fields))
+	names, units := make([][]string, len(fields)), table.Units{}
 	for i, own := range fields {
 		for _, field := range own {
 			names[i] = append(names[i], field.Name)
+			if err == nil && hasRows[i] {
+				err = units.Add(strings.ToLower(field.Name), field.Unit)
+			}
 		}
 	}
 	present := d.PresentNames(slices.CompactFunc(names, slices.Equal))
