@@ -177,7 +177,7 @@ func describeTable(v *Verdict, found table.Comparison, sources []tableSource, ha
 		v.Problems = append(v.Problems, Problem{
 			Kind: StoppedTable, File: folder, Detail: folder + " could not follow the last run: " + stopped,
 			Remedy: "to do without the table, " + s.command("publish --off") + "; or put that right and " + s.command("publish") +
-				"; before you write an archived file again, " + s.command("restore") + ", and split afterwards",
+				"; to write a file again, " + s.command("restore") + ", give the new file another name, delete the old one, and split afterwards",
 		})
 		return
 	}

@@ -207,7 +207,7 @@ func (u Units) Add(column, unit string) error {
 	}
 	if earlier := u[column]; earlier != "" && earlier != unit {
 		return fmt.Errorf("column %q counts in steps of %s in some files and %s in others, and readers would see "+
-			"only the counts; write those files again with one unit, after a restore if they are archived", column, earlier, unit)
+			"only the counts; restore the entity if it is split, write those files with one unit under new names, and delete the old ones", column, earlier, unit)
 	}
 	u[column] = unit
 	return nil
