@@ -3,10 +3,11 @@ package consolidate
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
@@ -15,11 +16,18 @@ import (
 // destroyed row, or its primary key and the values by which that row was chosen. After a
 // rename or a migration it is that row, and in a copy of the company it is another. The
 // export does not say which, so the user must.
+//
+// An answer covers a whole company, so it destroys only the rows whose primary key was destroyed
+// in that company, and none under a hold or a retention period. Companies share their keys, and
+// the rows of a posting their SystemCreatedAt. The other lookalikes can only be taken in, for
+// erase and expire to judge one by one.
 
 // lookalikes holds the rows that would be lookalikes if their keys are new.
 type lookalikes struct {
-	// same holds those that the user has called the same, and open those without an answer.
+	// same holds those that the user has called the same, and open those that no answer settles.
 	same, open destroyedRows
+	// protected holds the rows of open that no answer may destroy.
+	protected rowSet
 	// asked holds one row for each new key in open.
 	asked rowSet
 	// reloaded holds those whose key is not new, though a rebuild has set its stored row aside.
@@ -30,8 +38,9 @@ func (l lookalikes) isEmpty() bool { return len(l.same)+len(l.open) == 0 }
 
 // sortLookalikes sorts the resembling rows of unseen by the user's answers.
 func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files sources, unseen []*rewrite.File, resembling map[scan.Match]destroyedRows) (lookalikes, error) {
-	l := lookalikes{same: destroyedRows{}, open: destroyedRows{}, asked: rowSet{}, reloaded: rowSet{}}
+	l := lookalikes{same: destroyedRows{}, open: destroyedRows{}, protected: rowSet{}, asked: rowSet{}, reloaded: rowSet{}}
 	sameID, sameNumber, elsewhere := resembling[scan.SameID], resembling[scan.SameNumber], resembling[scan.SameNumberElsewhere]
+	mayDestroy := e.whyNoneDestroyed() == ""
 	var lists []uint32
 	for _, f := range unseen {
 		source := files.numbers[f]
@@ -48,9 +57,13 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 			isSame, given := e.lookalikes.about(*c)
 			for _, blanked := range lists {
 				switch {
+				case given && !isSame:
+				case !mayDestroy || !sameNumber[blanked].has(at):
+					l.open.add(blanked, at, files)
+					l.protected.add(at, f.Rows)
 				case !given:
 					l.open.add(blanked, at, files)
-				case isSame:
+				default:
 					l.same.add(blanked, at, files)
 				}
 			}
@@ -59,64 +72,20 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 			return l, err
 		}
 	}
-	if err := l.spareSurvivors(ctx, e, files, unseen); err != nil {
-		return l, err
-	}
 	return l, l.findReloaded(ctx, e, files, unseen)
 }
 
-// spareSurvivors takes out the lookalikes whose values their company has stored as often, since
-// the command saw those rows and let them stay. Without a primary key, all the rows of one
-// posting may resemble the one that was destroyed.
-func (l lookalikes) spareSurvivors(ctx context.Context, e *storedEntity, files sources, unseen []*rewrite.File) error {
-	if !e.hasDestroyedUnkeyed() || l.same[wholeRow] == nil && l.open[wholeRow] == nil {
-		return nil
+// whyNoneDestroyed says why no lookalike of the entity may be destroyed, or is empty if some may.
+func (e *storedEntity) whyNoneDestroyed() string {
+	switch {
+	case e.retention.Hold != "":
+		return fmt.Sprintf("the entity is on hold (%s)", e.retention.Hold)
+	case e.retention.Retain != "":
+		return fmt.Sprintf("the entity has a retention period (%s)", e.retention.Retain)
+	case e.hasDestroyedUnkeyed():
+		return "no primary key was marked to tell them from other rows"
 	}
-	names := append(e.ownColumns(), cmp.Or(e.Table.Company, e.Table.CreatedAt), e.Table.CreatedAt)
-	eachDigest := func(among []*rewrite.File, fn func(at place, digest uint64)) error {
-		var d digester
-		for _, f := range among {
-			err := e.ScanKeys(ctx, f, names, func(b *rewrite.KeyBatch) error {
-				for i, digest := range d.digests(names, b.More) {
-					fn(place{files.numbers[f], b.First + uint32(i)}, digest)
-				}
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	alike := map[uint64][]place{}
-	err := eachDigest(unseen, func(at place, digest uint64) {
-		if l.same[wholeRow].has(at) || l.open[wholeRow].has(at) {
-			alike[digest] = append(alike[digest], at)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	stored := map[uint64]int{}
-	seen := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Rows > 0 && !f.Unchecked && !slices.Contains(e.unmatched, f) })
-	err = eachDigest(seen, func(_ place, digest uint64) {
-		if alike[digest] != nil {
-			stored[digest]++
-		}
-	})
-	if _, misfit := errors.AsType[*rewrite.MisfitError](err); err != nil && !misfit { // a new type leaves nothing to compare
-		return err
-	}
-	for digest, count := range stored {
-		if count < len(alike[digest]) {
-			continue
-		}
-		for _, at := range alike[digest] {
-			l.same[wholeRow].remove(at)
-			l.open[wholeRow].remove(at)
-		}
-	}
-	return nil
+	return ""
 }
 
 // findReloaded fills reloaded.
@@ -162,38 +131,66 @@ func (l lookalikes) settle(h history, lists []uint32, files sources) []uint32 {
 	}
 	isUnknown := func(blanked uint32) bool { return !slices.Contains(lists, blanked) }
 	for _, item := range h {
-		at := item.Value.at
-		if !item.Value.isRow() {
-			continue
+		if item.Value.isRow() {
+			lists = l.same.listsOf(lists, item.Value.at)
 		}
-		if slices.ContainsFunc(l.open.listsOf(nil, at), isUnknown) {
+	}
+	for _, item := range h {
+		at := item.Value.at
+		if item.Value.isRow() && !slices.Contains(lists, wholeRow) && slices.ContainsFunc(l.open.listsOf(nil, at), isUnknown) {
 			l.asked.add(at, files.at(at).Rows)
 			break
 		}
-		lists = l.same.listsOf(lists, at)
 	}
 	return lists
 }
 
-// checkAnswered refuses to take in a lookalike about which the user has said nothing.
-func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files sources) error {
-	open := openQuestions{}
+// checkAnswered refuses to take in a lookalike without the user's word. It counts the
+// protected ones that [Options.AllowDestroyed] lets in.
+func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files sources) (allowed int64, err error) {
+	open, protected := openQuestions{}, openQuestions{}
 	for source := range l.asked {
 		err := scanCompaniesBy(ctx, e, files.all[source], nil, func(row uint32, c *company, _, _ int64) {
-			if l.asked.has(place{source, row}) {
+			switch at := (place{source, row}); {
+			case !l.asked.has(at):
+			case !l.protected.has(at):
 				open[c.name]++
+			case e.allowsDestroyed:
+				allowed++
+			default:
+				protected[c.name]++
 			}
 		})
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
-	if len(open) == 0 {
-		return nil
+	if len(open) > 0 {
+		name, others := open.first()
+		return 0, askf("%d new rows%s have the primary key of rows that expired or were erased; "+
+			"if they are those rows, as after a migration, run consolidate again with --entity %s %s to destroy them too, for good; "+
+			"to take them in, give %s instead%s",
+			open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
 	}
-	name, others := open.first()
-	return askf("%d new rows%s have the systemId or the primary key of rows that expired or were erased; "+
-		"if they are those rows, as after a rename or a migration, run consolidate again with --entity %s %s to destroy them too, for good; "+
-		"to take them in, give %s instead%s",
-		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
+	if len(protected) > 0 {
+		name, _ := protected.first()
+		var otherwise string
+		if _, given := e.lookalikes.about(company{key: rule.CompanyKey(name)}); !given {
+			otherwise = fmt.Sprintf("; if they are other rows, give %s instead", Lookalikes().flagFor(name, false))
+		}
+		return 0, askf("%d new rows%s resemble rows that expired or were erased, and no answer destroys them, since %s; "+
+			"to take them in, run consolidate again with --entity %s --allow-destroyed added, and then %s%s",
+			protected[name], ofCompany(name), cmp.Or(e.whyNoneDestroyed(), "those were another company's, or had its former name"),
+			e.Snapshot.Name, e.repeatAdvice(), otherwise)
+	}
+	return allowed, nil
+}
+
+// repeatAdvice says how to be rid of destroyed rows that have been taken in again.
+func (e *storedEntity) repeatAdvice() string {
+	const advice = "repeat each erase and expire that history lists, under the companies' present names"
+	if e.retention.Hold != "" {
+		return advice + ", once the hold is lifted"
+	}
+	return advice
 }

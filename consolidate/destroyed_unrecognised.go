@@ -120,5 +120,5 @@ func countRepeatedUnderNewIDs(ctx context.Context, e *storedEntity, files source
 func migrationError(e *storedEntity) error {
 	return askf("many rows may have new systemIds, as after a migration, and rows that expired or were erased while no primary key was marked "+
 		"cannot be recognised among them; let the export finish, run consolidate again with --entity %s --allow-destroyed added, "+
-		"and then repeat each erase and expire that history lists", e.Snapshot.Name)
+		"and then %s", e.Snapshot.Name, e.repeatAdvice())
 }

@@ -66,6 +66,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 	e.lookalikes, e.missing = opts.Lookalikes, opts.Missing
+	e.retention, e.allowsDestroyed = opts.RetentionOf(j.Snapshot), opts.AllowDestroyed
 	in, err := readDeltas(ctx, e, m.toRead(deltas, opts), m, opts, hints)
 	if err != nil {
 		return merged{}, err
@@ -169,6 +170,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 	out.add(decided.counts, written)
 	out.describeColumns(j, e.stored)
+	if rows := decided.counts.allowedLookalikes; rows > 0 {
+		out.note("--allow-destroyed lets in %d rows that resemble rows that expired or were erased; %s", rows, e.repeatAdvice())
+	}
 	if reset != nil {
 		out.LateChanges = decided.counts.archivedChanged // loading the archive again changes no closed year
 	}

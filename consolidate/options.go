@@ -53,7 +53,8 @@ type Options struct {
 	DateColumn string
 	// Backdated answers the question of that name.
 	Backdated Answers
-	// AllowDestroyed takes in rows among which destroyed ones could not be recognised.
+	// AllowDestroyed takes in rows among which destroyed ones could not be recognised,
+	// and lookalikes of destroyed rows that no answer may destroy.
 	AllowDestroyed bool
 	// AllowLate merges deltas whose rows were last changed before a reset that a rebuild has followed.
 	AllowLate bool

@@ -47,6 +47,8 @@ type keyCounts struct {
 	purgesUndone int64
 	// destroyed and blanked count rows, not keys.
 	destroyed, blanked int64
+	// allowedLookalikes counts the keys that [Options.AllowDestroyed] has let in, though they resemble destroyed rows.
+	allowedLookalikes int64
 }
 
 // rowSet holds one bit for each row, by source.
@@ -57,12 +59,6 @@ func (s rowSet) add(at place, rows int64) {
 		s[at.source] = make([]uint64, (rows+63)/64)
 	}
 	s[at.source][at.row/64] |= 1 << (at.row % 64)
-}
-
-func (s rowSet) remove(at place) {
-	if words := s[at.source]; words != nil {
-		words[at.row/64] &^= 1 << (at.row % 64)
-	}
 }
 
 func (s rowSet) has(at place) bool {
@@ -147,7 +143,8 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 	if err != nil {
 		return nil, err
 	}
-	return r.decisions, r.lookalikes.checkAnswered(ctx, e, files)
+	r.counts.allowedLookalikes, err = r.lookalikes.checkAnswered(ctx, e, files)
+	return r.decisions, err
 }
 
 // noteChange marks the delta of a key's winner, if that is new and no stored row among others is its equal.

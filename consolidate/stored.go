@@ -36,6 +36,9 @@ type storedEntity struct {
 	destroyed  *keyindex.Destroyed
 	// lookalikes and missing are as in [Common].
 	lookalikes, missing Answers
+	// retention and allowsDestroyed, which is [Options.AllowDestroyed], are set for a merge of deltas.
+	retention       entity.Retention
+	allowsDestroyed bool
 }
 
 // openEntity reads the definition, the index and what it must of the footers.

@@ -70,8 +70,16 @@ func TestMigrationDestroysNoOtherRowOfAPosting(t *testing.T) {
 	export(t, st, rows...) // a reset
 	opts := consolidate.Options{Rebuild: true, Since: time.Now(), AllowDestroyed: true}
 	opts.Lookalikes = consolidate.Answers{"": true}
-	exportWith(t, st, opts, rekeyed(rows)...)
-	readback.WantRows(t, "data", readback.Tree(t, st, "data/"+name), where(rekeyed(rows), func(r row) bool { return isOthers(r) && r[entryNo] != "5" }))
+	changed := rekeyed(rows)
+	for i, r := range changed {
+		changed[i] = with(r, amount, "1.5")
+	}
+	exportWith(t, st, opts, changed...)
+	_, err = eraseCustomer(t.Context(), st)
+	must(t, err)
+	_, err = expire(t.Context(), st, "2022-01-01")
+	must(t, err)
+	readback.WantRows(t, "data", readback.Tree(t, st, "data/"+name), where(changed, func(r row) bool { return isOthers(r) && r[entryNo] != "5" }))
 }
 
 func TestRowThatWasErasedByItsSystemIDStaysOutAfterAMigration(t *testing.T) {
@@ -81,4 +89,16 @@ func TestRowThatWasErasedByItsSystemIDStaysOutAfterAMigration(t *testing.T) {
 	must(t, err)
 	exportAndAnswer(t, st, "North=same", migrated("A", rows...)...)
 	wantNowhere(t, st, secret)
+}
+
+func TestMigrationDestroysNoRowThatOnlyAnotherCompanyLost(t *testing.T) {
+	rows := slices.Concat(entries(1, 8), migrated("B", inCompany("South", entries(1, 8)...)...))
+	st := exported(t, rows)
+	for company, number := range map[string]string{"North": "3", "South": "4"} {
+		_, err := retain.Erase(t.Context(), st, name, guards(t, "$Company = "+company, "EntryNo = "+number), nil, confirmed())
+		must(t, err)
+	}
+	moved := migrated("A", rows...)
+	exportAndAllow(t, st, consolidate.Options{Rebuild: true, Since: time.Now()}, "another company's", moved...)
+	readback.WantRows(t, "data", readback.Tree(t, st, "data/"+name), slices.Concat(moved[:2], moved[3:11], moved[12:]))
 }

@@ -85,10 +85,19 @@ func TestDestroyedRowsStayOutUnderAnyKey(t *testing.T) {
 				_, err := d.do(t.Context(), st)
 				must(t, err)
 				answer := again[0][fixtures.Company] + "=same"
-				if label+" "+shape == "expire renamed and changed" {
+				switch {
+				case label+" "+shape == "expire renamed and changed":
 					export(t, st, again...)
-				} else {
+				case shape == "moved":
 					exportAndAnswer(t, st, answer, again...)
+				default:
+					exportAndAllow(t, st, consolidate.Options{}, "another company's", again...)
+					if columns, erases := map[string][]string{"erase": nil, "blank": {person}}[label]; erases {
+						_, err = retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted, "Company = South"), columns, confirmed())
+					} else {
+						_, err = d.do(t.Context(), st)
+					}
+					must(t, err)
 				}
 				export(t, st, again...)
 				exportAndAnswer(t, st, answer, migrated("B", again...)...)
@@ -116,12 +125,51 @@ func rekeyed(rows []row) (moved []row) {
 	return moved
 }
 
-func TestErasedRowsStayOutWhenAMigrationMarksThePrimaryKey(t *testing.T) {
+// exportAndAllow checks that rows stop the entity in spite of the answer "same", and allows them in.
+func exportAndAllow(t *testing.T, st lake.Store, opts consolidate.Options, why string, rows ...row) {
+	t.Helper()
+	data := readback.Take(t, st, "data/")
+	must(t, table().WriteDelta(t.Context(), st, "lookalikes.csv", rows))
+	opts.Lookalikes = consolidate.Answers{"": true}
+	for _, opts.DryRun = range []bool{true, false} {
+		_, err := consolidate.Run(t.Context(), st, name, opts)
+		if err == nil || !strings.Contains(err.Error(), why) || !strings.Contains(err.Error(), "--allow-destroyed") {
+			t.Fatalf("the run gave %v", err)
+		}
+	}
+	readback.WantUnchanged(t, st, "data/", data)
+	opts.AllowDestroyed = true
+	result, err := consolidate.Run(t.Context(), st, name, opts)
+	must(t, err)
+	if !strings.Contains(strings.Join(result.Notes, " "), "repeat each erase") {
+		t.Errorf("the notes are %q", result.Notes)
+	}
+}
+
+func TestNoAnswerDestroysRowsUnderAHoldOrARetentionPeriod(t *testing.T) {
+	for why, kept := range map[string]entity.Options{"on hold (audit)": {Hold: new("audit")}, "retention period (10y)": {Retain: new("10y")}} {
+		for label, d := range everyDestruction(t) {
+			t.Run(why+" "+label, func(t *testing.T) {
+				st, again := exported(t, entries(1, 8)), migrated("A", entries(1, 8)...)
+				_, err := d.do(t.Context(), st)
+				must(t, err)
+				_, err = retain.Upkeep(t.Context(), st, name, retain.UpkeepOptions{Options: kept})
+				must(t, err)
+				exportAndAllow(t, st, consolidate.Options{}, why, again...)
+				readback.WantRows(t, "stored", readback.Entity(t, st, name), slices.Concat(d.leaves(entries(1, 8)), again))
+			})
+		}
+	}
+}
+
+func TestErasedRowsAreNoticedWhenAMigrationMarksThePrimaryKey(t *testing.T) {
 	st, _ := unmarked(t, entries(1, 8))
 	_, err := eraseCustomer(t.Context(), st)
 	must(t, err)
 	must(t, table().WriteDefinition(t.Context(), st))
-	exportAndAnswer(t, st, "North=same", rekeyed(entries(1, 8))...)
+	exportAndAllow(t, st, consolidate.Options{}, "no primary key", rekeyed(entries(1, 8))...)
+	_, err = eraseCustomer(t.Context(), st)
+	must(t, err)
 	wantNowhere(t, st, secret)
 }
 
@@ -132,6 +180,8 @@ func TestRebuildDoublesNoBlankedRowOfATableWithoutAPrimaryKey(t *testing.T) {
 	opts := consolidate.Options{Rebuild: true, Since: time.Now().Add(-time.Minute), Window: &consolidate.Window{Days: 90}}
 	opts.Lookalikes, opts.AllowDestroyed = consolidate.Answers{"": true}, true
 	exportWith(t, st, opts, rekeyed(entries(1, 8))...)
+	_, err = eraseCustomer(t.Context(), st, person)
+	must(t, err)
 	wantStored(t, st, blanked(rekeyed(entries(1, 8))))
 }
 
