@@ -102,7 +102,58 @@ func (a *account) prove(ctx context.Context, archive books.Object, content bool)
 	default:
 		proof.Problem = fmt.Sprintf("%s holds %d retired rows of %s, as it should, but some of their values have changed", archive.Name, want.Rows, proof.Table)
 	}
-	return a.acceptIfAsked(ctx, proof, corrections(archive, entries, got))
+	var byRule []books.Entry
+	if stands && archive.Kind == books.KindCopy && got.Rows != want.Rows {
+		if byRule, err = examineCopies(ctx, s.books.Conn, &proof, entries); err != nil {
+			return Proof{}, err
+		}
+	}
+	return a.acceptIfAsked(ctx, proof, append(byRule, corrections(archive, slices.Concat(entries, byRule), got)...))
+}
+
+// examineCopies looks into an archive table that holds the wrong number of rows. It adds to the
+// problem if missing rows may still be there as the copies that were made when they were marked.
+// It returns the entries that put each rule's count right, if every row names a rule of the account.
+func examineCopies(ctx context.Context, c *conn.Conn, proof *Proof, entries []books.Entry) (byRule []books.Entry, err error) {
+	table, err := c.Catalog.Require(ctx, proof.Archive)
+	if err != nil {
+		return nil, err
+	}
+	seal, hasSeal := table.Column(sealColumn)
+	rule, hasRule := table.Column(ruleColumn)
+	if !hasSeal || !hasRule {
+		return nil, nil
+	}
+	unsealed, err := c.Count(ctx, table, c.SQL.Ref(table, seal)+" IS NULL")
+	if err != nil {
+		return nil, err
+	}
+	if unsealed > 0 && proof.Found < proof.Expected {
+		proof.Problem += fmt.Sprintf("; it also has %d copies from before a purge, so if it was recovered from a backup, "+
+			"first set %s in those whose rows have been purged since, or no restore will take them", unsealed, sealColumn)
+	}
+	var named int64
+	for _, name := range list.Distinct(list.Map(entries, func(e books.Entry) string { return e.Owner.Rule })) {
+		rows, err := c.Count(ctx, table, conn.And(c.SQL.Ref(table, seal)+" IS NOT NULL", c.SQL.Ref(table, rule)+" = "+conn.Bind(name)))
+		if err != nil {
+			return nil, err
+		}
+		named += rows
+		own := list.Filter(entries, func(e books.Entry) bool { return e.Owner.Rule == name })
+		if gap := rows - total(own).Rows; gap != 0 {
+			byRule = append(byRule, books.Entry{
+				Event: books.Accepted, Kind: books.KindCopy, Archive: proof.Archive, Table: proof.Table, Owner: largestOwner(own), Sum: conn.Sum{Rows: gap},
+			})
+		}
+	}
+	if named != proof.Found || named == 0 {
+		return nil, nil
+	}
+	return byRule, nil
+}
+
+func largestOwner(entries []books.Entry) books.Owner {
+	return slices.MaxFunc(entries, func(a, b books.Entry) int { return cmp.Compare(a.Sum.Rows, b.Sum.Rows) }).Owner
 }
 
 // proveDetached finds a period table that someone has attached to its source. Its
@@ -154,7 +205,7 @@ func corrections(archive books.Object, entries []books.Entry, got conn.Sum) []bo
 		})
 	}
 	if len(entries) > 0 {
-		correction.Owner = slices.MaxFunc(entries, func(a, b books.Entry) int { return cmp.Compare(a.Sum.Rows, b.Sum.Rows) }).Owner
+		correction.Owner = largestOwner(entries)
 	}
 	correction.Event, correction.Sum = books.Accepted, got.Minus(total(entries))
 	return []books.Entry{correction}

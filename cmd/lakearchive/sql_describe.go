@@ -98,7 +98,7 @@ func describeHeld(out *output.Text, all []warehouse.Held) {
 			warehouse.HeldWithParent: "the parent stays",
 			warehouse.HeldNotDue:     "marked, but no longer due",
 			warehouse.HeldChanged:    "kept changing during the run; the next run tries again",
-			warehouse.HeldDeleted:    "deleted by the application, not purged",
+			warehouse.HeldDeleted:    "deleted from the table, with no purge on record",
 		}[held.Reason])
 	}
 }
