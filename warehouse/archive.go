@@ -113,12 +113,15 @@ func (marking marking) unmarkReopened(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bears := func(own string) string { return conn.And(m.among(0, own), "NOT ("+m.ofOtherRules(own)+")") }
+	bears := func(own string) string { return conn.And(m.among(0, own), "NOT ("+m.ofOtherRules(0, own)+")") }
 	// Another name is this rule's earlier one, or that of a rule which differs only in its cutoff, and may still take the row.
 	reopened := conn.Or(
 		conn.And(bears(books.MarksOfRule(j.rule.Name)), conn.Unmet(p.due())),
 		conn.And(bears(books.MarksOf(p.owner())), conn.Unmet(p.dated(before(latest)))))
-	_, err = marking.unmark(ctx, conn.And(reopened, "NOT ("+m.underMarkedParent(0)+")"))
+	_, err = marking.unmark(ctx, 0, conn.And(reopened, "NOT ("+m.underMarkedParent(0)+")"))
+	if err == nil {
+		err = marking.unmarkLooseChildren(ctx)
+	}
 	// A rule that has given up marks because of such a trigger must still run.
 	if errors.Is(err, errMarkInterferes) && j.rule.purgesAtOnce() {
 		j.result().note(err.Error())

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
@@ -66,21 +67,35 @@ func (marking marking) markFrom(ctx context.Context, a *archive, member int, fil
 	return j.walker.walk(ctx, k, total)
 }
 
-// unmark takes our marks off the root's rows that meet a filter, and off their
-// children. It returns how many rows of the root it was for.
-func (marking marking) unmark(ctx context.Context, filter string) (int64, error) {
+// unmark takes our marks off a member's rows that meet a filter, and off their
+// children. It returns how many rows of the member it was for.
+func (marking marking) unmark(ctx context.Context, member int, filter string) (int64, error) {
 	j := marking.job
 	p := j.plan
-	if !p.marks.has(0) {
+	if !p.marks.has(member) {
 		return 0, nil
 	}
-	root := p.family.root()
-	k := walk{step: "un-mark rows of " + root.Name.String(), table: root, filter: conn.And(p.marks.ours(0), filter), alone: true}
+	table := p.family.members[member]
+	k := walk{step: "un-mark rows of " + table.Name.String(), table: table, filter: conn.And(p.marks.ours(member), filter), alone: true}
 	k.batch = func(w *worker, s stretch) (*batch, error) {
-		first := search{where: k.rowsIn(s), along: func(l link, _ *conn.Table) string { return p.marks.ours(l.child) }}
+		first := search{member: member, where: k.rowsIn(s), along: func(l link, _ *conn.Table) string { return p.marks.ours(l.child) }}
 		return w.markBatch(ctx, nil, first, Unmarked)
 	}
 	return j.walker.countAndWalk(ctx, k)
+}
+
+// unmarkLooseChildren takes the rule's marks off the children that no longer have a
+// marked parent, such as a line that was moved to an open order. No row of the root leads to them.
+func (marking marking) unmarkLooseChildren(ctx context.Context) error {
+	p := marking.job.plan
+	m, own := p.marks, books.MarksOf(p.owner())
+	for member := 1; member < len(p.family.members); member++ {
+		loose := conn.And(m.among(member, own), "NOT ("+m.ofOtherRules(member, own)+")", "NOT ("+m.underMarkedParent(member)+")")
+		if _, err := marking.unmark(ctx, member, loose); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // markBatch locks rows, has an archive copy and verify them if there is one, and then sets or clears their marks.

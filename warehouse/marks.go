@@ -137,9 +137,9 @@ func (m *marks) among(member int, condition string) string {
 // ours is true of a member's rows that bear a mark that we wrote.
 func (m *marks) ours(member int) string { return m.among(member, conn.Always) }
 
-// ofOtherRules is true of the root's rows whose mark was set by a rule other than own.
-func (m *marks) ofOtherRules(own string) string {
-	return m.among(0, conn.And(books.MarksOn(m.plan.family.root().Name), "NOT ("+own+")"))
+// ofOtherRules is true of a member's rows whose mark was set by a rule other than own.
+func (m *marks) ofOtherRules(member int, own string) string {
+	return m.among(member, conn.And(books.MarksOn(m.plan.family.members[member].Name), "NOT ("+own+")"))
 }
 
 // unmarked is true of a member's rows that are still live.

@@ -55,19 +55,24 @@ func (r *restorer) unmark(ctx context.Context) error {
 	j, p := r.job, r.job.plan
 	own := books.MarksOf(p.owner())
 	perhapsOwn := p.marks.among(0, conn.Or(own, books.MarksOfFormat1))
-	isOwn := conn.Or("NOT ("+p.marks.ofOtherRules(own)+")", conn.And(perhapsOwn, bracketed(j.rule.Where)))
+	isOwn := conn.Or("NOT ("+p.marks.ofOtherRules(0, own)+")", conn.And(perhapsOwn, bracketed(j.rule.Where)))
 	if p.marks.has(0) {
 		if err := r.refuseUndated(ctx, p.family.root(), conn.And(p.marks.ours(0), bracketed(r.choice.Where), isOwn), Period{}); err != nil {
 			return err
 		}
 	}
 	chosen := conn.And(r.inPeriod(p.dating), bracketed(r.choice.Where))
-	rows, err := j.marking.unmark(ctx, conn.And(chosen, isOwn))
+	rows, err := j.marking.unmark(ctx, 0, conn.And(chosen, isOwn))
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Unmarked, Table: p.family.root().Name, Rows: rows})
 	}
 	if err != nil || !p.marks.has(0) {
 		return err
+	}
+	if r.choice == (Choice{}) {
+		if err := j.marking.unmarkLooseChildren(ctx); err != nil {
+			return err
+		}
 	}
 	left, err := j.walker.count(ctx, walk{table: p.family.root(), filter: conn.And(p.marks.ours(0), chosen, conn.Unmet(isOwn))})
 	if left > 0 {

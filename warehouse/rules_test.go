@@ -184,3 +184,62 @@ func TestRestoreOfAPeriodTellsOfRowsThatStayMarked(t *testing.T) {
 	rule.Name, rule.Where = "other", "id > 0"
 	wantNote(t, restore(t, db.warehouse(), rule, "2021").Notes, "1 rows of public.t stay marked")
 }
+
+func TestChildThatLeavesItsMarkedParentIsUnmarked(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeArchive, warehouse.ModeMark} {
+		db.empty()
+		rule, w := db.orders(4), db.warehouse()
+		rule.Mode, rule.Purges = mode, mode == warehouse.ModeArchive
+		run(t, w, rule)
+		db.exec("UPDATE lines SET order_id = 2, line_no = 9 WHERE order_id = 1 AND line_no = 0")
+		run(t, later(w, 1), rule)
+		db.wantCount("lines WHERE archived_at IS NOT NULL", map[warehouse.Mode]int{warehouse.ModeArchive: 3, warehouse.ModeMark: 4}[mode])
+
+		db.exec("UPDATE lines SET order_id = 4, line_no = 9 WHERE order_id = 3 AND line_no = 0")
+		restore(t, w, rule, "")
+		db.wantCount("lines WHERE archived_at IS NULL", 8)
+	}
+}
+
+func TestChildKeepsTheMarkOfItsOwnRule(t *testing.T) {
+	db := onlyPostgres(t)
+	rule, w := db.orders(4), db.warehouse()
+	db.exec("ALTER TABLE lines ADD day date", "UPDATE lines SET day = '2020-01-01' WHERE order_id = 2")
+	run(t, w, warehouse.Rule{Name: "lines", Mode: warehouse.ModeMark, Table: name("lines"), DateColumn: "day", Before: rule.Before})
+	run(t, w, rule)
+	restore(t, w, rule, "")
+	db.want("SELECT order_id FROM lines WHERE archived_at IS NOT NULL", "2", "2")
+}
+
+func TestAcceptedLossIsChargedToTheRuleWhoseRowsAreGone(t *testing.T) {
+	db := onlyPostgres(t)
+	large, w := db.orders(14), db.warehouse()
+	large.PurgeAfter = 0
+	small := large
+	large.Where, small.Name, small.Where = "id < 10", "small", "id > 10"
+	run(t, w, large)
+	run(t, w, small)
+	db.exec("DELETE FROM silver.orders_archive WHERE id = 11", "DELETE FROM silver.lines_archive WHERE order_id = 11")
+	acceptLoss(t, w)
+	restore(t, w, small, "")
+	db.want("SELECT id FROM orders WHERE id % 2 = 1", "13")
+	restore(t, w, large, "")
+	db.wantCount("orders", 13)
+	wantProven(t, w)
+}
+
+func TestArchiveFromBeforeAPurgeSaysHowToKeepItsCopies(t *testing.T) {
+	db := onlyPostgres(t)
+	rule, w := db.orders(4), db.warehouse()
+	run(t, w, rule)
+	db.exec("CREATE TABLE backup AS SELECT * FROM silver.orders_archive")
+	run(t, later(w, 31), rule)
+	db.exec("DELETE FROM silver.orders_archive", "INSERT INTO silver.orders_archive SELECT * FROM backup")
+	wantRefusal(t, w, rule, "2 copies from before a purge", "set lakearchive_sealed_at")
+
+	db.exec("UPDATE silver.orders_archive SET lakearchive_sealed_at = now()")
+	wantProven(t, w)
+	restore(t, w, rule, "")
+	db.wantCount("orders WHERE archived_at IS NULL", 4)
+}

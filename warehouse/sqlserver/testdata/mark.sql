@@ -36,6 +36,15 @@ GO
 -- source []
 COMMIT
 GO
+-- source []
+BEGIN TRANSACTION
+GO
+-- source ["Århus" "10" "1"]
+INSERT INTO #la_keys_2 SELECT [Sales Line].[Company], [Sales Line].[Document No_], [Sales Line].[Line], 0 FROM [dbo].[Sales Line] WITH (UPDLOCK) WHERE [Sales Line].[Company] = CAST(@p1 COLLATE Danish_Norwegian_CI_AS AS varchar(30)) AND [Sales Line].[Document No_] = CAST(@p2 AS int) AND [Sales Line].[Line] >= CAST(@p3 AS smallint) AND [Sales Line].[Line] <= CAST(@p3 AS smallint) AND CASE WHEN 1 = 0 AND 1 = 0 AND NOT (1 = 0) AND NOT (EXISTS (SELECT 1 FROM [dbo].[O'Neil$Sales [Header]]] AS la_parent WHERE la_parent.[Company] = [Sales Line].[Company] AND la_parent.[No_] = [Sales Line].[Document No_] AND la_parent.[archived_at] IS NOT NULL)) THEN 1 ELSE 0 END = 1 OPTION (RECOMPILE)
+GO
+-- source []
+COMMIT
+GO
 -- source ["dbo.[O'Neil$Sales [Header]]]" "sales" "3fc8f6bc57659ba2" "2026-06-15T12:00:00+00:00"]
 INSERT INTO [lakearchive].[marks] (source_table, rule_name, selection, marked_at) VALUES (@p1, @p2, @p3, CAST(@p4 AS datetimeoffset(6)))
 GO

@@ -205,6 +205,8 @@ SELECT CAST([O'Neil$Sales [Header]]_archive].[Company] AS nvarchar(max)), [O'Nei
 GO
 SELECT CAST([O'Neil$Sales [Header]]_archive].[Company] AS nvarchar(max)), [O'Neil$Sales [Header]]_archive].[No_] FROM [silver].[O'Neil$Sales [Header]]_archive] WHERE [O'Neil$Sales [Header]]_archive].[lakearchive_sealed_at] IS NOT NULL ORDER BY [O'Neil$Sales [Header]]_archive].[Company], [O'Neil$Sales [Header]]_archive].[No_] OFFSET CAST(@p1 AS bigint) ROWS FETCH NEXT 1 ROWS ONLY OPTION (RECOMPILE)
 GO
+SELECT CAST([Sales Line].[Company] AS nvarchar(max)), [Sales Line].[Document No_], [Sales Line].[Line] FROM [dbo].[Sales Line] WHERE 1 = 0 AND 1 = 0 AND NOT (1 = 0) AND NOT (EXISTS (SELECT 1 FROM [dbo].[O'Neil$Sales [Header]]] AS la_parent WHERE la_parent.[Company] = [Sales Line].[Company] AND la_parent.[No_] = [Sales Line].[Document No_] AND la_parent.[archived_at] IS NOT NULL)) ORDER BY [Sales Line].[Company], [Sales Line].[Document No_], [Sales Line].[Line] OFFSET CAST(@p1 AS bigint) ROWS FETCH NEXT 1 ROWS ONLY OPTION (RECOMPILE)
+GO
 SELECT CAST([Sales Line].[Company] AS nvarchar(max)), [Sales Line].[Document No_], [Sales Line].[Line] FROM [dbo].[Sales Line] WHERE [Sales Line].[Company] >= CAST(@p1 COLLATE Danish_Norwegian_CI_AS AS varchar(30)) AND ([Sales Line].[Company] > CAST(@p1 COLLATE Danish_Norwegian_CI_AS AS varchar(30)) OR [Sales Line].[Document No_] >= CAST(@p2 AS int) AND ([Sales Line].[Document No_] > CAST(@p2 AS int) OR [Sales Line].[Line] >= CAST(@p3 AS smallint))) ORDER BY [Sales Line].[Company], [Sales Line].[Document No_], [Sales Line].[Line] OFFSET CAST(@p4 AS bigint) ROWS FETCH NEXT 1 ROWS ONLY OPTION (RECOMPILE)
 GO
 SELECT CAST([Sales Line].[Company] AS nvarchar(max)), [Sales Line].[Document No_], [Sales Line].[Line] FROM [dbo].[Sales Line] WHERE [Sales Line].[archived_at] IS NULL AND EXISTS (SELECT 1 FROM [dbo].[O'Neil$Sales [Header]]] AS la_parent WHERE la_parent.[Company] = [Sales Line].[Company] AND la_parent.[No_] = [Sales Line].[Document No_] AND la_parent.[archived_at] IS NOT NULL) ORDER BY [Sales Line].[Company], [Sales Line].[Document No_], [Sales Line].[Line] OFFSET CAST(@p1 AS bigint) ROWS FETCH NEXT 1 ROWS ONLY OPTION (RECOMPILE)
@@ -232,6 +234,8 @@ GO
 SELECT COUNT_BIG(*) FROM [dbo].[O'Neil$Sales [Header]]] WHERE [O'Neil$Sales [Header]]].[archived_at] IS NOT NULL AND NOT (1 = 0)
 GO
 SELECT COUNT_BIG(*) FROM [dbo].[O'Neil$Sales [Header]]_2023] WHERE 1 = 1
+GO
+SELECT COUNT_BIG(*) FROM [dbo].[Sales Line] WHERE 1 = 0 AND 1 = 0 AND NOT (1 = 0) AND NOT (EXISTS (SELECT 1 FROM [dbo].[O'Neil$Sales [Header]]] AS la_parent WHERE la_parent.[Company] = [Sales Line].[Company] AND la_parent.[No_] = [Sales Line].[Document No_] AND la_parent.[archived_at] IS NOT NULL))
 GO
 SELECT COUNT_BIG(*) FROM [dbo].[Sales Line] WHERE EXISTS (SELECT 1 FROM #la_keys_2 AS la_key WHERE la_key.[Company] = [Sales Line].[Company] AND la_key.[Document No_] = [Sales Line].[Document No_] AND la_key.[Line] = [Sales Line].[Line])
 GO
