@@ -165,8 +165,8 @@ func (s *Schema) IsEnum(column int) bool {
 	return strings.Contains(s.leaves[column].arrow.meaning, "_PL_ENUM_VALUES")
 }
 
-// keysFor returns the footer keys of a file whose largest dictionaries have so many
-// entries, by column name. pandas counts categories in as few bits as one file needs,
+// keysFor returns the footer keys of a file whose largest chunks have so many
+// categories, by column name. pandas counts categories in as few bits as one file needs,
 // and PyArrow cannot read a joined file that has more.
 func (s *Schema) keysFor(entries map[string]int) []keyValue {
 	keys := s.template.Keys

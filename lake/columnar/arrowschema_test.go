@@ -130,6 +130,23 @@ func TestJoinedCategoriesFitTheirIndex(t *testing.T) {
 	}
 }
 
+func TestCategoriesBeyondTheDictionaryFitTheirIndex(t *testing.T) {
+	level := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int16, ValueType: arrow.BinaryTypes.String}
+	message := arrowMessage(t, arrow.NewSchema([]arrow.Field{{Name: "level", Type: level}}, nil))
+	levels := make([]string, 60_000)
+	for i := range levels {
+		levels[i] = strconv.Itoa(1e18+i) + " is long enough to fill the dictionary early"
+	}
+	var joined bytes.Buffer
+	files := []*File{describedFile(t, message, levels[:30_000]...), describedFile(t, message, levels[30_000:]...)}
+	_, err := FilterBundle(t.Context(), files, make([]byte, len(levels)), nil, &joined)
+	check(t, err)
+	got := storedArrowSchema(t, mustOpen(t, joined.Bytes()).Schema).Field(0).Type.(*arrow.DictionaryType)
+	if got.IndexType.ID() != arrow.INT32 {
+		t.Errorf("%d categories have the index %v", len(levels), got.IndexType)
+	}
+}
+
 func TestADamagedArrowSchemaLeavesTheFileUsable(t *testing.T) {
 	message := arrowMessage(t, describingSchema(arrow.FixedWidthTypes.Duration_s))
 	for at := range message {

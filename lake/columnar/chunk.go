@@ -28,6 +28,8 @@ type chunkWriter struct {
 	held       []byte
 	bounds     bounds
 	verifier   verifier
+	// unlisted counts the values that are stored without the dictionary.
+	unlisted int
 
 	// Memory that is reused.
 	thrift                   thriftEncoder
@@ -39,7 +41,7 @@ type chunkWriter struct {
 // open starts a chunk of the output's current row group.
 func (w *chunkWriter) open(out *output, column int, turn <-chan struct{}, codec format.CompressionCodec) {
 	l := &out.schema.leaves[column]
-	w.leaf, w.sealed, w.held = l, false, w.held[:0]
+	w.leaf, w.sealed, w.held, w.unlisted = l, false, w.held[:0], 0
 	w.meta = chunkMeta{Type: format.Type(l.Type.Physical), Path: l.path, Codec: codec, Encodings: []format.Encoding{format.RLE}}
 	w.sink = chunkSink{out: out, column: column, turn: turn, pending: w.sink.pending[:0]}
 	w.dictionary.reset(l.Type.width())
@@ -117,6 +119,9 @@ func (w *chunkWriter) copyPage(ctx context.Context, stored *pageHeader, body []b
 func (w *chunkWriter) dataHeader(b *slotRun, e format.Encoding) pageHeader {
 	w.meta.Slots += int64(b.slots)
 	w.bounds.nulls += int64(b.slots - b.count())
+	if !isDictionary(e) {
+		w.unlisted += b.count()
+	}
 	w.countPage(format.DataPage, e)
 	return pageHeader{Type: format.DataPage, Data: thrift.New(dataHeader{
 		Slots: int32(b.slots), Encoding: e, DefEncoding: format.RLE, RepEncoding: format.RLE,
@@ -251,7 +256,7 @@ func (w *chunkWriter) close(ctx context.Context) error {
 	}
 	// It is this column's turn now, so no other uses the output.
 	if most := w.sink.out.categories; w.leaf.arrow.categorical {
-		most[w.leaf.Name] = max(most[w.leaf.Name], w.dictionary.Len())
+		most[w.leaf.Name] = max(most[w.leaf.Name], w.dictionary.Len()+w.unlisted)
 	}
 	return nil
 }

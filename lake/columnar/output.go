@@ -36,7 +36,7 @@ type output struct {
 	offset int64
 	groups []rowGroup
 	zstd   bool
-	// categories holds the entries of each categorical column's largest dictionary.
+	// categories holds the most different values that a chunk of each categorical column may have.
 	categories map[string]int
 }
 
