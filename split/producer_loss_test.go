@@ -3,6 +3,7 @@ package split_test
 import (
 	"fmt"
 	"path"
+	"slices"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/audit"
@@ -116,4 +117,83 @@ func TestRestoreAsksAboutNamesThatNoRegisterHolds(t *testing.T) {
 	}
 	_, err := split.Restore(t.Context(), s, name, split.Options{})
 	wantText(t, fmt.Sprint(err), "--new-names")
+}
+
+// withJobInData returns a split dataset whose only live rows are in the two files a.parquet and b.parquet,
+// which its job wrote to data/. It also returns the row of each.
+func withJobInData(t *testing.T, monthOfB string) (s *sales, a, b row) {
+	t.Helper()
+	s = splitSales(t)
+	a, b = withID(s.month("2025-01")[0], "7"), withID(s.month(monthOfB)[0], "8")
+	b["sold"] = monthOfB + "-30"
+	s.emptyData(t)
+	s.produceInData(t, "a.parquet", a)
+	s.produceInData(t, "b.parquet", b)
+	mustSplit(t, s, split.Options{})
+	s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r["sold"] == "" || r["sold"] >= midDecember })
+	return s, a, b
+}
+
+func (s *sales) emptyData(t *testing.T) {
+	t.Helper()
+	for _, e := range laketest.List(t, s, root+"/data/") {
+		must(t, s.Delete(t.Context(), e.Name, lake.AnyVersion))
+	}
+}
+
+func TestAJobThatAddsToDataDoesNotExcuseItsOwnLostFile(t *testing.T) {
+	for _, copied := range []bool{false, true} {
+		t.Run(fmt.Sprint("copied ", copied), func(t *testing.T) {
+			s, a, b := withJobInData(t, "2025-01")
+			if copied {
+				for _, e := range laketest.List(t, s, root+"/") {
+					laketest.Write(t, s, e.Name, laketest.Read(t, s, e.Name))
+				}
+			}
+			lost := laketest.List(t, s, root+"/data/")[0].Name
+			must(t, s.Delete(t.Context(), lost, lake.AnyVersion))
+			c := withID(b, "9")
+			s.produceInData(t, "c.parquet", c)
+			_, err := split.Run(t.Context(), s, name, split.Options{})
+			wantText(t, fmt.Sprint(err), lost+" has vanished")
+
+			s.produceInData(t, "a.parquet", a)
+			mustSplit(t, s, split.Options{})
+			s.rows = append(s.rows, a, b, c)
+			s.wantBefore(t, midDecember)
+		})
+	}
+}
+
+func TestAJobThatOverwritesDataMayRepeatOneFileAndDropAnother(t *testing.T) {
+	s, a, _ := withJobInData(t, "2024-12")
+	added := withID(a, "9")
+	s.emptyData(t)
+	s.produceInData(t, "a.parquet", a)
+	s.produceInData(t, "c.parquet", added)
+	mustSplit(t, s, split.Options{})
+	s.rows = append(s.rows, a, added)
+	s.wantBefore(t, midDecember)
+}
+
+func TestAJobInDataThatCorrectsADividedFileIsToldHowToGoOn(t *testing.T) {
+	s := splitSales(t)
+	live := slices.DeleteFunc(s.month("2024-12"), func(r row) bool { return r["sold"] < midDecember })
+	corrected := withID(live[0], "9001")
+	s.produceInData(t, "data_0.parquet", corrected)
+	files := laketest.List(t, s, root+"/data/year=2024/")
+	s.wantStopped(t, "all live rows of "+path.Dir(files[0].Name)+" and no archived ones, take the other files out")
+	must(t, s.Delete(t.Context(), files[1].Name, lake.AnyVersion))
+	mustSplit(t, s, split.Options{})
+	s.replaceRows(live, []row{corrected})
+	s.wantBefore(t, midDecember)
+}
+
+func TestAFileThatOverwroteLiveRowsIsNotToBeTakenAway(t *testing.T) {
+	s, a, b := withJobInData(t, "2025-01")
+	must(t, s.erase(t, a["id"]))
+	s.emptyData(t)
+	s.produceInData(t, "c.parquet", a, b)
+	_, err := split.Run(t.Context(), s, name, split.Options{})
+	wantText(t, fmt.Sprint(err), "only copy of the live rows that it has overwritten, so run split with --allow-destroyed")
 }

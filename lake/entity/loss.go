@@ -36,31 +36,44 @@ type Loss struct {
 // live files.
 func (s State) Consolidated() bool { return s.Synapse.Claimed && !s.Synapse.Keep }
 
-// excuseReplaced moves live files from Missing and Changed to Replaced, if something
-// else looks after them and has written new ones: in their folder, in place of all
-// live files, or in place of the whole entity. A new file elsewhere excuses nothing.
-func (s *Snapshot) excuseReplaced() {
+// excuseReplaced moves live files from Missing and Changed to Replaced, if something else
+// looks after them and has written new ones: over them, in place of their whole folder, of
+// all live files, or of the whole entity.
+// resaved holds the files that have a new version with the recorded content.
+func (s *Snapshot) excuseReplaced(resaved map[string]File) {
 	if s.State.Consolidated() || len(s.Missing)+len(s.Changed) == 0 {
 		return
+	}
+	// A producer that writes everything again leaves some files as they were. If files that it
+	// cannot have written have new versions too, the entity was copied, and versions prove nothing.
+	for _, f := range resaved {
+		if f.Side != Live || IsNamedByARun(f.Name) {
+			resaved = nil
+			break
+		}
 	}
 	written, writtenFolders, keptFolders := map[partition.Path]bool{}, map[string]bool{}, map[string]bool{}
 	var anyKept, anyLiveKept, anyOnSide bool
 	for _, f := range s.Files {
 		folder := path.Dir(f.Name)
+		_, isResaved := resaved[f.Name]
 		switch {
+		case isResaved:
+			anyKept = true
 		case !s.Unknown(f):
 			anyKept, anyLiveKept = true, anyLiveKept || f.Side == Live
-			keptFolders[folder] = keptFolders[folder] || f.Rows > 0 && IsNamedByARun(f.Name)
+			keptFolders[folder] = keptFolders[folder] || f.Rows > 0
 		case f.Side == Live && !IsNamedByARun(f.Name):
 			written[f.Partition], writtenFolders[folder], anyOnSide = true, true, anyOnSide || !s.Loose(f)
 		}
 	}
 	isReplaced := func(f File) bool {
-		// A producer does not know the names that runs give, so it deletes all such files of a folder or none.
 		folder := path.Dir(f.Name)
-		inFolder := writtenFolders[folder] && (!IsNamedByARun(f.Name) || !keptFolders[folder])
+		// Until the first split, a producer may also exchange one of its files for another.
+		singly := !IsNamedByARun(f.Name) && (s.Unknown(f) || !s.Split && writtenFolders[folder])
+		withFolder := writtenFolders[folder] && !keptFolders[folder]
 		withEntity := written[f.Partition] && (!anyKept || s.State.Synapse.Keep)
-		return f.Side == Live && (inFolder || withEntity || anyOnSide && !anyLiveKept)
+		return f.Side == Live && (singly || withFolder || withEntity || anyOnSide && !anyLiveKept)
 	}
 	for _, f := range slices.Concat(s.Missing, s.Changed) {
 		if isReplaced(f) {

@@ -219,17 +219,22 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 	if err != nil {
 		return nil, err
 	}
-	for i, f := range s.Files {
-		if changed[i] {
+	resaved := map[string]File{}
+	for _, i := range doubtful {
+		if f := s.Files[i]; changed[i] {
 			s.Changed = append(s.Changed, records[f.Name])
+		} else {
+			resaved[f.Name] = f
 		}
+	}
+	for i, f := range s.Files {
 		if _, recorded := records[f.Name]; !recorded || changed[i] {
 			s.Files[i].Unchecked, s.unknown[f.Name] = true, true
 		}
 		delete(records, f.Name)
 	}
 	s.Missing = slices.SortedFunc(maps.Values(records), byName)
-	s.excuseReplaced()
+	s.excuseReplaced(resaved)
 	s.markArrived()
 	if state.Pending == nil {
 		s.noticeLostCommit()

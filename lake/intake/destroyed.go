@@ -69,7 +69,7 @@ func (p *Plan) checkNoneExpired(ctx context.Context, st lake.Reader, groups []*g
 					return err
 				}
 				if tally[entity.Archive].Rows > 0 {
-					return p.destroyedError(fmt.Sprintf("%s holds rows like those that have expired (%s)", files[i].Name, expired), "expire")
+					return p.destroyedError(files[i], fmt.Sprintf("holds rows like those that have expired (%s)", expired), "expire")
 				}
 			}
 		}
@@ -91,7 +91,7 @@ func (j judge) checkNoneErased(groups []*group) error {
 		}
 		for _, f := range j.incoming(g) {
 			if f.Rows > 0 && !j.isPlainAddition(f) {
-				return j.destroyedError(f.Name+" may be a new version of a partition in which rows were erased", "erase")
+				return j.destroyedError(f, "may be a new version of a partition in which rows were erased", "erase")
 			}
 		}
 	}
@@ -118,11 +118,15 @@ func (j judge) revivedAmong(groups []*group) (revived []partition.Path) {
 	return revived
 }
 
-func (p *Plan) destroyedError(cause, destroyer string) error {
+func (p *Plan) destroyedError(f *file, cause, destroyer string) error {
 	flags := "--allow-destroyed"
 	if p.answers.Rewritten != "" {
 		flags += " --rewritten " + string(p.answers.Rewritten)
 	}
-	return lake.Mark(fmt.Errorf("%s, so taking it in could bring destroyed rows back; take it away, or run %s with %s and then %s again",
-		cause, p.command(), flags, destroyer), ErrRepeats)
+	takeAway := "take it away, or"
+	if f.in.overwritten {
+		takeAway = "it may hold the only copy of the live rows that it has overwritten, so"
+	}
+	return lake.Mark(fmt.Errorf("%s %s, so taking it in could bring destroyed rows back; %s run %s with %s and then %s again",
+		f.Name, cause, takeAway, p.command(), flags, destroyer), ErrRepeats)
 }

@@ -276,6 +276,11 @@ func (g *group) isOnlyRepeated() bool {
 	return !slices.ContainsFunc(g.new, func(f *file) bool { return !f.leaves }) && rowsOf(g.new) == rowsOf(g.stored)
 }
 
+// hasBothSides reports whether the partition has live and archived files.
+func (g *group) hasBothSides() bool {
+	return slices.ContainsFunc(g.stored, func(f *file) bool { return f.Side != g.stored[0].Side })
+}
+
 func (j judge) takeOut(g *group) {
 	for _, f := range slices.Concat(g.new, g.stored) {
 		switch {
@@ -311,11 +316,14 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	if partitions > 1 {
 		where = fmt.Sprintf("the %d partitions that they change", partitions)
 	}
-	var rename, takeAway, byName string
+	var rename, takeAway, byName, liveOnly string
 	allWhole := true
 	for _, g := range unsettled {
 		for _, f := range g.new {
 			_, named := j.earlier(f)
+			if named && !f.leaves && j.inLiveFolder(f) && g.hasBothSides() {
+				liveOnly = fmt.Sprintf("if the new files hold all live rows of %s and no archived ones, take the other files out of that folder; ", path.Dir(f.Name))
+			}
 			switch {
 			case f.leaves:
 			case named:
@@ -332,10 +340,10 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	if !allWhole || j.answers.Rewritten == ReplaceFiles {
 		byName = ""
 	}
-	return fmt.Errorf("%s%s; %s%s"+
+	return fmt.Errorf("%s%s; %s%s%s"+
 		"if the new files hold all rows of %s, run %s with --rewritten %s, which sets the %d rows stored there aside in %s; "+
 		"if their producer only adds new rows, %srun %s with --rewritten %s, which is remembered; otherwise have the producer write either of those%s",
-		cause, others, takeAway, byName, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)
+		cause, others, takeAway, byName, liveOnly, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)
 }
 
 // wasTaken reports whether a file with this fingerprint was taken from the partition.
