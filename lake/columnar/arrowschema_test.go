@@ -27,7 +27,7 @@ func describingSchema(wait arrow.DataType) *arrow.Schema {
 	}, new(arrow.MetadataFrom(map[string]string{"pandas": "{}"})))
 }
 
-func arrowMessage(t *testing.T, schema *arrow.Schema) []byte {
+func arrowMessage(t testing.TB, schema *arrow.Schema) []byte {
 	var message bytes.Buffer
 	check(t, ipc.NewWriter(&message, ipc.WithSchema(schema)).Close())
 	return message.Bytes()
@@ -156,4 +156,23 @@ func TestADamagedArrowSchemaLeavesTheFileUsable(t *testing.T) {
 			t.Fatalf("byte %d: %+v, %v", at, s.Columns, s.err)
 		}
 	}
+}
+
+// Whatever Arrow's schema holds, the file opens with the columns that Parquet's own gives it.
+func FuzzArrowSchema(f *testing.F) {
+	f.Add(arrowMessage(f, describingSchema(arrow.FixedWidthTypes.Duration_s)))
+	f.Add(arrowMessage(f, describingSchema(&arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "Europe/Berlin"})))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		schema := describedFile(t, message, "a").Schema
+		if want := describedFile(t, nil, "a").Schema.Columns; !slices.Equal(schema.Columns, want) {
+			t.Fatalf("the columns are %+v, want %+v", schema.Columns, want)
+		}
+		optional := schema.AllowingNulls([]string{"level"})
+		if optional.err != nil || optional.Columns[0].Required || !optional.Columns[1].Required {
+			t.Fatalf("allowing nulls gives %+v and %v", optional.Columns, optional.err)
+		}
+		if keys := optional.keysFor(map[string]int{"level": 1000}); len(keys) != len(schema.template.Keys) {
+			t.Fatalf("%d footer keys became %d", len(schema.template.Keys), len(keys))
+		}
+	})
 }
