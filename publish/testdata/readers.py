@@ -274,7 +274,7 @@ class Readers(unittest.TestCase):
         self.split()
         self.published()
         write_deltalake(self.table, pa.table({"id": [3], "day": [NEW], "lakearchive_side": ["live"]}), mode="append")
-        self.assertIn("another writer has committed version 2", self.command("restore", "--entity", "e").stderr)
+        self.assertIn("another writer has committed version 2", self.command("restore", "--entity", "e", "--new-names").stderr)
         self.command("publish", code=1)
         self.command("verify", code=4)
         self.command("publish", "--off")
