@@ -9,6 +9,7 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/entries"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 )
 
@@ -64,14 +65,7 @@ func TestADatasetHasTheColumnsOfEveryFile(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	s, err := entity.Load(t.Context(), st, "sales")
-	if err != nil {
-		t.Fatal(err)
-	}
-	described, err := Describe(t.Context(), st, s, Options{Name: "sales"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	described := describeSales(t, st)
 	if view := For(Synapse, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, "[note] varchar") {
 		t.Errorf("the view lacks a column:\n%s", view)
 	}
@@ -126,6 +120,14 @@ func TestInSparkAKeyHidesAStoredColumnOfItsName(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	described := describeSales(t, st)
+	if view := For(Spark, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, "'') AS INTEGER) AS `Shop`") || strings.Contains(view, "SELECT *") {
+		t.Errorf("the view does not take the key from the folders alone:\n%s", view)
+	}
+}
+
+func describeSales(t *testing.T, st lake.Reader) Entity {
+	t.Helper()
 	s, err := entity.Load(t.Context(), st, "sales")
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +136,5 @@ func TestInSparkAKeyHidesAStoredColumnOfItsName(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if view := For(Spark, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, "'') AS INTEGER) AS `Shop`") || strings.Contains(view, "SELECT *") {
-		t.Errorf("the view does not take the key from the folders alone:\n%s", view)
-	}
+	return described
 }
