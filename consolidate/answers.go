@@ -46,7 +46,12 @@ func (q Question) flagFor(company string, yes bool) string {
 	if company == "" {
 		return fmt.Sprintf("--%s %s", q.Flag, word)
 	}
-	return fmt.Sprintf(`--%s "%s=%s"`, q.Flag, company, word)
+	answer := company + "=" + word
+	// Within double quotes, a shell would still act on these signs.
+	if strings.ContainsAny(company, "$`\\\"!") {
+		return fmt.Sprintf("--%s '%s'", q.Flag, strings.ReplaceAll(answer, "'", `'\''`))
+	}
+	return fmt.Sprintf(`--%s "%s"`, q.Flag, answer)
 }
 
 // about returns the answer that holds for a company.
