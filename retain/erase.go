@@ -62,6 +62,9 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if err := p.markMatches(ctx, s, opts.EveryRow); err != nil {
 			return err
 		}
+		if err := s.checkSpellings(ctx, len(p.touched(p.stored))+len(p.touched(p.removed)) > 0); err != nil {
+			return err
+		}
 		if p.columns != nil {
 			if err := p.keepToValues(ctx); err != nil {
 				return err

@@ -97,6 +97,11 @@ func (s *search) find(ctx context.Context, limit int) (*Found, error) {
 		return nil, err
 	}
 	found := &Found{Entity: s.snapshot.Name, Matches: matches.Load(), FilesRead: int(read.Load()), Warnings: s.warnings()}
+	if err := s.checkSpellings(ctx, found.Matches > 0); errors.Is(err, lake.ErrInvalid) {
+		found.Warnings = append(found.Warnings, err.Error())
+	} else if err != nil {
+		return nil, err
+	}
 	found.Rows, err = s.readRows(ctx, files, firstRows, limit)
 	return found, err
 }

@@ -222,6 +222,22 @@ func equalTextTest(g rule.Guard, isCaseless bool) func(value []byte) bool {
 
 var uuidText = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
+// checkSpellings refuses a guard that is likely mistyped. Once a row has matched, only
+// guards that exclude a value can still be so.
+func (s *search) checkSpellings(ctx context.Context, anyMatch bool) error {
+	for _, c := range s.conditions {
+		if anyMatch && c.Op == rule.Equal {
+			continue
+		}
+		isCaseless := s.snapshot.State.Source.Text[c.Column] == entity.CaselessText
+		anyCase := c.Test != nil || isCaseless || s.snapshot.State.Source.Table != "" && uuidText.MatchString(c.Value)
+		if err := s.CheckSpelling(ctx, scan.Spelling{Guard: c.Guard, AnyCase: anyCase}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // matcher returns nil for a file of removed/ whose old type cannot hold a value
 // that is sought.
 func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, error) {

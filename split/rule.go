@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
@@ -188,4 +189,22 @@ func columnCandidates(ctx context.Context, st lake.Reader, files []entity.File, 
 		candidates = append(candidates, manifest.Candidate{Name: name})
 	}
 	return candidates, err
+}
+
+// checkSpellings looks only at new guards, so that daily runs read no more rows for it.
+func (p *Plan) checkSpellings(ctx context.Context, st lake.Reader) error {
+	stored, source := p.snapshot.State.Rule, scan.Source{Store: st, Files: p.snapshot.Files}
+	for _, g := range p.Rule.Where {
+		spelling := scan.Spelling{Guard: g}
+		if !spelling.MayBeWrong() || stored != nil && slices.Contains(stored.Where, g) {
+			continue
+		}
+		if p.opts.readsNoRows {
+			return errNeedsRows
+		}
+		if err := source.CheckSpelling(ctx, spelling); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/lake/scan"
 )
 
 const (
@@ -167,28 +168,11 @@ func (s *survey) noteColumns(schema *columnar.Schema) {
 func (s *survey) lookForCompanies(ctx context.Context, f *columnar.File) error {
 	column, ok := rule.CompanyIndex(f.Schema)
 	for group := 0; ok && group < len(f.Groups) && len(s.unseenCompanies()) > 0; group++ {
-		if err := eachValue(ctx, f, group, column, s.sawCompany); err != nil {
+		if err := scan.EachValue(ctx, f, group, column, s.sawCompany); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// eachValue calls fn at least once with every value that a column has in a row group.
-func eachValue(ctx context.Context, f *columnar.File, group, column int, fn func(value []byte)) error {
-	return f.Scan(ctx, group, []int{column}, func(batch []columnar.Vector) error {
-		v := &batch[0]
-		used := make([]bool, v.Values.Len()+1)
-		for _, code := range v.Codes {
-			used[min(code, uint32(len(used)-1))] = true
-		}
-		for code := range v.Values.Len() {
-			if used[code] {
-				fn(v.Values.At(uint32(code)))
-			}
-		}
-		return nil
-	})
 }
 
 func (s *survey) sawCompany(value []byte) {

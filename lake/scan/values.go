@@ -117,3 +117,20 @@ func readValues(ctx context.Context, f *columnar.File, column int, numbers []int
 	}
 	return values, nil
 }
+
+// EachValue calls fn at least once with every value that a column has in a row group.
+func EachValue(ctx context.Context, f *columnar.File, group, column int, fn func(value []byte)) error {
+	return f.Scan(ctx, group, []int{column}, func(batch []columnar.Vector) error {
+		v := &batch[0]
+		used := make([]bool, v.Values.Len()+1)
+		for _, code := range v.Codes {
+			used[min(code, uint32(len(used)-1))] = true
+		}
+		for code := range v.Values.Len() {
+			if used[code] {
+				fn(v.Values.At(uint32(code)))
+			}
+		}
+		return nil
+	})
+}
