@@ -440,3 +440,67 @@ func TestARunStopsAtAnErasedRowThatARecoveredSourceHasAgain(t *testing.T) {
 		db.erase(st, "t", "id = 2")
 	}
 }
+
+func TestARunAsksAfterARecoveryIfItCannotRecogniseErasedRows(t *testing.T) {
+	db := onlyPostgres(t)
+	const keyed = "ALTER TABLE t ADD PRIMARY KEY (id)"
+	for _, c := range []struct{ before, after, erased string }{
+		{"", "", "who = b"},
+		{"", keyed, "who = b"},
+		{keyed, "ALTER TABLE t RENAME id TO no", "who = b"},
+		{keyed, "ALTER TABLE t ALTER id TYPE bigint", "who = b"},
+		{keyed, "ALTER TABLE t DROP CONSTRAINT t_pkey", "who = b"},
+		{keyed, "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, day)", "who = b"},
+		{"", "", ""},
+	} {
+		t.Log(c)
+		db.empty()
+		db.exec("CREATE TABLE t (id int, day date, who text)", c.before)
+		w, st := db.offloading()
+		run(t, w, offloadT())
+		db.exec("INSERT INTO t VALUES (1, '2020-01-01', 'a'), (2, '2020-01-01', 'b')")
+		recoverSource := db.backUp()
+		run(t, w, offloadT())
+		if c.erased == "" {
+			_, err := retain.Expire(t.Context(), st, "public.t", "2022-01-01", retain.Options{Reason: "the law", Confirmed: true, EveryRow: true})
+			must(t, err)
+		} else {
+			db.erase(st, "t", c.erased)
+		}
+		recoverSource()
+		acceptLoss(t, w, offloadT())
+		db.exec(c.after)
+		_, err := w.Run(t.Context(), offloadT(), warehouse.ByName)
+		wantError(t, err, "cannot recognise them", "nothing was retired")
+		wantLines(t, "lake after the question", db.inLake(st, "t", "who"))
+
+		db.exec("DELETE FROM t WHERE who = 'b'")
+		db.paste(err, "once it has none")
+		run(t, w, offloadT())
+		wantLines(t, "lake", db.inLake(st, "t", "who"), "a")
+
+		// Without another recovery, a further erasure raises no question.
+		db.exec("INSERT INTO t VALUES (3, '2020-01-01', 'c')")
+		run(t, w, offloadT())
+		db.erase(st, "t", "who = c")
+		db.exec("INSERT INTO t VALUES (4, '2020-01-01', 'd')")
+		run(t, w, offloadT())
+		wantProven(t, w)
+	}
+}
+
+func TestASecondRecoveryFromAnOlderBackupDoublesNoRow(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int, day date)", "INSERT INTO t VALUES (1, '2020-01-01')")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.exec("INSERT INTO t VALUES (2, '2020-01-01')")
+	recoverSource := db.backUp()
+	run(t, w, offloadT())
+	recoverSource()
+	acceptLoss(t, w)
+	db.exec("DELETE FROM lakearchive.account", "INSERT INTO t VALUES (1, '2020-01-01')")
+	acceptLoss(t, w, offloadT())
+	run(t, w, offloadT())
+	wantLines(t, "lake", db.inLake(st, "t", "id"), "1", "2")
+}

@@ -80,27 +80,25 @@ func (a *lakeArchive) linkEnd() offload.LinkEnd {
 // askAbout fails with the question whose children these are, unless the user has answered it.
 func (j *job) askAbout(ctx context.Context, found []offload.Orphans, children books.Object, l offload.Link) error {
 	for _, orphans := range found {
-		answer := j.books.AreOwnChildren(orphans.ID)
-		areOwn, err := j.isYes(ctx, answer)
-		if err != nil {
+		question := describeOrphans(orphans, children, l) + "; if instead they all belong to the present rows"
+		if err := j.requireYes(ctx, j.books.AreOwnChildren(orphans.ID), question); err != nil {
 			return err
 		}
-		if areOwn {
-			continue
-		}
-		return fmt.Errorf("%s; if instead they all belong to the present rows, run this in the source:%s",
-			describeOrphans(orphans, children, l), conn.Offer(answer.GiveYes()...))
 	}
 	return nil
 }
 
-func (j *job) isYes(ctx context.Context, answer books.Answer) (bool, error) {
+// requireYes fails with a question and the statements that answer it, unless the user has run them.
+func (j *job) requireYes(ctx context.Context, answer books.Answer, question string) error {
 	var given books.Given
 	err := j.main.retry(ctx, func() (err error) {
 		given, err = answer.Read(ctx)
 		return err
 	})
-	return given.IsYes(), err
+	if err != nil || given.IsYes() {
+		return err
+	}
+	return fmt.Errorf("%s, run this in the source:%s", question, conn.Offer(answer.GiveYes()...))
 }
 
 // describeOrphans says why some children in an archive are in doubt, and how to keep them from the present row.

@@ -270,7 +270,8 @@ func (j *job) acceptLake(ctx context.Context, a *lakeArchive, proof Proof, entri
 		return proof, err
 	}
 	var overlap offload.Overlap
-	if a.MayRepeatRows(total(entries)) {
+	mayRepeat := a.MayRepeatRows(total(entries))
+	if mayRepeat && a.Rows() > 0 {
 		if overlap, err = j.findLive(ctx, a); err != nil {
 			return proof, err
 		}
@@ -286,15 +287,15 @@ func (j *job) acceptLake(ctx context.Context, a *lakeArchive, proof Proof, entri
 			return proof, err
 		}
 	}
-	if err := a.Accept(ctx, live, restores.Hash); err != nil {
+	if err := a.Accept(ctx, live, total(entries), restores.Hash); err != nil {
 		return proof, err
 	}
 	if live.Rows() > 0 {
 		j.result().note(fmt.Sprintf("%d rows of entity %s are in %s again, so their copies were set aside in the entity's removed/ folder", live.Rows(), a.Name, proof.Table))
 	}
-	if proof.Destroyed > 0 && overlap.OnlyInTable > 0 {
+	if mayRepeat && proof.Destroyed > 0 {
 		j.result().note(fmt.Sprintf("rows of entity %s were expired or erased; if %s was recovered from a backup that has them, "+
-			"delete them there, since a run knows them only by their keys, and only if the lake has kept those", a.Name, proof.Table))
+			"delete them there, since a run stops and asks before it offloads a row that may be one of them", a.Name, proof.Table))
 	}
 	if len(entries) == 0 {
 		entries = []books.Entry{{Owner: books.Owner{Root: proof.Table}}}

@@ -37,8 +37,9 @@ func (e *Entity) Adopt(ctx context.Context) error {
 }
 
 // MayRepeatRows reports whether the source and the lake disagree on what has left the table.
+// The tokens alone do not tell, since an acceptance leaves the one that a source has before its first offload.
 func (e *Entity) MayRepeatRows(account conn.Sum) bool {
-	return e.Rows() > 0 && (e.record.Transfer != nil || e.record.Token != account.Hash)
+	return e.record.Transfer != nil || e.record.Token != account.Hash || e.Rows()+destroyedRows(e.snapshot) > account.Rows
 }
 
 // liveRow stands for a row of the table among the numbers of the lake's.
@@ -135,13 +136,16 @@ func (s *batchedSorter[T]) flush() error {
 }
 
 // Accept makes the entity this database's, ends any transfer and starts the token
-// at 0. It sets aside, in removed/, the rows that FindLive has found. RestoreToken is the account's.
-func (e *Entity) Accept(ctx context.Context, live Ranges, restoreToken int64) error {
+// at 0. It sets aside, in removed/, the rows that FindLive has found. Account and restoreToken are the source's.
+func (e *Entity) Accept(ctx context.Context, live Ranges, account conn.Sum, restoreToken int64) error {
 	if !e.Exists() && len(e.snapshot.Files) == 0 {
 		return nil
 	}
 	files := e.filesWithRows()
 	return e.commit(ctx, func(ctx context.Context, r *entity.Run, next *record) error {
+		if e.MayRepeatRows(account) {
+			next.DestroyedAtRecovery = destroyedRows(r.Snapshot)
+		}
 		next.Database, next.Token, next.RestoreToken, next.Transfer = e.database, 0, restoreToken, nil
 		_, err := e.takeOut(ctx, r, files, live, rewrite.AsDuplicate)
 		return err

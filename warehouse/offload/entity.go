@@ -42,6 +42,9 @@ type record struct {
 	Token int64 `json:"token"`
 	// RestoreToken is the part of Token that restores have made.
 	RestoreToken int64 `json:"restore_token,omitempty"`
+	// DestroyedAtRecovery counts the rows that had been expired or erased when a source
+	// from another time was last accepted. Its table may have any of them again.
+	DestroyedAtRecovery int64 `json:"destroyed_at_recovery,omitempty"`
 	// Before is the latest cutoff, in Zone, and Until the end of the latest period.
 	Before calendar.Day `json:"before,omitempty"`
 	Zone   string       `json:"time_zone,omitempty"`
@@ -204,8 +207,9 @@ func (e *Entity) Foreign() string {
 }
 
 // StartIfEmpty gives an entity without rows the account's token, so that another lake can be named once all rows are restored.
+// One that has destroyed rows keeps its own, which shows whether the source may have them again.
 func (e *Entity) StartIfEmpty(account conn.Sum) {
-	if e.Rows() == 0 && e.record.Transfer == nil {
+	if e.Rows() == 0 && destroyedRows(e.snapshot) == 0 && e.record.Transfer == nil {
 		e.record.Token = account.Hash
 	}
 }

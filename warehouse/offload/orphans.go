@@ -175,6 +175,17 @@ func (e *Entity) ArrivedWithDestroyedKeys(ctx context.Context, repeats Ranges) (
 	return ReusedKeys{Rows: s.destroyed.Parents, Example: s.destroyed.Parent, ID: fmt.Sprintln(e.Name, destroyed)}, err
 }
 
+// MayHaveDestroyedRowsBack reports whether the open transfer may bring back destroyed rows that
+// ArrivedWithDestroyedKeys cannot find. That is so if the source was recovered after they were
+// destroyed, and the lake has not kept the key that the table has now. The id names that recovery.
+func (e *Entity) MayHaveDestroyedRowsBack() (id string, may bool) {
+	if e.record.DestroyedAtRecovery == 0 || e.record.Transfer == nil {
+		return "", false
+	}
+	knowsAllKeys := slices.ContainsFunc(e.record.Links, func(l storedLink) bool { return l.Equals(e.ownKey()) && l.DestroyedBefore == 0 })
+	return fmt.Sprintln(e.Name, "recovered", e.record.DestroyedAtRecovery), !knowsAllKeys
+}
+
 // OrphansAmong finds those among some children of the entity's table. Export writes the keys that they point at.
 func (e *Entity) OrphansAmong(ctx context.Context, l Link, export func(io.Writer) error) ([]Orphans, error) {
 	k, err := e.keysOf(l)
