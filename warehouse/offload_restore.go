@@ -51,17 +51,24 @@ func (r *restorer) fromLake(ctx context.Context) error {
 			return err
 		}
 	}
-	// A child is in the period of its parent. If it has several, they may be in any.
-	groups := slices.Collect(slices.Chunk(periods, 1))
-	if j.plan.family.rowsOverlap() && len(periods) > 0 {
-		groups = [][]string{list.Distinct(slices.Concat(list.Map(archives, (*lakeArchive).Periods)...))}
-	}
-	for _, group := range groups {
+	for _, group := range l.inGroups(periods) {
 		if err := l.restorePeriods(ctx, group); err != nil {
 			return err
 		}
 	}
+	if err := l.restoreStranded(ctx); err != nil {
+		return err
+	}
 	return l.checkNothingLeft(ctx)
+}
+
+// inGroups returns the periods that must be fetched together to restore rows of the given ones.
+// A child is in the period of its parent. If it has several, they may be in any.
+func (l *lakeRestorer) inGroups(periods []string) [][]string {
+	if l.job.plan.family.rowsOverlap() && len(periods) > 0 {
+		return [][]string{list.Distinct(slices.Concat(list.Map(l.archives, (*lakeArchive).Periods)...))}
+	}
+	return slices.Collect(slices.Chunk(periods, 1))
 }
 
 func periodOfFolder(name string) Period {
@@ -88,24 +95,21 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 	if err := l.refuseUndated(ctx, root, l.wanted(root), list.Map(periods, periodOfFolder)...); err != nil {
 		return err
 	}
-	tables := []*conn.Table{root}
 	k := walk{step: "restore rows of " + l.archives[0].Name, table: root, filter: l.chosen(root, periods), alone: true}
 	rows, err := j.walker.count(ctx, k)
 	if err != nil {
 		return err
 	}
-	for member := 1; member < len(stored) && rows > 0; member++ {
-		child, err := l.fetch(ctx, member, stored[member])
-		if err != nil {
-			return err
-		}
-		tables = append(tables, child)
+	if rows == 0 {
+		return l.drop(ctx, root)
 	}
-	if rows > 0 && !j.warehouse.DryRun {
-		set := restoreSet{filter: k.filter}
-		for member, table := range tables {
-			set.archives = append(set.archives, []*archiveTable{{Table: table, object: l.archives[member].object}})
-		}
+	children, err := l.fetchFrom(ctx, 1, stored)
+	if err != nil {
+		return err
+	}
+	tables := append([]*conn.Table{root}, children...)
+	if !j.warehouse.DryRun {
+		set := restoreSet{filter: k.filter, archives: l.asArchives(tables)}
 		if err := l.refuseOtherParents(ctx, j.plan.family.chosenIn(c, set)); err != nil {
 			return err
 		}
@@ -113,17 +117,33 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 			return err
 		}
 	}
-	if rows > 0 {
-		fetched := j.plan.family.forRestore(tables)
-		if err := j.plan.tieRivalParents(ctx, c, fetched, slices.Collect(slices.Chunk(tables, 1))); err != nil {
-			return err
-		}
-		k.batch = func(w *worker, s stretch) (*batch, error) { return l.batch(ctx, w, fetched, k.rowsIn(s)) }
-		if err := l.insert(ctx, stored, k, rows); err != nil {
-			return err
-		}
+	if err := l.makePartitions(ctx, k); err != nil {
+		return err
+	}
+	if err := l.insert(ctx, stored, tables, 0, k, rows); err != nil {
+		return err
 	}
 	return l.drop(ctx, tables...)
+}
+
+// asArchives lets the fetched rows of each member stand for its entity.
+func (l *lakeRestorer) asArchives(tables []*conn.Table) (archives [][]*archiveTable) {
+	for member, table := range tables {
+		archives = append(archives, []*archiveTable{{Table: table, object: l.archives[member].object}})
+	}
+	return archives
+}
+
+// fetchFrom fetches the stored rows of one member and of each that follows it.
+func (l *lakeRestorer) fetchFrom(ctx context.Context, first int, stored []*offload.Stored) (tables []*conn.Table, err error) {
+	for member := first; member < len(stored); member++ {
+		table, err := l.fetch(ctx, member, stored[member])
+		if err != nil {
+			return nil, err
+		}
+		tables = append(tables, table)
+	}
+	return tables, nil
 }
 
 // drop gives back the space of fetched rows.
@@ -226,11 +246,14 @@ func (l *lakeRestorer) wanted(root *conn.Table) string {
 	return filter
 }
 
-// insert runs the walk as a transfer.
-func (l *lakeRestorer) insert(ctx context.Context, stored []*offload.Stored, k walk, rows int64) error {
-	j := l.job
-	if err := l.makePartitions(ctx, k); err != nil {
+// insert runs a walk through the fetched rows of the member first, as a transfer. Tables holds those of each member.
+func (l *lakeRestorer) insert(ctx context.Context, stored []*offload.Stored, tables []*conn.Table, first int, k walk, rows int64) error {
+	j, fetched := l.job, l.job.plan.family.forRestore(tables)
+	if err := j.plan.tieRivalParents(ctx, j.plan.conn, fetched, slices.Collect(slices.Chunk(tables, 1))); err != nil {
 		return err
+	}
+	k.batch = func(w *worker, s stretch) (*batch, error) {
+		return l.batch(ctx, w, fetched, search{member: first, where: k.rowsIn(s), unlocked: true})
 	}
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Restored, Table: j.plan.family.root().Name, Rows: rows})
@@ -270,6 +293,12 @@ func (l *lakeRestorer) makePartitions(ctx context.Context, k walk) error {
 	return nil
 }
 
+// keepsOwnRows reports whether an entity has more rows than other rules can account for.
+func (l *lakeRestorer) keepsOwnRows(a *lakeArchive) bool {
+	own, others := l.job.account.shares(a.object, l.job.plan.owner())
+	return own > 0 && a.Rows() > others
+}
+
 // checkNothingLeft fails if rows of this rule remain that the restore should have brought back, or could not look at.
 func (l *lakeRestorer) checkNothingLeft(ctx context.Context) error {
 	j, account, owner := l.job, l.job.account, l.job.plan.owner()
@@ -283,13 +312,13 @@ func (l *lakeRestorer) checkNothingLeft(ctx context.Context) error {
 		}
 	}
 	for member, a := range l.archives {
-		own, others := account.shares(a.object, owner)
+		_, others := account.shares(a.object, owner)
 		rules := strings.Join(account.rulesOf(a.object, func(other books.Owner) bool { return !owner.Includes(other) }), ", ")
 		hasRetired := slices.ContainsFunc(account.entriesOf(a.object), func(e books.Entry) bool { return owner.Includes(e.Owner) })
 		switch {
 		case a.Rows() == 0:
-		case l.choice == (Choice{}) && !j.warehouse.DryRun && own > 0 && a.Rows() > others:
-			left = append(left, fmt.Errorf("%d rows of this rule stay in entity %s, as their parents are gone or they no longer meet its where", a.Rows()-others, a.Name))
+		case l.choice == (Choice{}) && !j.warehouse.DryRun && l.keepsOwnRows(a):
+			left = append(left, l.errRowsStay(a.object, a.Rows()-others))
 		case others > 0 && member == 0 && !hasRetired:
 			left = append(left, fmt.Errorf("entity %s keeps rows that were offloaded by rule %s, and this rule has offloaded none; restore them under that name", a.Name, rules))
 		case others > 0:

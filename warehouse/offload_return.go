@@ -12,7 +12,7 @@ import (
 )
 
 // batch brings some fetched rows back with all their children, in one transaction.
-func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, where string) (*batch, error) {
+func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, first search) (*batch, error) {
 	c, f := w.source, l.job.plan.family
 	x, err := newSelection(ctx, c, fetched)
 	if err != nil {
@@ -26,7 +26,7 @@ func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, wh
 	}
 	var notes []string
 	done, err := w.inBatch(ctx, func(b *batch) (err error) {
-		if b.found, err = x.gather(ctx, search{where: where, unlocked: true}); err != nil {
+		if b.found, err = x.gather(ctx, first); err != nil {
 			return err
 		}
 		back := newInserter(b)

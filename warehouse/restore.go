@@ -68,8 +68,12 @@ func (r *restorer) fromArchive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	stranded, err := r.strandedArchives(ctx, books.KindCopy) // the root's archive table may be lost whole
+	if err != nil {
+		return err
+	}
 	a := &archive{job: j}
-	if standing != nil {
+	if standing != nil || len(stranded) > 0 {
 		if a, err = j.target.buildArchive(ctx, names); err != nil {
 			return err
 		}
@@ -81,6 +85,9 @@ func (r *restorer) fromArchive(ctx context.Context) error {
 		return err
 	}
 	if err := r.removeSpareCopies(ctx, a); err != nil {
+		return err
+	}
+	if err := r.restoreStrandedCopies(ctx, a); err != nil {
 		return err
 	}
 	return errors.Join(r.checkNothingLeft(ctx), r.checkMarksKnown(ctx))
@@ -100,20 +107,8 @@ func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
 	if err := r.refuseUndated(ctx, root.Table, own, Period{}); err != nil {
 		return err
 	}
-	set := restoreSet{
-		family:   p.family.forRestore(list.Map(a.tables, func(t *archiveTable) *conn.Table { return t.Table })),
-		archives: list.Map(a.tables, func(t *archiveTable) []*archiveTable { return []*archiveTable{t} }),
-		first:    root,
-		filter:   conn.And(own, r.inPeriod(p.dating.over(c, root.Table))),
-	}
-	set.along = func(l link) string {
-		child := a.tables[l.child]
-		// A row with several parents may be needed whoever retired it.
-		if p.family.rowsOverlap() {
-			return child.retired(c.SQL)
-		}
-		return conn.And(child.retired(c.SQL), r.ownCopies(l.child, child))
-	}
+	set := r.setOfCopies(a)
+	set.first, set.filter = root, conn.And(own, r.inPeriod(p.dating.over(c, root.Table)))
 	if err := r.refuseOtherParents(ctx, p.family.chosenIn(c, set)); err != nil {
 		return err
 	}
@@ -121,6 +116,23 @@ func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
 		return err
 	}
 	return r.restoreRows(ctx, set)
+}
+
+// setOfCopies returns a set in the archive tables that has no first rows yet.
+func (r *restorer) setOfCopies(a *archive) restoreSet {
+	f, q := r.job.plan.family, r.job.main.target.SQL
+	return restoreSet{
+		family:   f.forRestore(list.Map(a.tables, func(t *archiveTable) *conn.Table { return t.Table })),
+		archives: list.Map(a.tables, func(t *archiveTable) []*archiveTable { return []*archiveTable{t} }),
+		along: func(l link) string {
+			child := a.tables[l.child]
+			// A row with several parents may be needed whoever retired it.
+			if f.rowsOverlap() {
+				return child.retired(q)
+			}
+			return conn.And(child.retired(q), r.ownCopies(l.child, child))
+		},
+	}
 }
 
 // reopenLive takes off the constraint of close_live, whichever rule has set it.

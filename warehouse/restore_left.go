@@ -49,10 +49,22 @@ func (r *restorer) ownRowsLeft() (left []error) {
 		case !wasRead:
 			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode and archive_table that it had", rows, placeOf(archive)))
 		case r.choice == (Choice{}) && !r.job.warehouse.DryRun:
-			left = append(left, fmt.Errorf("%d rows of this rule stay in %s, as their parents are gone or they no longer meet its where", rows, archive.Name))
+			left = append(left, r.errRowsStay(archive, rows))
 		}
 	}
 	return left
+}
+
+// errRowsStay is for an archive that keeps rows of this rule after a restore of all of them.
+func (r *restorer) errRowsStay(archive books.Object, rows int64) error {
+	j, owner := r.job, r.job.plan.owner()
+	stay := fmt.Sprintf("%d rows of this rule stay in %s", rows, placeOf(archive))
+	if _, others := j.account.shares(archive, owner); others == 0 {
+		return errors.New(stay + ", as their parents are retired too; restore the rule that holds those")
+	}
+	return fmt.Errorf("%s, which also holds rows of other rules; if its where has changed, give it the one that it had; "+
+		"if instead the rows were lost, or to choose among all of them with --where, make them all this rule's by running this in the source:%s",
+		stay, conn.Offer(j.books.Account().HandOver(archive, owner)))
 }
 
 // checkNothingLeft fails if the account has rows of this rule that the restore

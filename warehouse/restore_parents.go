@@ -31,8 +31,10 @@ func (f *family) chosenIn(holder *conn.Conn, set restoreSet) (all []chosenRows) 
 			rows := chosenRows{holder, archive, member, archive.retired(q)}
 			switch {
 			case f.rowsOverlap():
-			case member == 0:
+			case member == set.member:
 				rows.where = set.filter
+			case member < set.member:
+				continue
 			default:
 				l := f.linksTo(member)[0]
 				parents := list.Filter(all, func(p chosenRows) bool { return p.member == l.parent })

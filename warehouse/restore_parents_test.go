@@ -3,6 +3,7 @@ package warehouse_test
 import (
 	"testing"
 
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/warehouse"
 )
 
@@ -117,4 +118,95 @@ func TestRestoreTellsRulesApartByTheirVia(t *testing.T) {
 	byOwnDay.Via = warehouse.Via{}
 	restore(t, w, byOwnDay, "2022")
 	db.want("SELECT id FROM t", "1", "2")
+}
+
+func TestChildrenOfLostParentsComeBackOrAreGivenUp(t *testing.T) {
+	db := onlyPostgres(t)
+	target := newDatabase(t, onPostgres)
+	for _, c := range []struct {
+		mode            warehouse.Mode
+		holder          *database
+		parents, suffix string
+	}{
+		{warehouse.ModeMove, db, "DELETE FROM t_2021 WHERE id = 1", "_2021"},
+		{warehouse.ModeMove, db, "DROP TABLE t_2021 CASCADE", "_2021"},
+		{warehouse.ModeArchive, db, "DELETE FROM silver.t_archive WHERE id = 1", "_archive"},
+		{warehouse.ModeArchive, target, "DELETE FROM silver.t_archive WHERE id = 1", "_archive"},
+		{warehouse.ModeArchive, target, "DROP TABLE silver.t_archive", "_archive"},
+		{mode: warehouse.ModeOffload, holder: db},
+	} {
+		for _, givesUp := range []bool{false, true} {
+			t.Log(c.mode, c.parents, "gives up:", givesUp)
+			db.empty()
+			target.empty()
+			db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t)",
+				"CREATE TABLE n (id int PRIMARY KEY REFERENCES l)", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2022-01-01')",
+				"INSERT INTO l VALUES (10, 1), (20, 2)", "INSERT INTO n VALUES (10), (20)")
+			w, st := db.offloading()
+			w = withLake(db.warehouse(c.holder), st)
+			r := offloadT()
+			r.Mode, r.Purges, r.Children, r.CloseLive = c.mode, c.mode == warehouse.ModeArchive, true, c.mode == warehouse.ModeMove
+			run(t, w, r)
+			if c.parents == "DROP TABLE silver.t_archive" {
+				restore(t, w, r, "2022")
+			}
+			if c.mode == warehouse.ModeOffload {
+				db.erase(st, "t", "id = 1")
+			} else {
+				c.holder.exec(c.parents)
+				acceptLoss(t, w)
+			}
+			_, err := w.Restore(t.Context(), r, warehouse.Choice{})
+			wantError(t, err, "their parents are gone")
+			db.want("SELECT id FROM n", "20")
+
+			want := []string{"20"}
+			switch {
+			case !givesUp:
+				db.exec("INSERT INTO t VALUES (1, '2021-01-01')")
+				_, err = w.Restore(t.Context(), r, warehouse.Choice{})
+				db.paste(err, "bring them back")
+				want = append(want, "10")
+			case c.mode == warehouse.ModeOffload:
+				for _, table := range []string{"l", "n"} {
+					_, err := retain.Expire(t.Context(), st, db.entity(table), "2022-01-01", retain.Options{Reason: "the law", Confirmed: true, EveryRow: true})
+					must(t, err)
+				}
+			default:
+				schema := map[string]string{"_archive": "silver."}[c.suffix]
+				c.holder.exec("DELETE FROM "+schema+"l"+c.suffix, "DELETE FROM "+schema+"n"+c.suffix)
+				acceptLoss(t, w)
+			}
+			restore(t, w, r, "")
+			db.want("SELECT id FROM l", want...)
+			db.want("SELECT id FROM n", want...)
+			restore(t, w, r, "")
+		}
+	}
+}
+
+func TestAMovedChildOfALostParentGoesToNoRowThatTookItsKey(t *testing.T) {
+	db := onlyPostgres(t)
+	r, w := db.orders(2), db.warehouse()
+	r.Mode, r.Purges, r.PurgeAfter, r.Children = warehouse.ModeMove, false, 0, true
+	run(t, w, r)
+	db.exec("DELETE FROM orders_2023", "INSERT INTO orders VALUES (1, '2026-01-01')")
+	acceptLoss(t, w)
+	_, err := w.Restore(t.Context(), r, warehouse.Choice{})
+	wantError(t, err, "their parents are gone")
+	db.wantCount("lines WHERE order_id = 1", 0)
+}
+
+func TestChildrenAreNotStrandedWhileAnotherRuleHoldsTheirParents(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeMove, warehouse.ModeOffload} {
+		db.empty()
+		r := offloads(db.orders(2))
+		r.Mode, r.Children = mode, true
+		w, _ := db.offloading()
+		run(t, w, r)
+		db.exec("UPDATE lakearchive.account SET rule_name = 'other', selection = 'other' WHERE source_table = 'orders'")
+		_, err := w.Restore(t.Context(), r, warehouse.Choice{})
+		wantError(t, err, "restore the rule that holds those")
+	}
 }

@@ -15,7 +15,7 @@ import (
 // brings back the rows of each chosen period table with their children, and
 // drops the tables that are then empty.
 func (r *restorer) fromPeriods(ctx context.Context) error {
-	j, p := r.job, r.job.plan
+	j := r.job
 	if err := j.checkAccount(ctx, j.books, ""); err != nil {
 		return err
 	}
@@ -27,7 +27,6 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 		return err
 	}
 	var sets []restoreSet
-	var needed []*archiveTable
 	for _, table := range all[0] {
 		var inPeriod string
 		var hasAny bool
@@ -44,11 +43,26 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 			}
 		}
 		if set, chosen := r.choose(table, inPeriod, all); hasAny && chosen {
-			sets, needed = append(sets, set), append(needed, slices.Concat(set.archives...)...)
+			sets = append(sets, set)
 		}
 	}
-	if len(sets) == 0 {
-		return r.checkNothingLeft(ctx)
+	if len(sets) > 0 {
+		if err := r.restorePeriods(ctx, sets, all); err != nil {
+			return err
+		}
+	}
+	if err := r.restoreStrandedInPeriods(ctx); err != nil {
+		return err
+	}
+	return r.checkNothingLeft(ctx)
+}
+
+// restorePeriods checks all the sets before it brings any back. All lists each member's period tables.
+func (r *restorer) restorePeriods(ctx context.Context, sets []restoreSet, all [][]*archiveTable) error {
+	j, p := r.job, r.job.plan
+	var needed []*archiveTable
+	for _, set := range sets {
+		needed = append(needed, slices.Concat(set.archives...)...)
 	}
 	if err := r.checkContent(ctx, p.conn, list.Distinct(needed)); err != nil {
 		return err
@@ -78,10 +92,7 @@ func (r *restorer) fromPeriods(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.dropEmptied(ctx, sets); err != nil {
-		return err
-	}
-	return r.checkNothingLeft(ctx)
+	return r.dropEmptied(ctx, sets)
 }
 
 // openPeriods returns each member's period tables, brought up to date.
@@ -160,22 +171,32 @@ func (r *restorer) choose(table *archiveTable, inPeriod string, all [][]*archive
 		}
 		set.filter = conn.And(set.filter, r.onArchive(p.conn, table, j.rule.Where))
 	}
-	// A child is in the period of its parent. If it has several, they may be in any.
-	set.archives = all
-	if !p.family.rowsOverlap() {
-		set.archives = list.Map(all, func(tables []*archiveTable) []*archiveTable {
-			return list.Filter(tables, func(t *archiveTable) bool { return t.period() == table.period() })
-		})
-		set.archives[0] = []*archiveTable{table}
-	}
+	set.archives = p.family.relativesOf(0, table, all)
 	return set, true
 }
 
+// relativesOf returns those of each member's archives that may hold relatives of the rows in one of them.
+// A child is in the period of its parent. If it has several, they may be in any.
+func (f *family) relativesOf(member int, table *archiveTable, all [][]*archiveTable) [][]*archiveTable {
+	if f.rowsOverlap() || table.object.Kind != books.KindPeriod {
+		return all
+	}
+	relatives := list.Map(all, func(tables []*archiveTable) []*archiveTable {
+		return list.Filter(tables, func(t *archiveTable) bool { return t.period() == table.period() })
+	})
+	relatives[member] = []*archiveTable{table}
+	return relatives
+}
+
 // restoreChildrenOfLiveRows brings back the children in a whole period whose parents
-// came back without them, as an interrupted restore of format 1 left them.
+// came back without them, as an interrupted restore of format 1 left them. Once a loss
+// has been accepted, a live row may only have taken the key of their parent.
 func (r *restorer) restoreChildrenOfLiveRows(ctx context.Context, set restoreSet) error {
 	f, q := r.job.plan.family, r.job.plan.conn.SQL
-	if set.filter != conn.Always || r.job.warehouse.DryRun {
+	hasLostRows := slices.ContainsFunc(r.job.account.entries, func(e books.Entry) bool {
+		return e.Event == books.Accepted && e.Sum.Rows < 0 && indexOf(f.members, e.Table) != outside
+	})
+	if set.filter != conn.Always || hasLostRows || r.job.warehouse.DryRun {
 		return nil
 	}
 	period := set.first.period()
