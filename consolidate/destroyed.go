@@ -59,7 +59,8 @@ func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory,
 		return nil
 	}
 	foreign := rewrite.Where(r.files.all, func(f *rewrite.File) bool { return f.Rows > 0 && (f.Incoming || f.Unchecked) })
-	unresolved, resembling := rowSet{}, map[scan.Match]destroyedRows{scan.SameID: {}, scan.SameNumber: {}, scan.SameNumberElsewhere: {}}
+	unresolved := rowSet{}
+	r.resembling = map[scan.Match]destroyedRows{scan.SameID: {}, scan.SameNumber: {}, scan.SameNumberElsewhere: {}}
 	err := keySource(e, foreign).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
 		f := foreign[row.At.File()]
 		at := place{r.files.numbers[f], uint32(row.At.Row())}
@@ -67,7 +68,7 @@ func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory,
 			r.chosenBy.add(uint32(row.Columns), at, r.files)
 		}
 		if row.Match != scan.SameRow {
-			resembling[row.Match].add(row.Blanked, at, r.files)
+			r.resembling[row.Match].add(row.Blanked, at, r.files)
 			return
 		}
 		r.recognised.add(row.Blanked, at, r.files)
@@ -79,7 +80,7 @@ func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory,
 		return err
 	}
 	unresolved.each(func(at place) { r.destroyAgain(at, r.recognised.listsOf(nil, at)) })
-	r.lookalikes, err = sortLookalikes(ctx, e, m, r.files, unseen, resembling)
+	r.lookalikes, err = sortLookalikes(ctx, e, m, r.files, unseen, r.resembling)
 	return err
 }
 

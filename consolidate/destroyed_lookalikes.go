@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/scan"
@@ -18,16 +20,17 @@ import (
 // export does not say which, so the user must.
 //
 // An answer covers a whole company, so it destroys only the rows whose primary key was destroyed
-// in that company, and none under a hold or a retention period. Companies share their keys, and
-// the rows of a posting their SystemCreatedAt. The other lookalikes can only be taken in, for
-// erase and expire to judge one by one.
+// in that company and is no stored row's, and none under a hold or a retention period. Companies
+// share their keys, and the rows of a posting their SystemCreatedAt. The other lookalikes can only
+// be taken in, for erase and expire to judge one by one.
 
 // lookalikes holds the rows that would be lookalikes if their keys are new.
 type lookalikes struct {
 	// same holds those that the user has called the same, and open those that no answer settles.
 	same, open destroyedRows
-	// protected holds the rows of open that no answer may destroy.
-	protected rowSet
+	// protected holds the rows of open that no answer may destroy, and ambiguous those of
+	// them that resemble a stored row just as much.
+	protected, ambiguous rowSet
 	// asked holds one row for each new key in open.
 	asked rowSet
 	// reloaded holds those whose key is not new, though a rebuild has set its stored row aside.
@@ -42,6 +45,12 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 	sameID, sameNumber, elsewhere := resembling[scan.SameID], resembling[scan.SameNumber], resembling[scan.SameNumberElsewhere]
 	mayDestroy := e.whyNoneDestroyed() == ""
 	var lists []uint32
+	if mayDestroy && len(sameNumber) > 0 && slices.Contains(slices.Collect(maps.Values(e.lookalikes)), true) {
+		var err error
+		if l.ambiguous, err = findAmbiguous(ctx, e, files, unseen); err != nil {
+			return l, err
+		}
+	}
 	for _, f := range unseen {
 		source := files.numbers[f]
 		if !sameID.hasRowsOf(source) && !sameNumber.hasRowsOf(source) && !elsewhere.hasRowsOf(source) {
@@ -58,7 +67,7 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 			for _, blanked := range lists {
 				switch {
 				case given && !isSame:
-				case !mayDestroy || !sameNumber[blanked].has(at):
+				case !mayDestroy || !sameNumber[blanked].has(at) || l.ambiguous.has(at):
 					l.open.add(blanked, at, files)
 					l.protected.add(at, f.Rows)
 				case !given:
@@ -73,6 +82,40 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 		}
 	}
 	return l, l.findReloaded(ctx, e, files, unseen)
+}
+
+// findAmbiguous returns the rows of unseen that share their resemblance with a stored row that nobody
+// has destroyed or blanked. The source has used its number again, or a field of the key is not exported.
+func findAmbiguous(ctx context.Context, e *storedEntity, files sources, unseen []*rewrite.File) (rowSet, error) {
+	eachMatch := func(among []*rewrite.File, fn func(at place, row scan.DestroyedRow)) error {
+		return keySource(e, among).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
+			fn(place{files.numbers[among[row.At.File()]], uint32(row.At.Row())}, row)
+		})
+	}
+	seen := rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Rows > 0 && !slices.Contains(unseen, f) })
+	recognised := destroyedRows{}
+	err := eachMatch(seen, func(at place, row scan.DestroyedRow) {
+		if row.Match == scan.SameRow {
+			recognised.add(row.Blanked, at, files)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	spared, ambiguous := map[keyindex.Key]bool{}, rowSet{}
+	err = eachMatch(seen, func(at place, row scan.DestroyedRow) {
+		if row.Match == scan.SameNumber && !recognised[row.Blanked].has(at) {
+			spared[row.Key] = true
+		}
+	})
+	if err != nil || len(spared) == 0 {
+		return nil, err
+	}
+	return ambiguous, eachMatch(unseen, func(at place, row scan.DestroyedRow) {
+		if spared[row.Key] {
+			ambiguous.add(at, files.at(at).Rows)
+		}
+	})
 }
 
 // whyNoneDestroyed says why no lookalike of the entity may be destroyed, or is empty if some may.
@@ -148,7 +191,7 @@ func (l lookalikes) settle(h history, lists []uint32, files sources) []uint32 {
 // checkAnswered refuses to take in a lookalike without the user's word. It counts the
 // protected ones that [Options.AllowDestroyed] lets in.
 func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files sources) (allowed int64, err error) {
-	open, protected := openQuestions{}, openQuestions{}
+	open, protected, ambiguous := openQuestions{}, openQuestions{}, openQuestions{}
 	for source := range l.asked {
 		err := scanCompaniesBy(ctx, e, files.all[source], nil, func(row uint32, c *company, _, _ int64) {
 			switch at := (place{source, row}); {
@@ -157,6 +200,8 @@ func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files so
 				open[c.name]++
 			case e.allowsDestroyed:
 				allowed++
+			case l.ambiguous.has(at):
+				ambiguous[c.name]++
 			default:
 				protected[c.name]++
 			}
@@ -168,9 +213,15 @@ func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files so
 	if len(open) > 0 {
 		name, others := open.first()
 		return 0, askf("%d new rows%s have the primary key of rows that expired or were erased; "+
-			"if they are those rows, as after a migration, run consolidate again with --entity %s %s to destroy them too, for good; "+
+			"if they are those rows, as after a migration, which also needs --rebuild, run consolidate again with --entity %s %s to destroy them too, for good; "+
 			"to take them in, give %s instead%s",
 			open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
+	}
+	if len(ambiguous) > 0 {
+		name, _ := ambiguous.first()
+		return 0, askf("%d new rows%s have the primary key of rows that expired or were erased, and of stored rows that were not, "+
+			"so no answer destroys them; to take them in, run consolidate again with --entity %s --allow-destroyed added, and then %s",
+			ambiguous[name], ofCompany(name), e.Snapshot.Name, e.repeatAdvice())
 	}
 	if len(protected) > 0 {
 		name, _ := protected.first()
@@ -188,7 +239,7 @@ func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files so
 
 // repeatAdvice says how to be rid of destroyed rows that have been taken in again.
 func (e *storedEntity) repeatAdvice() string {
-	const advice = "repeat each erase and expire that history lists, under the companies' present names"
+	const advice = "repeat each erase and expire that history lists, under the companies' present names, where its preview shows the rows that were meant"
 	if e.retention.Hold != "" {
 		return advice + ", once the hold is lifted"
 	}

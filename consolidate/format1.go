@@ -3,10 +3,12 @@ package consolidate
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"math"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
@@ -35,4 +37,25 @@ func (r *resolver) wasKeptByFormat1(h history) bool {
 	deletion := &h[0].Value
 	return r.rereadsPurges && deletion.origin == fromDeletion && r.in.byNumber[deletion.delta].before.Rows == readByFormat1 &&
 		slices.ContainsFunc(h, func(item spill.Item[version]) bool { return item.Value.origin == fromLake })
+}
+
+// markRebuiltByFormat1 gives the files that a run set aside their reason if it was a rebuild of
+// format 1, which named none. Only a rebuild set aside more rows than it deleted or found twice.
+// A run whose record is lost may have been one.
+func markRebuiltByFormat1(ctx context.Context, j *rewrite.Job, run string, removed []*rewrite.File) error {
+	unexplained := rewrite.Where(removed, func(f *rewrite.File) bool { return f.Reason == "" })
+	if len(unexplained) == 0 {
+		return nil
+	}
+	record, err := entity.ReadRecord(ctx, j.Store, j.Snapshot.Name, run)
+	isLost := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !isLost {
+		return err
+	}
+	if n := record.Counts; isLost || record.Command == "consolidate" && n["set_aside"] > n["deleted"]+n["duplicates"] {
+		for _, f := range unexplained {
+			f.Reason = entity.Rebuilt
+		}
+	}
+	return nil
 }

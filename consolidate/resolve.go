@@ -8,6 +8,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
@@ -86,6 +87,8 @@ type resolver struct {
 	run int64
 	// recognised holds the rows that have a destroyed key or alias.
 	recognised destroyedRows
+	// resembling holds the rows that share less with a destroyed one.
+	resembling map[scan.Match]destroyedRows
 	lookalikes lookalikes
 	// rereadsPurges is the answer of mayRereadPurges.
 	rereadsPurges bool

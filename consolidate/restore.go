@@ -89,6 +89,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err != nil {
 		return result, err
 	}
+	if err := markRebuiltByFormat1(ctx, j, run, removed); err != nil {
+		return result, err
+	}
 	rebuilt := rewrite.Where(removed, func(f *rewrite.File) bool { return f.Reason == entity.Rebuilt && f.Rows > 0 })
 	removed, oldVersions := asIncoming(removed)
 	m, err := recall(j.Snapshot)
@@ -126,11 +129,14 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 		return result, err
 	}
 	if len(rebuilt) > 0 {
-		if err := r.leaveRekeyed(ctx, e); err != nil {
+		if err := r.leaveRekeyed(ctx, e, rebuilt, later); err != nil {
 			return result, err
 		}
 	}
 	if err := r.leaveRenamed(ctx, e, m, later); err != nil {
+		return result, err
+	}
+	if err := r.leaveLookalikes(ctx, e, rebuilt); err != nil {
 		return result, err
 	}
 	if err := r.leaveReplaced(ctx, e, rebuilt); err != nil {

@@ -3,16 +3,21 @@ package consolidate
 import (
 	"cmp"
 	"context"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
-func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
+// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId, whether
+// they are still stored or have been deleted since. rebuilt holds the files that it set aside.
+func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, later tombstoneTest) error {
 	open := openQuestions{}
 	err := eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin) {
 		for _, row := range removed {
@@ -21,7 +26,100 @@ func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
 			}
 		}
 	})
+	if err == nil && len(e.Table.Definition.PrimaryKey()) > 0 && !e.tombstones.Empty() {
+		err = r.leaveDeletedRekeyed(ctx, e, rebuilt, later, open)
+	}
 	return cmp.Or(err, e.askAboutRekeyed(open))
+}
+
+// leaveDeletedRekeyed leaves out a row of rebuilt whose primary key a later run saw deleted under
+// another systemId. A tombstone has no primary key, so it is read from the row in removed/.
+func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, later tombstoneTest, open openQuestions) error {
+	holders, deleted, err := findDeletedLater(ctx, e, later)
+	if err != nil || len(deleted) == 0 {
+		return err
+	}
+	all, created := slices.Concat(holders, rebuilt), []string{e.Table.CreatedAt}
+	rows, err := scan.SortRows(ctx, keySource(e, all), e.Space, func(items []spill.Item[twin], at scan.Place, row *scan.KeyedRow) ([]spill.Item[twin], error) {
+		t := twin{company: row.Company.Tag(), id: row.Key, kept: at.File() >= len(holders), at: place{uint32(at.File()), uint32(at.Row())}}
+		if t.kept {
+			t.at.source = r.files.numbers[all[at.File()]]
+		}
+		if t.kept && !r.files.at(t.at).Action(t.at.row).Stays() || !t.kept && !deleted.has(t.at) || row.LacksID {
+			return items, nil
+		}
+		number, err := row.Resemblance(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		origin, err := row.Resemblance(ctx, created)
+		t.shared, t.created = number.Lo, int64(origin.Hi) // creation times are only compared for equality
+		return append(items, spill.Item[twin]{Hash: number.Hi, Value: t}), err
+	})
+	defer rows.Free()
+	if err != nil {
+		return err
+	}
+	return eachGroup(ctx, rows, 2, func(group []twin) {
+		old, gone := divideTwins(group)
+		if len(old) != 1 || len(gone) == 0 { // several rows share a primary key if a field of it is not exported
+			return
+		}
+		createdWith := slices.IndexFunc(gone, func(t twin) bool { return t.created == old[0].created })
+		if e.isSameRow(r.files, old[0], gone[max(createdWith, 0)], open) {
+			r.leaveDeleted(old[0].at)
+		}
+	})
+}
+
+// findDeletedLater returns the files of removed/, and by their places among those, the
+// rows whose deletion passes later.
+func findDeletedLater(ctx context.Context, e *storedEntity, later tombstoneTest) (holders []*rewrite.File, deleted rowSet, err error) {
+	listed, err := entity.ListRemoved(ctx, e.Store, e.Snapshot.Name, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, f := range listed {
+		if f.Reason == entity.Deleted || f.Reason == "" { // joined files and those of format 1 name no reason
+			holders = append(holders, rewrite.NewFile(e.Store, f))
+		}
+	}
+	if err := e.Identify(ctx, holders); err != nil {
+		return nil, nil, err
+	}
+	rows, err := scan.SortRows(ctx, keySource(e, holders), e.Space, func(items []spill.Item[version], at scan.Place, row *scan.KeyedRow) ([]spill.Item[version], error) {
+		v := version{lo: row.Key.Lo, age: math.MaxInt64, at: place{uint32(at.File()), uint32(at.Row())}, origin: fromRemoved}
+		return append(items, spill.Item[version]{Hash: row.Key.Hi, Value: v}), nil
+	})
+	defer rows.Free()
+	if err != nil {
+		return nil, nil, err
+	}
+	deleted = rowSet{}
+	return holders, deleted, eachDeletedSince(ctx, e, rows, later, func(at place) { deleted.add(at, holders[at.source].Rows) })
+}
+
+// eachDeletedSince calls fn with one removed row of each key among rows whose deletion passes later.
+func eachDeletedSince(ctx context.Context, e *storedEntity, rows *versions, later tombstoneTest, fn func(place)) error {
+	all := spill.NewSorter[version](e.Space)
+	defer all.Free()
+	err := keyindex.Search(ctx, rows, all.Add, func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, later, all) })
+	if err != nil {
+		return err
+	}
+	return eachKey(ctx, all, func(h history) error {
+		if row := &h[len(h)-1].Value; row.origin == fromRemoved && h.deletesSince(row) {
+			fn(row.at)
+		}
+		return nil
+	})
+}
+
+// leaveDeleted leaves out a removed row that has been deleted under another key.
+func (r *resolver) leaveDeleted(at place) {
+	r.files.set(at, rewrite.Drop)
+	r.counts.inserted--
+	r.counts.deletedSince++
 }
 
 // leaveReplaced asks about the rows that would come back from rebuilt, the files that a
@@ -49,6 +147,43 @@ func (r *resolver) leaveReplaced(ctx context.Context, e *storedEntity, rebuilt [
 		r.counts.inserted--
 		r.counts.oldVersions++
 	})
+}
+
+// leaveLookalikes asks about the rows that would come back from rebuilt, though they may have been
+// destroyed under a later key. Those that the user calls the same stay in removed/.
+func (r *resolver) leaveLookalikes(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File) error {
+	sameID, sameNumber := r.resembling[scan.SameID][wholeRow], r.resembling[scan.SameNumber][wholeRow]
+	open := openQuestions{}
+	for _, f := range rebuilt {
+		source := r.files.numbers[f]
+		if sameID[source] == nil && sameNumber[source] == nil {
+			continue
+		}
+		err := scanCompaniesBy(ctx, e, f, nil, func(row uint32, c *company, _, _ int64) {
+			at := place{source, row}
+			if !f.Action(row).Stays() || !sameID.has(at) && !sameNumber.has(at) {
+				return
+			}
+			switch isSame, given := e.lookalikes.about(*c); {
+			case !given:
+				open[c.name]++
+			case isSame:
+				r.files.set(at, rewrite.Drop)
+				r.counts.inserted--
+				r.counts.destroyed++
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(open) == 0 {
+		return nil
+	}
+	name, others := open.first()
+	return askf("%d old rows%s resemble rows that expired or were erased; if they are those rows, from before a migration or a rename, "+
+		"run the command again with %s to leave them in removed/, and then erase them there; to bring them back, give %s instead%s",
+		open[name], ofCompany(name), Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
 }
 
 // leaveTwin leaves out a removed row that is stored under another key.
@@ -90,9 +225,8 @@ func (m memory) cameAfter(other, old company) bool {
 // leaveDeletedUnder leaves out the removed rows that a later run saw deleted under the
 // new name of their company. newNames is by the tag of the old one.
 func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNames map[uint64]company, later tombstoneTest) error {
-	renamed, deleted := spill.NewSorter[version](e.Space), spill.NewSorter[version](e.Space)
+	renamed := spill.NewSorter[version](e.Space)
 	defer renamed.Free()
-	defer deleted.Free()
 	const idAt, companyAt, agesAt = 0, 1, 2
 	names := append([]string{e.Table.ID, e.Table.Company}, e.ages.names()...)
 	err := rewrite.Each(ctx, r.files.all[len(e.stored):], func(ctx context.Context, f *rewrite.File) error {
@@ -115,16 +249,5 @@ func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNa
 	if err != nil {
 		return err
 	}
-	err = keyindex.Search(ctx, renamed, deleted.Add, func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, later, deleted) })
-	if err != nil {
-		return err
-	}
-	return eachKey(ctx, deleted, func(h history) error {
-		if row := &h[len(h)-1].Value; row.origin == fromRemoved && h.deletesSince(row) {
-			r.files.set(row.at, rewrite.Drop)
-			r.counts.inserted--
-			r.counts.deletedSince++
-		}
-		return nil
-	})
+	return eachDeletedSince(ctx, e, renamed, later, r.leaveDeleted)
 }

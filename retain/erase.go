@@ -65,6 +65,9 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if err := s.checkSpellings(ctx, len(p.touched(p.stored))+len(p.touched(p.removed)) > 0); err != nil {
 			return err
 		}
+		if err := p.markFormerKeys(ctx); err != nil {
+			return err
+		}
 		if p.columns != nil {
 			if err := p.keepToValues(ctx); err != nil {
 				return err
@@ -87,9 +90,12 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 
 // likeness describes the rows that the guards would match in a renamed or copied
 // company. A guard on the company still holds after a rename, but not for a copy.
+// Nor does the source have the nulls that an earlier erasure has left.
 func (s *search) likeness() (like scan.Likeness) {
+	blanked := slices.Concat(s.snapshot.State.Blanked...)
 	for _, c := range s.conditions {
-		if c.Column == rule.CompanyColumn || c.Column == s.systemColumn(manifest.Company) {
+		isErased := c.Op == rule.Equal && c.Value == "" && slices.ContainsFunc(blanked, func(column string) bool { return rewrite.HoldsValuesOf(c.Column, column) })
+		if isErased || c.Column == rule.CompanyColumn || c.Column == s.systemColumn(manifest.Company) {
 			like.Timestamp = true
 		} else {
 			like.Columns = append(like.Columns, c.Column)

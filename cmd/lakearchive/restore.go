@@ -101,6 +101,7 @@ func restoreRemoved(ctx context.Context, inv *invocation, lk *pipeline.Lake, run
 				{r.AlreadyStored, "stored already"},
 				{r.DeletedSince, "deleted in the source since"},
 				{r.OldVersions, "replaced by a newer version"},
+				{r.Destroyed, "expired or erased"},
 			} {
 				if left.rows > 0 {
 					out.Line("Left out as %s: %s.", left.why, output.Plural(left.rows, "row"))

@@ -25,6 +25,8 @@ const (
 type DestroyedRow struct {
 	At    Place
 	Match Match
+	// Key is the row's key, alias or resemblance that matches.
+	Key keyindex.Key
 	// Blanked is as in [keyindex.DestroyedKey].
 	Blanked uint32
 	LacksID bool
@@ -97,7 +99,8 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 				columns = NoColumns
 			}
 			if match != noMatch {
-				fn(DestroyedRow{At: key.Value.at, Match: match, Blanked: d.Blanked, LacksID: key.Value.lacksID, Columns: columns})
+				matching := keyindex.Key{Hi: key.Hash, Lo: key.Value.lo}
+				fn(DestroyedRow{At: key.Value.at, Match: match, Key: matching, Blanked: d.Blanked, LacksID: key.Value.lacksID, Columns: columns})
 			}
 		}
 		return nil
