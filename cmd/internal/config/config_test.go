@@ -96,6 +96,8 @@ func TestFaultsNameTheLineAndTheWayOut(t *testing.T) {
 		"lake: x\ncompany_before:\n  A: fy\n  B:":              `line 4: company_before gives "B" no cutoff`,
 		"entities:\n  E:\n    company_before:\n      A:":       `company_before gives "A" no cutoff`,
 		"entities:\n  E: {before: '${CUTOFF}'}":                "line 2: before: the environment variable CUTOFF is not set",
+		"entities:\n  E: {where: 'A != ${KEEP:-x}'}":           "line 2: where: a variable is written ${NAME}",
+		"entities:\n  E: {where: 'A != ${{ keep }}'}":          "line 2: where: a variable is written ${NAME}",
 		"entities:\n  E: {before: ${CUTOFF}}":                  `quote a value that holds a variable`,
 		"entities:\n\tE: {}":                                   "spaces, not tabs",
 		"entities: [E]":                                        "line 1: entities: expected lines of the form key: value",
@@ -132,6 +134,13 @@ func TestVariablesAreValuesAndNeverYAML(t *testing.T) {
 	entity := config.Entities["E"]
 	if !*config.KeepDeltas || entity.DateColumn != "a: [b] # ${KEEP}" || entity.Where[0].Value != "$HOME" || entity.Where[1].Value != "${KEEP}" {
 		t.Errorf("got %+v", entity)
+	}
+}
+
+func TestDollarQuotesAreNoVariable(t *testing.T) {
+	config := parseText(t, "hold: $${1,2}$$")
+	if *config.Hold != "$${1,2}$$" {
+		t.Errorf("got %q", *config.Hold)
 	}
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -10,21 +11,36 @@ import (
 
 // Only the braced form is a variable: a bare $ is common in the names of
 // Business Central's tables and columns.
-var variablePattern = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+var (
+	variablePattern = regexp.MustCompile(`\$?\$\{[^}]*\}`)
+	namePattern     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// errNotAName does not quote the text, which may be part of a password.
+var errNotAName = errors.New("a variable is written ${NAME}, with only letters, digits and _ between the braces, and no default")
 
 // expand replaces each ${NAME} in text; $${NAME} stands for itself. An empty
-// variable is an error like an unset one, since it would switch a key off.
+// variable is an error like an unset one, since it would switch a key off. So is
+// a form such as ${NAME:-default}, which as plain text would make a condition spare no row.
 func expand(text string, env Env) (string, error) {
 	var err error
 	addedBytes := 0
 	expanded := variablePattern.ReplaceAllStringFunc(text, func(reference string) string {
-		if strings.HasPrefix(reference, "$$") {
+		dollars, name, _ := strings.Cut(reference[:len(reference)-1], "{")
+		isName := namePattern.MatchString(name)
+		switch {
+		case dollars == "$$" && isName:
 			return reference[1:]
+		case dollars == "$$":
+			return reference // as in PostgreSQL's $${1,2}$$
 		}
-		name := reference[2 : len(reference)-1]
 		value, _ := env(name)
-		if value == "" && err == nil {
+		switch {
+		case value != "" || err != nil:
+		case isName:
 			err = fmt.Errorf("the environment variable %s is not set", name)
+		default:
+			err = errNotAName
 		}
 		addedBytes += len(value)
 		if addedBytes > maxExpandedBytes {
