@@ -27,6 +27,8 @@ type Plan struct {
 	// sources holds the files that were read. The others stay as they are.
 	sources []source
 	intake  *intake.Plan
+	// keptLater says that the rule has a stored cutoff in place of an earlier one that was given.
+	keptLater bool
 }
 
 // NewPlan works out how to split the entity, whose name must be exact. If a
@@ -85,6 +87,7 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	}
 	if p.opts.KeepLater && stored != nil && stored.Column == p.Rule.Column {
 		p.Rule, p.Notes = keepLater(p.Rule, *stored)
+		p.keptLater = len(p.Notes) > 0
 	}
 
 	if p.opts.readsNoRows && slices.ContainsFunc(s.Files, p.mayMove) {
@@ -197,8 +200,11 @@ func wholeSide(f entity.File, tally rule.Tally) (entity.Side, bool) {
 // review refuses, or remarks on, what the survey found.
 func (p *Plan) review(found *survey) error {
 	if p.Unarchived > 0 && !p.opts.Unarchive {
-		return lake.Invalid(fmt.Errorf("the rule %s would bring %d archived rows back to the live folder; "+
-			"run split with --unarchive if that is meant", p.Rule, p.Unarchived))
+		advice := "run split with --unarchive if that is meant"
+		if p.keptLater {
+			advice += ", but first put this rule's cutoffs in the config, whose earlier ones would bring back more"
+		}
+		return lake.Invalidf("the rule %s would bring %d archived rows back to the live folder; %s", p.Rule, p.Unarchived, advice)
 	}
 	for _, column := range slices.Sorted(maps.Keys(found.lacking)) {
 		n := found.lacking[column]

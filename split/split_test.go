@@ -151,6 +151,11 @@ func TestKeepLaterKeepsEachLaterCutoff(t *testing.T) {
 	if !mustSplit(t, l, opts).NothingToDo {
 		t.Error("the same config had something to do again")
 	}
+
+	// A split that followed the refusal's advice would not keep the later cutoffs.
+	opts.Rule.Where = guards(t, date+" is null")
+	_, err := split.NewPlan(t.Context(), l, result.Entity, opts)
+	wantText(t, fmt.Sprint(err), "--unarchive", "first put this rule's cutoffs in the config")
 }
 
 func TestAnEmptySideKeepsTheSchema(t *testing.T) {

@@ -134,7 +134,9 @@ func describeSplit(out *output.Text, result split.Result, dryRun bool) {
 		return
 	}
 	moved := output.Plural(result.Archived, "row")
-	if result.Unarchived > 0 {
+	if result.Unarchived > 0 && dryRun {
+		moved += " and bring back " + output.Count(result.Unarchived)
+	} else if result.Unarchived > 0 {
 		moved += " and brought back " + output.Count(result.Unarchived)
 	}
 	files := fmt.Sprintf("%s rewritten (%s), %s moved whole, %s left alone", output.Count(result.FilesRewritten),
