@@ -20,10 +20,12 @@ import (
 // timestamp, the later one wins.
 func listDeltas(ctx context.Context, st lake.Reader, name string) ([]lake.Entry, error) {
 	deltas, err := entity.ListDeltas(ctx, st, name)
-	slices.SortFunc(deltas, func(a, b lake.Entry) int {
-		return cmp.Or(a.Modified.Compare(b.Modified), strings.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(deltas, inOrderOfExport)
 	return deltas, err
+}
+
+func inOrderOfExport(a, b lake.Entry) int {
+	return cmp.Or(a.Modified.Compare(b.Modified), strings.Compare(a.Name, b.Name))
 }
 
 // neededForRebuild returns the names of the deltas that a rebuild may yet need:
@@ -121,13 +123,27 @@ func (m memory) warnOfOlder(deltas []lake.Entry, r *Result) {
 			break
 		}
 	}
+	if warning := m.olderWarning(deltas); warning != "" {
+		r.note("%s", warning)
+	}
+}
+
+// olderWarning is empty unless a delta has rows that are older than the stored ones.
+func (m memory) olderWarning(deltas []lake.Entry) string {
 	for _, e := range deltas {
 		if record, _ := m.of(e); record.has(older) {
-			r.note("%s has rows that are older than the stored ones, so they were not applied, and %d of the deltas are kept for now; %s",
+			return fmt.Sprintf("%s has rows that are older than the stored ones, so they were not applied, and %d of the deltas are kept for now; %s",
 				e.Name, len(m.neededForRebuild(deltas, false, false)), wentBackAdvice)
-			return
 		}
 	}
+	return ""
+}
+
+// OlderWarning returns what every run warns of while one of an entity's deltas shows
+// that the source went back in time. It is empty if none does.
+func OlderWarning(s *entity.Snapshot, deltas []lake.Entry) (string, error) {
+	m, err := recall(s)
+	return m.olderWarning(slices.SortedFunc(slices.Values(deltas), inOrderOfExport)), err
 }
 
 // checkWentBack refuses a delta that is mostly older than the stored rows: to merge

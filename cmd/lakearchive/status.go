@@ -188,6 +188,9 @@ func statusDetails(s pipeline.Status, now time.Time) [][]string {
 	if s.Unread > 0 {
 		add("deltas", "the oldest new one was written %s", ago(s.OldestUnread, now))
 	}
+	if s.OlderRows != "" {
+		add("older rows", "%s", s.OlderRows)
+	}
 	if f := s.LastFailure; s.Failing {
 		add("failed", "%s, %s: %s", f.Command, ago(f.Time, now), f.Error)
 	} else if f != nil {

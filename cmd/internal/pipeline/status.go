@@ -26,6 +26,11 @@ type Status struct {
 	WindowColumn string      `json:"delete_window_column,omitempty"`
 	Hold         string      `json:"hold,omitempty"`
 	Due          *retain.Due `json:"due,omitempty"`
+	// OlderRows says why rows that a run has read were not applied, and what to do.
+	OlderRows string `json:"older_rows,omitempty"`
+
+	// exported says that the entity is one of the exporter's.
+	exported bool
 }
 
 // AtRiskFromSynapse reports whether a split entity is on Synapse's list against the user's will.
@@ -49,6 +54,10 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		if status.WindowColumn, err = consolidate.WindowColumnOf(status.Snapshot); err != nil {
 			return status, err
 		}
+		if status.OlderRows, err = consolidate.OlderWarning(status.Snapshot, status.DeltaFiles); err != nil {
+			return status, err
+		}
+		status.exported = status.Source.Table == "" && (l.isExported(name) || !status.LastExport.IsZero())
 		opts := l.Options(name)
 		status.Hold, status.Due = opts.RetentionOf(status.Snapshot).Hold, retain.DueOf(status.Snapshot, opts)
 		unread, err := consolidate.Unread(status.Snapshot, status.DeltaFiles)
@@ -121,6 +130,9 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		if s.MisleadsReaders() && !s.Locked {
 			add("wrong_manifest", "%s sends readers to the unsplit folder, where they find nothing; the next run corrects it", manifest.DataName)
 		}
+		if s.OlderRows != "" {
+			add("older_rows", "%s", s.OlderRows)
+		}
 		for _, problem := range s.Obstacles {
 			add("cannot_run", "%s", problem)
 		}
@@ -132,7 +144,7 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		}
 	}
 	// The exporter writes nothing for a table without changes, so one quiet entity is no fault.
-	if age := now.Sub(lastExport); maxAge > 0 && slices.ContainsFunc(statuses, func(s Status) bool { return s.Source.Table == "" }) && age > maxAge {
+	if age := now.Sub(lastExport); maxAge > 0 && slices.ContainsFunc(statuses, func(s Status) bool { return s.exported }) && age > maxAge {
 		detail := "nothing has been exported for " + output.Duration(age)
 		if lastExport.IsZero() {
 			detail = "no export is on record"
