@@ -2,6 +2,8 @@ package views
 
 import (
 	"fmt"
+	"path"
+	"regexp"
 	"strings"
 
 	"github.com/lakearchive/lakearchive/lake/table"
@@ -25,6 +27,9 @@ func duckDBView(v view) string {
 		from = fmt.Sprintf("delta_scan(%s)", quoteText(duckDBPlace(v.lake, v.lake.join(v.Table))))
 	case v.isEmpty():
 		return duckDBEmptyView(v)
+	case v.HasProducer:
+		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
+			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", "lakearchive_file", duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)))
 	default:
 		from = fmt.Sprintf("read_parquet(%s, union_by_name = true, %s)", duckDBFiles(v), duckDBKeys(v))
 	}
@@ -35,6 +40,12 @@ func duckDBView(v view) string {
 		list = v.selectList(duckDBName, asStored)
 	}
 	return fmt.Sprintf("CREATE OR REPLACE VIEW %s AS\nSELECT%sFROM %s%s;", duckDBName(v.name), list, from, v.sideFilter())
+}
+
+// dataFilePattern matches the end of a data file's path. DuckDB's own patterns also find
+// hidden files, and those that a failed job has left in a folder such as _temporary.
+func dataFilePattern(v view) string {
+	return "(^|/)" + regexp.QuoteMeta(path.Base(v.Root)) + "/(data/|archive/)?" + strings.Repeat("[^/]+=[^/]*/", len(v.Keys)) + "[^/_.][^/]*$"
 }
 
 func duckDBFiles(v view) string {

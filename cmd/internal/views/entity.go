@@ -98,6 +98,7 @@ func Describe(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Opti
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Entity{}, err
 	}
+	e.HasProducer = e.HasProducer || definition == nil
 	definition = cmp.Or(definition, &manifest.Definition{})
 
 	var (

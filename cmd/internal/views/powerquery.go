@@ -95,6 +95,11 @@ func (s *steps) readFiles(v view) {
 	if !v.OtherNames {
 		isData = `[Extension] = ".parquet" and ` + isData
 	}
+	if v.HasProducer && v.Split {
+		isData += fmt.Sprintf(` and List.Contains({"data", "archive"}, [Parts]{%d})`, len(v.Keys)+1)
+	} else if v.HasProducer {
+		isData += ` and not List.Contains([Parts], "_temporary")`
+	}
 	s.then("Files", "Table.SelectRows", "each "+isData)
 	rows := "Parquet.Document(file[Content])"
 	for _, c := range v.Columns {

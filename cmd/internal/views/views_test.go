@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -123,6 +124,30 @@ func TestInSparkAKeyHidesAStoredColumnOfItsName(t *testing.T) {
 	described := describeSales(t, st)
 	if view := For(Spark, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(view, "'') AS INTEGER) AS `Shop`") || strings.Contains(view, "SELECT *") {
 		t.Errorf("the view does not take the key from the folders alone:\n%s", view)
+	}
+}
+
+func TestADatasetsViewsReadOnlyItsDataFiles(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writer := fixtures.Entity{Name: "sales", Columns: []fixtures.Column{{Name: "id", Type: fixtures.Int32}}}
+	if err := writer.WriteData(t.Context(), st, "a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
+		t.Fatal(err)
+	}
+	described := describeSales(t, st)
+	pattern := dataFilePattern(view{Entity: described})
+	if sql := For(DuckDB, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(sql, quoteText(pattern)) {
+		t.Errorf("the view reads every file:\n%s", sql)
+	}
+	for file, isData := range map[string]bool{"a": true, "archive/a": true, "_a": false, ".a": false, "_temporary/0/a": false, "data/_temporary/0/a": false} {
+		if regexp.MustCompile(pattern).MatchString("/.hidden/data/sales/"+file+".parquet") != isData {
+			t.Errorf("%s is wrong about %s", pattern, file)
+		}
+	}
+	described.Split = true
+	for engine, part := range map[Engine]string{DuckDB: "sales/archive/", Spark: "{data,archive}", PowerBI: `{"data", "archive"}`} {
+		if sql := For(engine, Lake{Path: "/lake"}, described)[2].SQL; !strings.Contains(sql, part) {
+			t.Errorf("the view for %s reads files that wait for a split:\n%s", engine, sql)
+		}
 	}
 }
 
