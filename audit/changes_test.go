@@ -76,3 +76,19 @@ func loseArchive(t *testing.T, st lake.Store) {
 	_, err := audit.AcceptLoss(t.Context(), st, name, "no backup", audit.Options{}, entity.Options{})
 	must(t, err)
 }
+
+func TestTheReceiptSaysThatADeletedRowCameBackIntoTheArchive(t *testing.T) {
+	stored := entries(2, 1)[0]
+	st := splitLake(t, entries(3, 2), []row{stored})
+	deletion := row{fixtures.SystemID: stored[fixtures.SystemID], fixtures.Company: stored[fixtures.Company], fixtures.Timestamp: "100"}
+	must(t, smallEntity().WriteDelta(t.Context(), st, "deletion.csv", []row{deletion}))
+	merged, err := consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	must(t, err)
+	_, err = consolidate.RestoreRemoved(t.Context(), st, name, merged.Outcome.Record.Run, consolidate.Common{})
+	must(t, err)
+	evidence, err := audit.Examine(t.Context(), st, name, audit.Options{})
+	must(t, err)
+	if notes := strings.Join(evidence.ChangesUnknown, "; "); !strings.Contains(notes, "brought 1 row back into the archive") {
+		t.Errorf("the notes are %q", notes)
+	}
+}

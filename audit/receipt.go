@@ -81,6 +81,9 @@ func (v *Verdict) unknownChanges() (sentences []string) {
 	if rows := v.Account.Out[entity.Replaced].Archive; rows > 0 {
 		sentences = append(sentences, "files that were written again have replaced "+count(rows, "archived row")+", with no comparison row by row")
 	}
+	if rows := v.Account.In[entity.Restored].Archive; rows > 0 {
+		sentences = append(sentences, "restore --removed has brought "+count(rows, "row")+" back into the archive, which the list does not show")
+	}
 	return sentences
 }
 
