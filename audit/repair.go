@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/scan"
@@ -87,6 +88,9 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 			return errors.New("another problem has turned up; run verify again")
 		}
 		if err := v.CheckRepairable(); err != nil {
+			return err
+		}
+		if err := intake.CheckPublishable(ctx, st, r.Snapshot, commit, opts.Rewritten); err != nil {
 			return err
 		}
 		if err := v.setAside(ctx, st, r); err != nil {

@@ -143,7 +143,10 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 // with the rows that it repeats. Only live files can be new.
 func (p *Plan) judgeNewFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot) (*intake.Plan, error) {
 	if p.side == entity.Archive || s.State.Consolidated() {
-		return intake.None(), intake.CheckNonePutBack(ctx, st, s, p.opts.Options)
+		if err := intake.CheckNonePutBack(ctx, st, s, p.opts.Options); err != nil {
+			return nil, err
+		}
+		return intake.None(), intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten)
 	}
 	manifests, err := p.opts.ReadManifests(ctx, st)
 	if err != nil {

@@ -26,7 +26,9 @@ func TestVerifyNamesAWayOnWhenANestedFileCannotBePublished(t *testing.T) {
 		t.Fatal(err)
 	}
 	st := laketest.NewMemory(laketest.Renaming)
-	laketest.Write(t, st, "data/events/a.parquet", data.Bytes())
+	var plain bytes.Buffer
+	must(t, parquet.Write(&plain, []struct{ ID int64 }{{1}}))
+	laketest.Write(t, st, "data/events/plain.parquet", plain.Bytes())
 	// turn switches publishing on or off, and returns what verify then finds.
 	turn := func(on bool, want error) []audit.Problem {
 		plan, err := publish.NewPlan(t.Context(), st, "events", publish.Options{Options: entity.Options{Table: entity.TableOptions{Publish: &on}}})
@@ -42,6 +44,8 @@ func TestVerifyNamesAWayOnWhenANestedFileCannotBePublished(t *testing.T) {
 		}
 		return v.Problems
 	}
+	turn(true, nil)
+	laketest.Write(t, st, "data/events/a.parquet", data.Bytes())
 	if problems := turn(true, table.ErrStopped); len(problems) != 1 || !strings.Contains(problems[0].Remedy, "publish --off") {
 		t.Errorf("got the problems %+v", problems)
 	}

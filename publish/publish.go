@@ -18,7 +18,9 @@ import (
 // its Recheck, the plan also looks whether every file of the table is there.
 type Options struct {
 	entity.Options
-	DryRun bool
+	// Rewritten says what a producer's new files mean, as for a split.
+	Rewritten intake.Choice
+	DryRun    bool
 }
 
 // Result describes an entity's table after the command, or as it would be.
@@ -81,7 +83,33 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	}
 	remembered := s.State.Publish.On && before.KeepFor() == settings.KeepFor()
 	p.idle = opts.DryRun || level && remembered && !s.Unfinished()
+	// Without Recheck this is a step of a run, whose earlier steps would have taken new files in.
+	if opts.DryRun && opts.Table.Recheck && !level && s.State.Pending == nil {
+		if err := p.rehearse(ctx, st, settings, files); err != nil {
+			return nil, err
+		}
+	}
 	return p, nil
+}
+
+// rehearse gives a dry run the refusals that the real one would meet.
+func (p *Plan) rehearse(ctx context.Context, st lake.Reader, settings table.Settings, files []table.File) error {
+	s := p.snapshot
+	if err := p.checkNewFiles(ctx, st, s); err != nil {
+		return err
+	}
+	err := table.Rehearse(ctx, st, table.Request{Entity: s.Name, Settings: settings, Files: files, Definition: entity.DefinitionIfAny(st, s.Name)})
+	if errors.Is(err, table.ErrStopped) {
+		return &entity.TableError{Folder: settings.Folder(), New: s.State.Table.IsNew(), Err: err}
+	}
+	return err
+}
+
+func (p *Plan) checkNewFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot) error {
+	if err := intake.CheckNonePutBack(ctx, st, s, p.opts.Options); err != nil {
+		return err
+	}
+	return intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten)
 }
 
 // count sums up the files that belong in the table, and returns them.
@@ -145,7 +173,7 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 	var listed *entity.Snapshot
 	outcome, err := entity.Update(ctx, st, p.snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
 		listed = r.Snapshot
-		return intake.CheckNonePutBack(ctx, st, listed, p.opts.Options)
+		return p.checkNewFiles(ctx, st, listed)
 	})
 	if err != nil {
 		return Result{}, err

@@ -39,7 +39,7 @@ func runPublish(ctx context.Context, inv *invocation) error {
 		lk = lk.Only(func(name string) bool { return lk.Settings(name).Publish == nil || *lk.Settings(name).Publish })
 	}
 	results, err := pipeline.Publish(ctx, lk, func(name string) publish.Options {
-		opts := publish.Options{Options: lk.Options(name), DryRun: inv.dryRun}
+		opts := publish.Options{Options: lk.Options(name), Rewritten: lk.Settings(name).Rewritten, DryRun: inv.dryRun}
 		opts.Table.Publish, opts.Table.Recheck = &on, true
 		return opts
 	})

@@ -34,8 +34,8 @@ type change struct {
 	// keptChecked names the staged files that were given to KeepChecked.
 	keptChecked map[string]bool
 
-	// keptNames holds, by the name of a staged file, that of the file which it overwrites.
-	keptNames map[string]string
+	// keptNames holds, by the name of a staged file, the file whose name it takes.
+	keptNames map[string]File
 
 	memory Memory
 	booked Balance
@@ -117,7 +117,7 @@ func (r *Run) StageIn(ctx context.Context, in partition.Path, fill func(outs []i
 		}
 		files[i].Side, files[i].Rows, files[i].Fingerprint = sides[i], s.Rows, s.Fingerprint
 		files[i].Partition, files[i].Zstd = in, r.compresses(sides[i])
-		if s.Outline != nil && !sides[i].isRemoved() && r.opts.Table.publishes(r.Snapshot) {
+		if s.Outline != nil && !sides[i].isRemoved() && r.opts.Table.Publishes(r.Snapshot) {
 			if err := r.table.footers.Add(s.Fingerprint, s.Outline); err != nil {
 				return nil, err
 			}
@@ -177,7 +177,7 @@ func (r *Run) Drop(f File) {
 // KeepName has a staged file overwrite one that the run drops, in the same partition and
 // side, so that the program which wrote that one can still replace it by its name.
 func (r *Run) KeepName(staged, dropped File) {
-	r.edit(func(c *change) { c.keptNames[staged.Name] = dropped.Name })
+	r.edit(func(c *change) { c.keptNames[staged.Name] = dropped })
 }
 
 // Place puts a whole file, listed or staged, on a side, and records what f says

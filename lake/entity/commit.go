@@ -170,9 +170,14 @@ func (r *updater) nextState(files, dropped []File) (State, error) {
 			if f.Side == Archive {
 				t.Tier = c.memory.Archive.Tier
 			}
-			if name, kept := c.keptNames[f.Name]; kept {
-				over, _ := find(r.Snapshot.Files, name)
-				t.To, t.Over, overwritten[name] = name, &over, true
+			if over, kept := c.keptNames[f.Name]; kept {
+				if listed, isThere := find(r.Snapshot.Files, over.Name); isThere {
+					over = listed
+				} else {
+					// A repair brings it back as its producer's file, whose bytes may change.
+					over.Version, f.Hash = lake.Absent, over.Hash
+				}
+				t.To, t.Over, overwritten[over.Name] = over.Name, &over, true
 			}
 			if isListed {
 				t.From = source

@@ -34,18 +34,19 @@ func (s State) AwaitsCheck(f File) bool {
 // CheckPutBack says whether a command other than consolidate may move or rewrite rows.
 // It may not while a file awaits a check that could no longer be made afterwards: if the
 // command leaves the entity toSynapse, which has no tombstones, or if the file may be
-// from before a rebuild, which a consolidation tells by its name. A command calls it
-// while it plans, so that its dry run does too.
+// from before a rebuild, which a consolidation tells by its name. Nor may it if a Delta
+// table would show the file's rows. A command calls it while it plans, so that its dry
+// run does too.
 func (s *Snapshot) CheckPutBack(toSynapse bool) error {
 	at := slices.IndexFunc(s.Files, s.State.AwaitsCheck)
 	if at < 0 {
 		return nil
 	}
-	refuse := func(rows string) error {
-		return fmt.Errorf("%s was put back or added, and may hold %s; run consolidate first, which sets those aside", s.Files[at].Name, rows)
-	}
 	if toSynapse {
-		return refuse("deleted or outdated rows that Synapse would keep")
+		return putBackError(s.Files[at], "deleted or outdated rows that Synapse would keep")
+	}
+	if s.State.Publish.On {
+		return s.CheckPutBackForTable()
 	}
 	remembered, err := Setting[struct {
 		Companies map[string]struct {
@@ -54,10 +55,23 @@ func (s *Snapshot) CheckPutBack(toSynapse bool) error {
 	}](s, ConsolidateSetting)
 	for _, company := range remembered.Companies {
 		if s.State.AloneSinceRun(company.RebuiltBy) {
-			return refuse("rows from before the last rebuild")
+			return putBackError(s.Files[at], "rows from before the last rebuild")
 		}
 	}
 	return err
+}
+
+// CheckPutBackForTable refuses while a file awaits a check, since readers of the Delta
+// table would see its rows.
+func (s *Snapshot) CheckPutBackForTable() error {
+	if at := slices.IndexFunc(s.Files, s.State.AwaitsCheck); at >= 0 {
+		return putBackError(s.Files[at], "deleted or outdated rows that the table would show")
+	}
+	return nil
+}
+
+func putBackError(f File, rows string) error {
+	return fmt.Errorf("%s was put back or added, and may hold %s; run consolidate first, which sets those aside", f.Name, rows)
 }
 
 // AloneSinceRun reports whether only lakearchive has written the entity since the run

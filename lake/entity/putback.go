@@ -40,7 +40,7 @@ func PutBack(ctx context.Context, st lake.Store, s *Snapshot, opts Options, spar
 		for _, spare := range spares {
 			spared[spare.Of.Name] = true
 		}
-		changed := index(now.Changed)
+		changed, missing := index(now.Changed), index(now.Missing)
 		for _, f := range slices.Clone(now.Files) {
 			if spared[f.Name] || changed[f.Name].Name != "" {
 				r.moveToDamaged(f.Entry())
@@ -67,18 +67,25 @@ func PutBack(ctx context.Context, st lake.Store, s *Snapshot, opts Options, spar
 		}
 		r.Count("files_put_back", int64(len(spares)))
 		r.change.putBack = map[string]bool{}
-		return work.Requests(ctx, len(spares), func(ctx context.Context, i int) error { return stageSpare(ctx, r, spares[i]) })
+		return work.Requests(ctx, len(spares), func(ctx context.Context, i int) error {
+			// Under another name, a producer that writes the file again would double its rows.
+			name := spares[i].Of.Name
+			return stageSpare(ctx, r, spares[i], missing[name].Name != "" && !IsNamedByARun(name) && !now.State.Synapse.Claimed)
+		})
 	})
 }
 
-func stageSpare(ctx context.Context, r *Run, spare Spare) error {
-	staged, err := r.st.Copy(ctx, spare.Copy, lake.Target{Name: r.nextStagedName()})
+func stageSpare(ctx context.Context, r *Run, spare Spare, keepName bool) error {
+	staged, err := r.st.Copy(ctx, spare.Copy, lake.Target{Name: r.nextStagedName(), OwnBytes: keepName})
 	if err != nil {
 		return err
 	}
 	f := spare.Of
 	f.Name, f.Version, f.Hash = staged.Name, staged.Version, spare.Hash
 	r.edit(func(c *change) { c.staged, c.putBack[f.Name] = append(c.staged, f), true })
+	if keepName {
+		r.KeepName(f, spare.Of)
+	}
 	return nil
 }
 

@@ -97,7 +97,8 @@ func (o TableOptions) name(ctx context.Context, st lake.Reader, s *Snapshot) (st
 	return table.Names(append(others, s.Name))[s.Name], nil
 }
 
-func (o TableOptions) publishes(s *Snapshot) bool {
+// Publishes reports whether a commit with these options updates a table of the entity.
+func (o TableOptions) Publishes(s *Snapshot) bool {
 	if o.Publish != nil {
 		return *o.Publish
 	}
@@ -183,6 +184,8 @@ func (s *Snapshot) tableStatus(ctx context.Context, st lake.Reader) (*TableStatu
 // tableStep is what one run knows that spares the table a request.
 type tableStep struct {
 	footers table.Footers
+	// before holds the settings from before the run.
+	before table.Settings
 	// tiers holds the tier of each listed file that is not in the default one.
 	tiers map[string]lake.Tier
 }
@@ -202,7 +205,7 @@ func (t *tableStep) owe(ctx context.Context, r *Run, next *State) error {
 	if err != nil {
 		return err
 	}
-	next.Publish = after
+	t.before, next.Publish = before, after
 	if wasForgotten := before.Name != r.Snapshot.State.Publish.Name; wasForgotten && r.opts.Table.Publish == nil {
 		outcome := "it is published again"
 		if !after.On {
@@ -251,6 +254,13 @@ func (t *tableStep) publish(ctx context.Context, r *Run) error {
 		}
 		return nil
 	}
+	if errors.Is(err, table.ErrStopped) && (t.before.Name == "" || !t.before.On && !state.Table.Owed.Forget) {
+		// Publishing could not begin, so it stays off, and there is no table to fail an erasure.
+		r.outcome.TableStopped = &TableError{Folder: state.Publish.Folder(), New: true, Err: err}
+		r.Warn(r.outcome.TableStopped.Error())
+		state.Publish, state.Table = t.before, table.State{}
+		return nil
+	}
 	if state.Table.Owed.Forget {
 		err = fmt.Errorf("it may still hold rows that were expired or erased: %w", err)
 	}
@@ -269,6 +279,17 @@ func (t *tableStep) publish(ctx context.Context, r *Run) error {
 	return nil
 }
 
+// DefinitionIfAny returns the [table.Request.Definition] of an entity.
+func DefinitionIfAny(st lake.Reader, name string) func(context.Context) (*manifest.Definition, error) {
+	return func(ctx context.Context) (*manifest.Definition, error) {
+		definition, err := ReadDefinition(ctx, st, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+		return definition, err
+	}
+}
+
 func (t *tableStep) request(ctx context.Context, r *Run) (table.Request, error) {
 	request := table.Request{
 		Entity: r.Snapshot.Name, Settings: r.state.Publish, Footers: &t.footers,
@@ -276,13 +297,7 @@ func (t *tableStep) request(ctx context.Context, r *Run) (table.Request, error) 
 		Recheck: r.opts.Table.Recheck, Damaged: r.opts.Table.Damaged, Held: r.state.Retention.Hold != "",
 		Command: r.opts.Command, Run: r.ID, Now: r.opts.Time, Confirm: r.confirm,
 	}
-	request.Definition = func(ctx context.Context) (*manifest.Definition, error) {
-		definition, err := ReadDefinition(ctx, r.st, r.Snapshot.Name)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		return definition, err
-	}
+	request.Definition = DefinitionIfAny(r.st, r.Snapshot.Name)
 	// Synapse and Spark write new files, but PyArrow, Polars and DuckDB write into an
 	// old one of that name. That can be on the live side too, if the job was pointed there.
 	producersOwn := func(f table.File) bool { return !IsNamedByARun(f.Name) }

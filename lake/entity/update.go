@@ -283,7 +283,7 @@ func (r *updater) list(ctx context.Context, earlier *Snapshot) (err error) {
 	r.Snapshot = s
 	r.reader = newRunReader(r.st, s, r.home)
 	r.table.noteTiers(entries)
-	r.change = change{split: s.Split, memory: s.State.Memory, actions: map[string]action{}, keptNames: map[string]string{}}
+	r.change = change{split: s.Split, memory: s.State.Memory, actions: map[string]action{}, keptNames: map[string]File{}}
 	r.change.memory.Settings = maps.Clone(s.State.Settings)
 	r.change.memory.Archive = r.opts.Storage(s)
 	r.change.memory.FiscalYear = r.opts.FiscalYearOf(s)

@@ -143,6 +143,19 @@ func (s *syncer) deleteLeftovers(ctx context.Context) error {
 	return s.deleteFiles(ctx, slices.Collect(maps.Keys(suspects)))
 }
 
+// deleteUnlogged deletes the copies of a table whose first version cannot be made.
+// The entity will not remember that table, so no erasure would reach them.
+func (s *syncer) deleteUnlogged(ctx context.Context) error {
+	entries, err := s.list(ctx, "")
+	if err != nil {
+		return err
+	}
+	if err := s.req.Confirm(ctx); err != nil {
+		return err
+	}
+	return s.deleteFiles(ctx, slices.Collect(maps.Keys(entries)))
+}
+
 // deleteCopies takes back the files of a version that another writer has made instead.
 func (s *syncer) deleteCopies(ctx context.Context, copies []newCopy) error {
 	commit, err := s.readCommit(ctx, s.settled+1)

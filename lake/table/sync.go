@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,23 @@ func Sync(ctx context.Context, st lake.Store, state State, req Request) (State, 
 	return State{Log: &s.log}, s.result, nil
 }
 
+// Rehearse returns the error with which [Sync] would stop, as far as the log and the
+// footers tell. Of req it needs the entity, the settings, the files and the definition.
+func Rehearse(ctx context.Context, st lake.Reader, req Request) (err error) {
+	req.Footers, req.Now = new(Footers), time.Now
+	s := &syncer{reader: reader{st: st, folder: req.Settings.Folder(), entity: req.Entity}, req: req}
+	if s.listed, err = s.list(ctx, ""); err != nil {
+		return err
+	}
+	if s.log, err = s.load(ctx, s.listed); err == nil && s.log.Version < 0 {
+		err = s.checkUnused(s.listed)
+	}
+	if err == nil {
+		_, err = s.plan(ctx)
+	}
+	return err
+}
+
 func (s *syncer) run(ctx context.Context, remembered *Log) error {
 	if err := s.open(ctx, remembered); err != nil {
 		return err
@@ -165,21 +183,26 @@ func (s *syncer) reload(ctx context.Context, remembered *Log) (err error) {
 		}
 	}
 	if s.log.Version < 0 {
-		return s.checkUnused(ctx)
+		return s.prepareFolder(ctx)
 	}
 	return nil
 }
 
 // checkUnused makes sure that a new table starts in a folder that holds nothing
 // but what an earlier table of ours has left.
-func (s *syncer) checkUnused(ctx context.Context) error {
-	for name, e := range s.listed {
+func (r reader) checkUnused(listed listing) error {
+	for name, e := range listed {
 		if _, isCopy := addedIn(name); !isCopy && name != deltalog.LastCheckpointName && !e.IsClutter() {
-			return s.unusable("%s is not a table of lakearchive's, and holds %s", s.folder, name)
+			return r.unusable("%s is not a table of lakearchive's, and holds %s", r.folder, name)
 		}
 	}
-	if s.log.Pointer == lake.Absent {
-		return nil
+	return nil
+}
+
+// prepareFolder readies a folder that has no log for a new table.
+func (s *syncer) prepareFolder(ctx context.Context) error {
+	if err := s.checkUnused(s.listed); err != nil || s.log.Pointer == lake.Absent {
+		return err
 	}
 	pointer := s.log.Pointer
 	s.log.Pointer = lake.Absent
@@ -205,7 +228,11 @@ func (s *syncer) advance(ctx context.Context) (plan, error) {
 		}
 		return p, err
 	}
-	if err := s.makeCopies(ctx, p.copies); err != nil {
+	err = s.makeCopies(ctx, p.copies)
+	if errors.Is(err, ErrStopped) && s.log.Version < 0 {
+		return p, cmp.Or(s.deleteUnlogged(ctx), err)
+	}
+	if err != nil {
 		return p, err
 	}
 	return p, s.commit(ctx, p)

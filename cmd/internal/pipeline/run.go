@@ -77,7 +77,7 @@ func Run(ctx context.Context, l *Lake) Ran {
 	}
 	toPublish := next(err, "publish").Only(func(name string) bool { return tableDue[name] })
 	ran.Tables, err = Publish(ctx, toPublish, func(name string) publish.Options {
-		return publish.Options{Options: l.Options(name), DryRun: l.DryRun}
+		return publish.Options{Options: l.Options(name), Rewritten: l.Settings(name).Rewritten, DryRun: l.DryRun}
 	})
 	ran.Upkeep, err = Upkeep(ctx, next(err, "upkeep"), ran.Consolidations)
 	next(err, "")

@@ -1,0 +1,45 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+)
+
+// CheckPublishable is for the commands that commit without taking new files in. It
+// refuses while one of those would give the readers of the entity's Delta table a row
+// twice, or one that was deleted or destroyed.
+func CheckPublishable(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts entity.Options, rewritten Choice) error {
+	if !opts.Table.Publishes(s) {
+		return nil
+	}
+	if err := s.CheckPutBackForTable(); err != nil {
+		return err
+	}
+	// While every file has the name that its producer gave it, the producer replaces them unaided.
+	if hasKeys(s) || !slices.ContainsFunc(s.Files, func(f entity.File) bool { return entity.IsNamedByARun(f.Name) }) {
+		return nil
+	}
+	manifests, err := opts.ReadManifests(ctx, st)
+	if err != nil {
+		return err
+	}
+	entersTable := func(f entity.File) bool { return s.Unknown(f) && !s.Loose(f) }
+	if !slices.ContainsFunc(NewFiles(s, manifests), entersTable) {
+		return nil
+	}
+	p, err := NewPlan(ctx, st, s, manifests, Answers{Rewritten: rewritten})
+	switch {
+	case errors.Is(err, ErrUndecided) && !s.Split:
+		return nil // no row is repeated, and no daily split would ask
+	case err != nil || p.IsEmpty():
+		return err
+	}
+	return lake.Mark(fmt.Errorf("files were written again, so the table would show rows twice; run %s first, which finds that %s",
+		p.command(), strings.Join(p.Notes(), "; ")), ErrRepeats)
+}
