@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"math"
 	"slices"
 
@@ -58,4 +59,41 @@ func markRebuiltByFormat1(ctx context.Context, j *rewrite.Job, run string, remov
 		}
 	}
 	return nil
+}
+
+// findDroppedByFormat1 returns the tags of the companies in rebuilt that may have been renamed, though no
+// drop is on record. A rebuild of format 1 set every company aside, an old name too. Such a company has no
+// stored row or, if an earlier restore has brought some back, a row that proves the rename.
+func findDroppedByFormat1(ctx context.Context, e *storedEntity, files sources, m memory, rebuilt []*rewrite.File) (map[uint64]bool, error) {
+	unrecorded := map[uint64]bool{}
+	for _, f := range rebuilt {
+		err := scanCompaniesBy(ctx, e, f, nil, func(_ uint32, c *company, _, _ int64) {
+			if e.Table.Company != "" && m.Companies[c.key].Rebuilt.IsZero() {
+				unrecorded[c.tag] = true
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(unrecorded) == 0 {
+		return nil, nil
+	}
+	dropped := maps.Clone(unrecorded)
+	for _, f := range rewrite.Where(e.stored, hasRows) {
+		if err := scanCompaniesBy(ctx, e, f, nil, func(_ uint32, c *company, _, _ int64) { delete(dropped, c.tag) }); err != nil {
+			return nil, err
+		}
+	}
+	_, err := eachAlike(ctx, e, files, nil, likeness{}, func(group []twin, _ likeness) bool {
+		stored, removed := divideTwins(group)
+		for _, old := range removed {
+			proves := func(t twin) bool { return t.company != old.company && t.timestamp == old.timestamp }
+			if unrecorded[old.company] && slices.ContainsFunc(stored, proves) {
+				dropped[old.company] = true
+			}
+		}
+		return false
+	})
+	return dropped, err
 }

@@ -392,3 +392,22 @@ func TestDeltaThatWasMergedIsNotTakenForAnotherEntitys(t *testing.T) {
 	b.consolidate(b.withAdvisedSince(c.after(day, dropping("North"))))
 	b.want(renamed...)
 }
+
+func TestRestoreDoublesNoCompanyThatFormat1RebuiltUnderANewName(t *testing.T) {
+	t.Parallel()
+	const run = "20260101T000000-000001-0000"
+	rows := series(1, 4, oldDay)
+	renamed := each(rows[1:], south)
+	renamed[0] = edited(renamed[0])
+	b := newBooks(t, entries(), renamed)
+	data, err := entries().Parquet(rows, fixtures.Format{})
+	b.must(err)
+	laketest.Write(t, b, home+"/removed/"+run+"/live-"+run+"-00001.parquet", data)
+	laketest.Write(t, b, home+"/history/"+run+".json", []byte(`{"run":"`+run+`","command":"consolidate","status":"done","counts":{"set_aside":4}}`))
+	laketest.Write(t, b, home+"/state.json", []byte(`{"format":1,"epoch":1}`))
+	for range 2 {
+		_, err := RestoreRemoved(t.Context(), b, name, run, Common{})
+		b.must(err)
+		b.want(append(slices.Clone(renamed), rows[0])...)
+	}
+}

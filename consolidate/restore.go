@@ -133,7 +133,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 			return result, err
 		}
 	}
-	if err := r.leaveRenamed(ctx, e, m, later); err != nil {
+	if err := r.leaveRenamed(ctx, e, m, rebuilt, later); err != nil {
 		return result, err
 	}
 	if err := r.leaveLookalikes(ctx, e, rebuilt); err != nil {

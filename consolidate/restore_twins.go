@@ -3,6 +3,7 @@ package consolidate
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -200,14 +201,20 @@ func (r *resolver) leaveTwin(row twin) {
 
 // leaveRenamed leaves out the rows of a dropped company that are stored under its new
 // name, or have been deleted there since.
-func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, later tombstoneTest) error {
-	if e.lastDrop().IsZero() {
-		return nil
+func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, rebuilt []*rewrite.File, later tombstoneTest) error {
+	unrecorded, err := findDroppedByFormat1(ctx, e, r.files, m, rebuilt)
+	if err != nil || e.lastDrop().IsZero() && len(unrecorded) == 0 {
+		return err
 	}
 	// If the new name was dropped by mistake, its rows must be able to come back.
 	search := searchAmongDropped(e, r.files, m, func(old, other twin) bool {
-		return r.files.at(old.at).Incoming && m.cameAfter(r.files.companyOf(other), r.files.companyOf(old))
+		mayFollow := m.cameAfter(r.files.companyOf(other), r.files.companyOf(old))
+		if unrecorded[old.company] {
+			mayFollow = !r.files.at(other.at).Incoming || !unrecorded[other.company]
+		}
+		return r.files.at(old.at).Incoming && mayFollow
 	})
+	maps.Copy(search.replaced, unrecorded)
 	newNames, err := search.eachRenamed(ctx, r.leaveTwin)
 	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
 		return err
