@@ -12,6 +12,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
 )
 
 // newFileProblems looks at what a dataset's producer has written since the last
@@ -25,9 +26,11 @@ func (s *subject) newFileProblems(ctx context.Context, manifests cdm.Manifests) 
 	switch {
 	case errors.Is(err, intake.ErrUndecided):
 		notes = append(notes, "the next run will stop: "+err.Error())
+	case errors.Is(err, intake.ErrDestroyed):
+		problems = append(problems, Problem{Kind: DestroyedRows, Detail: err.Error()})
 	case errors.Is(err, intake.ErrRepeats):
 		problems = append(problems, Problem{Kind: DoubledFile, Detail: err.Error()})
-	case errors.Is(err, columnar.ErrCorrupt), errors.Is(err, columnar.ErrEncrypted):
+	case errors.Is(err, columnar.ErrCorrupt), errors.Is(err, columnar.ErrEncrypted), errors.Is(err, keyindex.ErrDamaged):
 		// The check of each file names it.
 	case errors.Is(err, lake.ErrDamaged):
 		problems = append(problems, Problem{Kind: UnreadableFile, Detail: err.Error()})

@@ -103,6 +103,9 @@ func (s *subject) lostFile(kind Kind, f entity.File, how string) Problem {
 		Kind: kind, File: f.Name, Rows: f.Rows, Remedy: s.putBack(), inSnapshot: true,
 		Detail: fmt.Sprintf("%s, with %s, %s", f.Name, count(f.Rows, "row"), how),
 	}
+	if f.Side == entity.Live {
+		p.Remedy = s.OverwriteAdvice() + p.Remedy
+	}
 	if f.Side == entity.Live && s.State.Consolidated() {
 		p.Remedy += ", after which a table reset in Business Central exports the rows that it still has"
 	}

@@ -30,6 +30,9 @@ func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) erro
 	if err := p.markUnusedValues(ctx); err != nil {
 		return err
 	}
+	if err := p.markEnumValues(ctx, s); err != nil {
+		return err
+	}
 	return p.checkNewFiles(ctx, opts)
 }
 
@@ -57,7 +60,7 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 	if s.State.Rule == nil {
 		// Rows that the producer has brought back by overwriting files must be erased again.
 		onlyOverwritten := !slices.ContainsFunc(s.Files, func(f entity.File) bool { return f.Arrived })
-		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten, AllowDestroyed: onlyOverwritten})
+		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten, AllowDestroyed: onlyOverwritten, Erasing: true})
 		switch {
 		case err == nil && arrivals.IsEmpty():
 			p.onlyAdditions = true
@@ -72,8 +75,8 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 }
 
 // rememberForIntake lets later runs tell whether a dataset's producer writes the
-// destroyed rows again.
-func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run) error {
+// destroyed rows again. gone holds those rows, and the hashes of erased ones are added to keys.
+func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run, gone []*rewrite.File, keys *destroyedKeys) error {
 	if p.Definition != nil || p.snapshot.State.Source.Table != "" {
 		return nil
 	}
@@ -82,6 +85,13 @@ func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run) error {
 	}
 	if p.onlyAdditions {
 		r.MarkCompared()
+	}
+	erased := make([]intake.ErasedRows, len(gone))
+	for i, f := range gone {
+		erased[i] = intake.ErasedRows{Partition: f.Partition, Open: f.Open}
+	}
+	if err := intake.RememberErasedRows(ctx, r, erased, keys); err != nil {
+		return err
 	}
 	var erasedIn []partition.Path
 	for _, f := range slices.Concat(p.stored, p.removed) {
@@ -107,13 +117,6 @@ func (p *plan) markUnusedValues(ctx context.Context) error {
 		found int
 	)
 	err := eachOpened(ctx, slices.Concat(p.stored, p.removed), func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
-		for column := range opened.Schema.Stored().Columns {
-			if opened.Schema.IsEnum(column) {
-				mu.Lock()
-				p.hasEnums = true
-				mu.Unlock()
-			}
-		}
 		// Without some of its rows, a file gets new dictionaries anyway.
 		if f.Tally()[rewrite.Drop] > 0 || p.columns != nil && !opened.Schema.Flat() {
 			return nil

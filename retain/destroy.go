@@ -81,8 +81,10 @@ type plan struct {
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
-	// hasEnums says that footers list a column's values as part of its type.
-	hasEnums bool
+	// enumValues holds the values that go from the types of enums. hasNestedEnums says that some
+	// enums are inside nested columns, whose rows cannot be searched.
+	enumValues     map[string]bool
+	hasNestedEnums bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.
 	onlyAdditions bool
 	dating        *rule.Rule
@@ -257,6 +259,9 @@ func finishEarlier(ctx context.Context, st lake.Store, name string, opts Options
 func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opts Options) (*Result, error) {
 	result := &Result{Entity: p.snapshot.Name, Notes: p.notes}
 	result.Destruction = entity.Destruction{Reason: strings.TrimSpace(opts.Reason), Rule: p.rule, Columns: p.columns, DamagedFiles: len(p.damaged)}
+	if run != nil {
+		run.ErasedEnumValues = p.enumValues
+	}
 	err := rewrite.Do(st, p.snapshot, run, rewrite.SpillBytes, func(j *rewrite.Job) error {
 		if err := j.KeepIndex(ctx, p.stored); err != nil {
 			return err
@@ -283,7 +288,11 @@ func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opt
 		if run == nil {
 			return nil
 		}
-		if _, err := p.take(ctx, j, removed); err != nil {
+		takenFromRemoved, err := p.take(ctx, j, removed)
+		if err != nil {
+			return err
+		}
+		if err := p.rememberForIntake(ctx, run, slices.Concat(taken, takenFromRemoved), keys); err != nil {
 			return err
 		}
 		if err := p.addReferencedKeys(ctx, keys, taken); err != nil {
@@ -308,8 +317,8 @@ func (p *plan) take(ctx context.Context, j *rewrite.Job, files []*rewrite.File) 
 	held := func(i int) int64 { return columnar.FilterBytes(p.Store, files[i].Size) }
 	err := work.Tasks(ctx, len(files), held, func(ctx context.Context, i int) (err error) {
 		defer work.Advance(ctx, files[i].Size)
-		if p.columns == nil {
-			taken[i], err = j.Take(ctx, files[i], p.why == entity.Erased)
+		if p.columns == nil || files[i].Tally()[rewrite.Drop] == 0 {
+			taken[i], err = j.Take(ctx, files[i], p.why != entity.Expired)
 		} else {
 			taken[i], err = j.Blank(ctx, files[i], p.blankedIn)
 		}
@@ -390,9 +399,6 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 			j.Run.Drop(f.File)
 		}
 	}
-	if err := p.rememberForIntake(ctx, j.Run); err != nil {
-		return err
-	}
 	j.Run.ForgetVersions()
 	return j.Run.ForgetQuotedValues(ctx)
 }
@@ -408,8 +414,8 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once they have settled; "+
 			"run this command again after that", s.Layout.Deltas(), len(deltas)))
 	}
-	if p.hasEnums {
-		places = append(places, "the type of each Polars Enum column, which lists all its values in every file; "+
+	if p.hasNestedEnums {
+		places = append(places, "the type of each Polars Enum inside a list or struct, which lists all its values in every file; "+
 			"if one is to go, write the files again with a Categorical column")
 	}
 	if len(s.State.Account.Losses) > 0 {

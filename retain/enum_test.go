@@ -3,33 +3,98 @@ package retain_test
 import (
 	"bytes"
 	"encoding/base64"
-	"strings"
+	"errors"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/lakearchive/lakearchive/compact"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/retain"
 )
 
-func TestEraseSaysThatAnEnumKeepsItsValues(t *testing.T) {
+// writeEnum stores a file as Polars describes it, with a row for each name.
+func writeEnum(t *testing.T, st lake.Store, file, values string, names ...string) {
+	t.Helper()
 	type stored struct {
+		ID   string `parquet:"id"`
 		Name string `parquet:"name,dict"`
 	}
-	var schema, data bytes.Buffer
-	values := arrow.MetadataFrom(map[string]string{"_PL_ENUM_VALUES2": "7;Quixote5;Panza"})
-	fields := []arrow.Field{{Name: "name", Type: arrow.BinaryTypes.String, Metadata: values}}
-	must(t, ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
-	described := parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema.Bytes()))
-	must(t, parquet.Write(&data, []stored{{"Quixote"}, {"Panza"}}, described))
-	st := laketest.NewMemory(laketest.Copying)
-	laketest.Write(t, st, "data/"+name+"/a.parquet", data.Bytes())
-
-	result, err := retain.Erase(t.Context(), st, name, guards(t, "name = Quixote"), nil, confirmed())
-	must(t, err)
-	if !strings.Contains(strings.Join(result.OutOfReach, "\n"), "Enum") {
-		t.Errorf("out of reach are only %q", result.OutOfReach)
+	var rows []stored
+	for i, name := range names {
+		rows = append(rows, stored{file + strconv.Itoa(i), name})
 	}
+	var schema, data bytes.Buffer
+	fields := []arrow.Field{
+		{Name: "id", Type: arrow.BinaryTypes.String},
+		{Name: "name", Type: arrow.BinaryTypes.String, Metadata: arrow.MetadataFrom(map[string]string{"_PL_ENUM_VALUES2": values})},
+	}
+	must(t, ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
+	must(t, parquet.Write(&data, rows, parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema.Bytes()))))
+	laketest.Write(t, st, "data/"+name+"/"+file+".parquet", data.Bytes())
+}
+
+// wantEnum checks the list of values in every file.
+func wantEnum(t *testing.T, st lake.Store, files int, want string) {
+	t.Helper()
+	entries := laketest.List(t, st, "data/"+name+"/")
+	if len(entries) != files {
+		t.Fatalf("the files are %v", entries)
+	}
+	for _, e := range entries {
+		data := laketest.Read(t, st, e.Name)
+		file, err := parquet.OpenFile(bytes.NewReader(data), e.Size)
+		must(t, err)
+		text, _ := file.Lookup("ARROW:schema")
+		message, err := base64.StdEncoding.DecodeString(text)
+		must(t, err)
+		reader, err := ipc.NewReader(bytes.NewReader(message))
+		must(t, err)
+		got, _ := reader.Schema().Field(1).Metadata.GetValue("_PL_ENUM_VALUES2")
+		if got != want || bytes.Contains(slices.Concat(message, data), []byte("ixote")) {
+			t.Errorf("%s lists %q, want %q and no trace of the erased value", e.Name, got, want)
+		}
+	}
+}
+
+func TestEraseTakesAValueOutOfTheEnumOfEveryFile(t *testing.T) {
+	const before, after = "5;Panza7;unu;sed7;Quixote", "5;Panza7;unu;sed"
+	for _, guard := range []string{"name = Quixote", "id = a0"} {
+		for _, columns := range [][]string{nil, {"name"}} {
+			st := laketest.NewMemory(laketest.Copying)
+			erase := func() {
+				_, err := retain.Erase(t.Context(), st, name, guards(t, guard), columns, confirmed())
+				must(t, err)
+			}
+			writeEnum(t, st, "a", before, "Quixote", "Panza")
+			writeEnum(t, st, "b", before, "Panza")
+			erase()
+			wantEnum(t, st, 2, after)
+
+			writeEnum(t, st, "c", before, "Panza")
+			if _, err := compact.Run(t.Context(), st, name, compact.Options{}); !errors.Is(err, intake.ErrDestroyed) {
+				t.Fatalf("a file that lists the value again gave %v", err)
+			}
+			_, err := compact.Run(t.Context(), st, name, compact.Options{AllowDestroyed: true})
+			must(t, err)
+			erase()
+			wantEnum(t, st, 3, after)
+		}
+	}
+}
+
+func TestTheFileThatKeepsTheSchemaLacksAnErasedEnumValue(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writeEnum(t, st, "a", "5;Panza7;Quixote", "Quixote")
+	opts := confirmed()
+	opts.EveryRow = true
+	_, err := retain.Erase(t.Context(), st, name, guards(t, "id = a0"), nil, opts)
+	must(t, err)
+	wantEnum(t, st, 1, "5;Panza")
 }

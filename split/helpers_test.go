@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/split"
@@ -105,9 +106,14 @@ func restoring(ctx context.Context, st lake.Store) error {
 	return err
 }
 
+// saying returns the context that the command line makes for a choice.
+func saying(t *testing.T, choice intake.Choice) context.Context {
+	return entity.WithOverwritingJobs(t.Context(), func(string) bool { return choice.EmptiesFolders() })
+}
+
 func mustSplit(t *testing.T, st lake.Store, opts split.Options) split.Result {
 	t.Helper()
-	result, err := split.Run(t.Context(), st, name, opts)
+	result, err := split.Run(saying(t, opts.Rewritten), st, name, opts)
 	must(t, err)
 	return result
 }

@@ -129,7 +129,7 @@ func withJobInData(t *testing.T, monthOfB string) (s *sales, a, b row) {
 	s.emptyData(t)
 	s.produceInData(t, "a.parquet", a)
 	s.produceInData(t, "b.parquet", b)
-	mustSplit(t, s, split.Options{})
+	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
 	s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r["sold"] == "" || r["sold"] >= midDecember })
 	return s, a, b
 }
@@ -166,13 +166,44 @@ func TestAJobThatAddsToDataDoesNotExcuseItsOwnLostFile(t *testing.T) {
 }
 
 func TestAJobThatOverwritesDataMayRepeatOneFileAndDropAnother(t *testing.T) {
-	s, a, _ := withJobInData(t, "2024-12")
-	added := withID(a, "9")
-	s.emptyData(t)
-	s.produceInData(t, "a.parquet", a)
-	s.produceInData(t, "c.parquet", added)
-	mustSplit(t, s, split.Options{})
-	s.rows = append(s.rows, a, added)
+	for _, choice := range []intake.Choice{intake.ReplaceLive, intake.Replace} {
+		s, a, _ := withJobInData(t, "2024-12")
+		added := withID(a, "9")
+		s.emptyData(t)
+		s.produceInData(t, "a.parquet", a)
+		s.produceInData(t, "c.parquet", added)
+		mustSplit(t, s, split.Options{Rewritten: choice})
+		s.rows = append(s.rows, a, added)
+		s.wantBefore(t, midDecember)
+	}
+}
+
+func TestTheOnlyFileOfAFolderIsLostEvenIfAnotherFollows(t *testing.T) {
+	for _, choice := range []intake.Choice{"", intake.Add, intake.ReplaceFiles} {
+		s := splitSales(t)
+		lost := laketest.List(t, s, root+"/data/year=2025/")[0].Name
+		content := laketest.Read(t, s, lost)
+		must(t, s.Delete(t.Context(), lost, lake.AnyVersion))
+		later := withID(s.month("2025-01")[0], "7")
+		later["sold"] = "2025-01-31"
+		s.produceInData(t, "later.parquet", later)
+		s.wantKeptOut(t, choice, lost+" has vanished", "--rewritten replace-live", "put it back", "--accept-loss")
+
+		laketest.Write(t, s, lost, content)
+		mustSplit(t, s, split.Options{Rewritten: choice})
+		s.rows = append(s.rows, later)
+		s.wantBefore(t, midDecember)
+	}
+}
+
+func TestAddSaysHowManyRowsRepeatStoredOnes(t *testing.T) {
+	s := splitSales(t)
+	april := s.month("2023-04")
+	again := append(april, withID(april[0], "9001"))
+	s.produce(t, "again.parquet", again...)
+	result := mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	wantText(t, fmt.Sprint(result.Notes), "2 of the new rows equal stored ones", "again.parquet")
+	s.rows = append(s.rows, again...)
 	s.wantBefore(t, midDecember)
 }
 
@@ -184,7 +215,7 @@ func TestAJobInDataThatCorrectsADividedFileIsToldHowToGoOn(t *testing.T) {
 	files := laketest.List(t, s, root+"/data/year=2024/")
 	s.wantStopped(t, "all live rows of "+path.Dir(files[0].Name)+" and no archived ones, take the other files out")
 	must(t, s.Delete(t.Context(), files[1].Name, lake.AnyVersion))
-	mustSplit(t, s, split.Options{})
+	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
 	s.replaceRows(live, []row{corrected})
 	s.wantBefore(t, midDecember)
 }
@@ -194,6 +225,6 @@ func TestAFileThatOverwroteLiveRowsIsNotToBeTakenAway(t *testing.T) {
 	must(t, s.erase(t, a["id"]))
 	s.emptyData(t)
 	s.produceInData(t, "c.parquet", a, b)
-	_, err := split.Run(t.Context(), s, name, split.Options{})
+	_, err := split.Run(saying(t, intake.ReplaceLive), s, name, split.Options{})
 	wantText(t, fmt.Sprint(err), "only copy of the live rows that it has overwritten, so run split with --allow-destroyed")
 }

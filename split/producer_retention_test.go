@@ -28,7 +28,7 @@ import (
 func (s *sales) wantKeptOut(t *testing.T, choice intake.Choice, parts ...string) {
 	t.Helper()
 	files := readback.Take(t, s, root+"/")
-	_, err := split.Run(t.Context(), s, name, split.Options{Rewritten: choice})
+	_, err := split.Run(saying(t, choice), s, name, split.Options{Rewritten: choice})
 	wantText(t, fmt.Sprint(err), parts...)
 	readback.WantUnchanged(t, s, root+"/", files)
 }
@@ -77,6 +77,8 @@ func TestNoChoiceUndoesAnErasure(t *testing.T) {
 			april := s.month("2023-04")
 			must(t, s.erase(t, april[0]["id"], columns...))
 			s.produce(t, "again.parquet", append(april, withID(april[0], "9001"))...)
+			s.wantKeptOut(t, choice, "again.parquet holds rows that equal erased ones (1,")
+			s.produce(t, "again.parquet", april[1], withID(april[0], "9001"))
 			s.wantKeptOut(t, choice, "again.parquet may be a new version of a partition in which rows were erased")
 		}
 	}
@@ -113,7 +115,31 @@ func TestAnErasureDoesNotStopAdditions(t *testing.T) {
 	s.wantBefore(t, midDecember)
 
 	s.produce(t, "copy.parquet", late)
-	s.wantKeptOut(t, intake.Add, "copy.parquet may be a new version")
+	s.wantKeptOut(t, intake.Add, "copy.parquet holds rows that equal erased ones")
+}
+
+func TestAnErasedRowDoesNotComeBackAmongNewOnes(t *testing.T) {
+	for _, columns := range [][]string{nil, {"amount"}} {
+		s := splitAppendedSales(t)
+		erased := s.month("2023-04")[0]
+		must(t, s.erase(t, erased["id"], columns...))
+		s.produce(t, "late.parquet", withID(erased, "9001"), erased, withID(erased, "9002"))
+		must(t, s.erase(t, s.month("2025-01")[0]["id"])) // this commit records the new file
+		s.wantKeptOut(t, intake.Add, "late.parquet holds rows that equal erased ones (1,", "back; run split with --allow-destroyed")
+		wantProblems := func(want ...audit.Kind) {
+			t.Helper()
+			v, err := audit.Verify(t.Context(), s, name, audit.Options{})
+			must(t, err)
+			if !slices.EqualFunc(v.Problems, want, func(p audit.Problem, kind audit.Kind) bool { return p.Kind == kind }) {
+				t.Fatalf("verify found %+v, want %v", v.Problems, want)
+			}
+		}
+		wantProblems(audit.DestroyedRows)
+
+		result := mustSplit(t, s, split.Options{AllowDestroyed: true})
+		wantText(t, fmt.Sprint(result.Notes), "1 of the new rows equal erased ones")
+		wantProblems()
+	}
 }
 
 func (s *sales) erase(t *testing.T, id string, columns ...string) error {
@@ -198,7 +224,7 @@ func TestAProducerCanOverwriteAFileInWhichRowsWereErased(t *testing.T) {
 		s.produce(t, "data_0.parquet", april...)
 		readback.WantRows(t, "overwritten", readback.Partitioned(t, s, root), s.rows)
 		_, err := split.Run(t.Context(), s, name, by("sold", midDecember))
-		wantText(t, fmt.Sprint(err), "in which rows were erased")
+		wantText(t, fmt.Sprint(err), "holds rows that equal erased ones")
 		must(t, s.erase(t, april[0]["id"]))
 		s.replaceRows(april[:1], nil)
 		mustSplit(t, s, by("sold", midDecember))

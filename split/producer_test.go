@@ -218,7 +218,7 @@ func TestAProducerMayReplaceLiveFilesButNotRepeatTheArchive(t *testing.T) {
 	s := splitSales(t)
 	old, fresh := s.month("2025-01"), []row{withID(s.month("2025-01")[0], "9")}
 	s.overwriteLive(t, "year=2025", fresh)
-	entry := mustSplit(t, s, split.Options{}).Outcome.Record.Account
+	entry := mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive}).Outcome.Record.Account
 	s.replaceRows(old, fresh)
 	s.wantBefore(t, midDecember)
 	if entry.Out[entity.Replaced].Live != 2 || entry.In[entity.Adopted].Live != 1 {
@@ -226,7 +226,9 @@ func TestAProducerMayReplaceLiveFilesButNotRepeatTheArchive(t *testing.T) {
 	}
 
 	s.overwriteLive(t, "year=2024", s.month("2024-12"))
-	s.wantStopped(t, "repeats stored rows (1 of its 2)")
+	s.wantKeptOut(t, intake.ReplaceLive, "holds rows that belong in the archive", "--rewritten replace,")
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.wantBefore(t, midDecember)
 }
 
 func TestANewPartitionDoesNotExcuseOneThatVanished(t *testing.T) {

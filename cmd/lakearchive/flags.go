@@ -57,7 +57,7 @@ func textFlag(name, usage string) cli.Flag {
 func typedFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
 
 func rewrittenFlag() cli.Flag {
-	return textFlag("rewritten", "`HOW` to take a producer's new files: add (remembered), replace (their partitions) or replace-files (of their names)")
+	return textFlag("rewritten", "`HOW` to take a producer's new files: add (remembered), replace (their partitions), replace-files (of their names) or replace-live (emptied folders)")
 }
 
 func allowDestroyedFlag() cli.Flag {

@@ -159,12 +159,6 @@ func (s *Schema) NeedsArrowSchema() bool {
 	return slices.ContainsFunc(s.leaves, func(l leaf) bool { return l.arrow.unit != "" || l.arrow.meaning != "" || l.arrow.ordered })
 }
 
-// IsEnum reports whether the footer lists all values that a stored column may have, as
-// Polars does for its Enum type.
-func (s *Schema) IsEnum(column int) bool {
-	return strings.Contains(s.leaves[column].arrow.meaning, "_PL_ENUM_VALUES")
-}
-
 // keysFor returns the footer keys of a file whose largest chunks have so many
 // categories, by column name. pandas counts categories in as few bits as one file needs,
 // and PyArrow cannot read a joined file that has more.

@@ -167,6 +167,11 @@ func FuzzArrowSchema(f *testing.F) {
 		if want := describedFile(t, nil, "a").Schema.Columns; !slices.Equal(schema.Columns, want) {
 			t.Fatalf("the columns are %+v, want %+v", schema.Columns, want)
 		}
+		for _, enum := range schema.Enums() {
+			if enum.Column >= len(schema.Columns) {
+				t.Fatalf("an enum is in column %d", enum.Column)
+			}
+		}
 		optional := schema.AllowingNulls([]string{"level"})
 		if optional.err != nil || optional.Columns[0].Required || !optional.Columns[1].Required {
 			t.Fatalf("allowing nulls gives %+v and %v", optional.Columns, optional.err)

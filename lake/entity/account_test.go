@@ -211,8 +211,12 @@ func TestAProducerMayReplaceTheLiveFilesOfAnEntityThatIsNotOurs(t *testing.T) {
 	wantStopped(t, st, "has vanished") // nothing has taken its place
 
 	must(t, table.WriteData(t.Context(), st, "new.parquet", rowsOf(3, 4, 7, 8)))
+	wantStopped(t, st, "has vanished") // other files are still there
+
+	laketest.Delete(t, st, layout.Root())
+	must(t, table.WriteData(t.Context(), st, "new.parquet", rowsOf(3, 4, 7, 8)))
 	entry := mustUpdate(t, st, idle).Record.Account
-	if entry.Out[entity.Replaced].Live != 3 || entry.In[entity.Adopted].Live != 4 || entry.After.Live != 8 {
+	if entry.Out[entity.Replaced].Live != entry.Before.Live || entry.In[entity.Adopted].Live != 4 || entry.After.Live != 4 {
 		t.Errorf("the entry is %+v", entry)
 	}
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
-	"github.com/lakearchive/lakearchive/lake/partition"
 )
 
 // lossFilesKept bounds what one accepted loss adds to the state.
@@ -35,75 +34,6 @@ type Loss struct {
 // Consolidated reports whether lakearchive alone is meant to write the entity's
 // live files.
 func (s State) Consolidated() bool { return s.Synapse.Claimed && !s.Synapse.Keep }
-
-// excuseReplaced moves live files from Missing and Changed to Replaced, if something else
-// looks after them and has written new ones: over them, in place of their whole folder, of
-// all live files, or of the whole entity.
-// resaved holds the files that have a new version with the recorded content.
-func (s *Snapshot) excuseReplaced(resaved map[string]File) {
-	if s.State.Consolidated() || len(s.Missing)+len(s.Changed) == 0 {
-		return
-	}
-	// A producer that writes everything again leaves some files as they were. If files that it
-	// cannot have written have new versions too, the entity was copied, and versions prove nothing.
-	for _, f := range resaved {
-		if f.Side != Live || IsNamedByARun(f.Name) {
-			resaved = nil
-			break
-		}
-	}
-	written, writtenFolders, keptFolders := map[partition.Path]bool{}, map[string]bool{}, map[string]bool{}
-	var anyKept, anyLiveKept, anyOnSide bool
-	for _, f := range s.Files {
-		folder := path.Dir(f.Name)
-		_, isResaved := resaved[f.Name]
-		switch {
-		case isResaved:
-			anyKept = true
-		case !s.Unknown(f):
-			anyKept, anyLiveKept = true, anyLiveKept || f.Side == Live
-			keptFolders[folder] = keptFolders[folder] || f.Rows > 0
-		case f.Side == Live && !IsNamedByARun(f.Name):
-			written[f.Partition], writtenFolders[folder], anyOnSide = true, true, anyOnSide || !s.Loose(f)
-		}
-	}
-	isReplaced := func(f File) bool {
-		folder := path.Dir(f.Name)
-		// Until the first split, a producer may also exchange one of its files for another.
-		singly := !IsNamedByARun(f.Name) && (s.Unknown(f) || !s.Split && writtenFolders[folder])
-		withFolder := writtenFolders[folder] && !keptFolders[folder]
-		withEntity := written[f.Partition] && (!anyKept || s.State.Synapse.Keep)
-		return f.Side == Live && (singly || withFolder || withEntity || anyOnSide && !anyLiveKept)
-	}
-	for _, f := range slices.Concat(s.Missing, s.Changed) {
-		if isReplaced(f) {
-			s.Replaced = append(s.Replaced, f)
-		}
-	}
-	s.Missing, s.Changed = slices.DeleteFunc(s.Missing, isReplaced), slices.DeleteFunc(s.Changed, isReplaced)
-}
-
-// markArrived sets [File.Arrived] on the unknown files, except on those that their
-// producer has written over a recorded file, or in place of a whole partition.
-func (s *Snapshot) markArrived() {
-	if s.State.Rule != nil || s.State.Consolidated() || len(s.State.Files) == 0 || len(s.unknown) == 0 {
-		return
-	}
-	overwritten, renewed := index(s.Replaced), map[partition.Path]bool{}
-	for _, f := range s.Replaced {
-		renewed[f.Partition] = true
-	}
-	for _, f := range s.Files {
-		if !s.Unknown(f) {
-			delete(renewed, f.Partition)
-		}
-	}
-	for i, f := range s.Files {
-		if _, inPlace := overwritten[f.Name]; s.Unknown(f) && !inPlace && !renewed[f.Partition] {
-			s.Files[i].Arrived = true
-		}
-	}
-}
 
 // AcceptLossAdvice names the one way to go on after a loss.
 func AcceptLossAdvice(name string) string {
@@ -148,8 +78,8 @@ func (s *Snapshot) lostFiles(files []File, how string) error {
 		remedy = "bring it back from the Delta table with lakearchive verify --repair --entity " + s.Name + ", or else from soft delete or a backup"
 	}
 	return fmt.Errorf("%s file %s %s (%d in all, with %d rows), and the lake may have held the only copy; "+
-		"stop whatever else writes there, and %s; %s",
-		files[0].Side, files[0].Name, how, len(files), TotalOf(files).Rows, remedy, AcceptLossAdvice(s.Name))
+		"%sstop whatever else writes there, and %s; %s",
+		files[0].Side, files[0].Name, how, len(files), TotalOf(files).Rows, s.OverwriteAdvice(), remedy, AcceptLossAdvice(s.Name))
 }
 
 // RememberAlone stores a setting in an entity that no commit may change, because of

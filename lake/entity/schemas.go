@@ -74,6 +74,9 @@ func betterTemplate(a, b File) int {
 // stageEmpty stages a zero-row file with the schema and partition of template.
 func (r *updater) stageEmpty(ctx context.Context, template File, side Side) (File, error) {
 	opened, err := template.Open(ctx, r.st)
+	if err == nil {
+		opened, err = opened.WithoutEnumValues(r.ErasedEnumValues)
+	}
 	if err != nil {
 		return File{}, err
 	}

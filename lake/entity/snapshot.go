@@ -46,6 +46,9 @@ type Snapshot struct {
 	staged  []lake.Entry
 	// unknown holds the names of the files that the state has no record of.
 	unknown map[string]bool
+	// writtenAgain is for [Snapshot.WrittenAgain], and mayBeOverwritten for [Snapshot.OverwriteAdvice].
+	writtenAgain     map[string]File
+	mayBeOverwritten bool
 	// halfCommitted names a run whose commit the state has forgotten half way.
 	halfCommitted string
 	// returning counts the rows of the lost files that [PutBack] keeps in the account.
@@ -234,7 +237,9 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 		delete(records, f.Name)
 	}
 	s.Missing = slices.SortedFunc(maps.Values(records), byName)
-	s.excuseReplaced(resaved)
+	if err := s.excuseReplaced(ctx, st, resaved); err != nil {
+		return nil, err
+	}
 	s.markArrived()
 	if state.Pending == nil {
 		s.noticeLostCommit()

@@ -66,6 +66,9 @@ type Run struct {
 	lockedRun
 	// Snapshot is the entity as it is under the lock, after recovery.
 	Snapshot *Snapshot
+	// ErasedEnumValues holds the values that an erasure takes out of the types of enums.
+	// It is set before any file is staged.
+	ErasedEnumValues map[string]bool
 
 	// routine says that the entity was found routine, see [Snapshot.isRoutine], and
 	// that no other run has begun on it since. The state was then last written at

@@ -105,17 +105,22 @@ func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*g
 	}
 	hashes := rowHashes{spill.NewSorter[uint32](space), files}
 	return hashes, work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
-		opened, err := files[i].Open(ctx, st)
-		if err != nil {
-			return err
-		}
-		opened, release, err := opened.HoldIfRemote(ctx)
+		opened, release, err := hold(ctx, st, files[i].File)
 		if err != nil {
 			return err
 		}
 		defer release()
 		return hashes.add(ctx, i, opened, files[i].in.common)
 	})
+}
+
+// hold opens a file that is to be read from end to end.
+func hold(ctx context.Context, st lake.Reader, f entity.File) (*columnar.File, func(), error) {
+	opened, err := f.Open(ctx, st)
+	if err != nil {
+		return nil, nil, err
+	}
+	return opened.HoldIfRemote(ctx)
 }
 
 // filesToCompare leaves out the stored files whose dates no new file has, and

@@ -51,30 +51,45 @@ func (p *Plan) checkNoneExpired(ctx context.Context, st lake.Reader, groups []*g
 	for _, g := range groups {
 		files = append(files, p.incoming(g)...)
 	}
+	for _, expired := range p.memory.Expired {
+		f, err := firstWithArchivedRows(ctx, st, files, expired)
+		if err != nil {
+			return err
+		}
+		if f != nil {
+			return p.destroyedError(f.File, fmt.Sprintf("holds rows like those that have expired (%s)", expired), "expire", f.in.overwritten)
+		}
+	}
+	return nil
+}
+
+// firstWithArchivedRows returns the first of files that has a row which the rule archives, or nil.
+func firstWithArchivedRows(ctx context.Context, st lake.Reader, files []*file, archiving rule.Rule) (*file, error) {
+	found := make([]bool, len(files))
 	// Only the rule's columns are read, which are a small part of a file.
 	bytes := func(i int) int64 { return min(files[i].Size/8, 4<<20) }
-	return work.Tasks(ctx, len(files), bytes, func(ctx context.Context, i int) error {
+	err := work.Tasks(ctx, len(files), bytes, func(ctx context.Context, i int) error {
 		opened, err := files[i].Open(ctx, st)
 		if err != nil {
 			return err
 		}
-		for _, expired := range p.memory.Expired {
-			router, err := expired.Bind(opened.Schema)
+		router, err := archiving.Bind(opened.Schema)
+		if err != nil {
+			return fmt.Errorf("read %s: %w", files[i].Name, err)
+		}
+		for group := 0; group < len(opened.Groups) && !found[i]; group++ {
+			tally, err := router.Tally(ctx, opened, group)
 			if err != nil {
-				return fmt.Errorf("read %s: %w", files[i].Name, err)
+				return err
 			}
-			for group := range opened.Groups {
-				tally, err := router.Tally(ctx, opened, group)
-				if err != nil {
-					return err
-				}
-				if tally[entity.Archive].Rows > 0 {
-					return p.destroyedError(files[i], fmt.Sprintf("holds rows like those that have expired (%s)", expired), "expire")
-				}
-			}
+			found[i] = tally[entity.Archive].Rows > 0
 		}
 		return nil
 	})
+	if first := slices.Index(found, true); first >= 0 && err == nil {
+		return files[first], nil
+	}
+	return nil, err
 }
 
 // incoming returns the new files of a partition that are to be taken in.
@@ -83,7 +98,7 @@ func (p *Plan) incoming(g *group) []*file {
 }
 
 // checkNoneErased refuses all but plain additions to a partition in which rows were
-// erased. No erased value is stored, so the rows themselves cannot be recognised.
+// erased. A new version of an erased row, as with a later time of loading, has another hash.
 func (j judge) checkNoneErased(groups []*group) error {
 	for _, g := range groups {
 		if !g.erased {
@@ -91,7 +106,7 @@ func (j judge) checkNoneErased(groups []*group) error {
 		}
 		for _, f := range j.incoming(g) {
 			if f.Rows > 0 && !j.isPlainAddition(f) {
-				return j.destroyedError(f, "may be a new version of a partition in which rows were erased", "erase")
+				return j.destroyedError(f.File, "may be a new version of a partition in which rows were erased", "erase", g.overwritten)
 			}
 		}
 	}
@@ -118,15 +133,18 @@ func (j judge) revivedAmong(groups []*group) (revived []partition.Path) {
 	return revived
 }
 
-func (p *Plan) destroyedError(f *file, cause, destroyer string) error {
+func (p *Plan) destroyedError(f entity.File, cause, destroyer string, overwrote bool) error {
 	flags := "--allow-destroyed"
 	if p.answers.Rewritten != "" {
 		flags += " --rewritten " + string(p.answers.Rewritten)
 	}
-	takeAway := "take it away, or"
-	if f.in.overwritten {
-		takeAway = "it may hold the only copy of the live rows that it has overwritten, so"
+	var takeAway string
+	switch {
+	case overwrote || len(p.snapshot.Missing) > 0:
+		takeAway = "it may hold the only copy of the live rows that it has overwritten, so "
+	case p.snapshot.Unknown(f): // a recorded file would count as lost
+		takeAway = "take it away, or "
 	}
-	return lake.Mark(fmt.Errorf("%s %s, so taking it in could bring destroyed rows back; %s run %s with %s and then %s again",
-		f.Name, cause, takeAway, p.command(), flags, destroyer), ErrRepeats)
+	return lake.Mark(lake.Mark(fmt.Errorf("%s %s, so taking it in could bring destroyed rows back; %srun %s with %s and then %s again",
+		f.Name, cause, takeAway, p.command(), flags, destroyer), ErrDestroyed), ErrRepeats)
 }

@@ -19,8 +19,9 @@
 //     producer adds or replaces, and is asked. The answer [Add] is remembered, and
 //     from then on a file under a new name is added or stops the run.
 //
-// Whatever the answer, destroyed.go stops a file that may hold expired or erased rows,
-// and putback.go one that no producer has written.
+// Whatever the answer, erased.go stops a file with a row that equals an erased one,
+// destroyed.go one that may hold expired rows or new versions of erased ones, and
+// putback.go one that no producer has written.
 //
 // [NewPlan] only reads. [Plan.Stage] adds to the caller's commit.
 package intake

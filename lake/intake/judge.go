@@ -212,7 +212,7 @@ func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !j.snapsh
 // doubt returns why a partition's new files may be meant to replace stored ones, if only the
 // user can tell. The exporter's entities have keys, by which doubled rows are found instead.
 func (j judge) doubt(g *group) string {
-	if j.exported || j.newNamesAdd() {
+	if j.exported || j.newNamesAdd() || j.hasLiveRowsAnew(g) {
 		return ""
 	}
 	// The producer has left some files in place, so it did not mean to replace those.
@@ -251,7 +251,9 @@ func (j judge) settle(groups []*group) error {
 		case len(g.stored) == 0:
 		case replaces && !g.isOnlyRepeated():
 			for _, f := range g.stored {
-				j.Replaced = append(j.Replaced, f.File)
+				if !j.snapshot.WrittenAgain(f.File) {
+					j.Replaced = append(j.Replaced, f.File)
+				}
 			}
 			j.renewed = append(j.renewed, g.spellings...)
 		case !replaces && j.conflict(g) != "":
@@ -291,6 +293,8 @@ func (j judge) takeOut(g *group) {
 			}
 		case f.leaves:
 			j.Replaced = append(j.Replaced, f.File)
+		case f.isNew && f.shared > 0:
+			j.repeating = append(j.repeating, f)
 		}
 	}
 }
@@ -322,7 +326,8 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 		for _, f := range g.new {
 			_, named := j.earlier(f)
 			if named && !f.leaves && j.inLiveFolder(f) && g.hasBothSides() {
-				liveOnly = fmt.Sprintf("if the new files hold all live rows of %s and no archived ones, take the other files out of that folder; ", path.Dir(f.Name))
+				liveOnly = fmt.Sprintf("if the new files hold all live rows of %s and no archived ones, take the other files out of that folder, "+
+					"and run split with --rewritten %s; ", path.Dir(f.Name), ReplaceLive)
 			}
 			switch {
 			case f.leaves:

@@ -15,9 +15,16 @@ type memory struct {
 	Adds bool `json:"adds,omitempty"`
 	// Expired holds rules that accept the rows which expiries have destroyed.
 	Expired []rule.Rule `json:"expired,omitempty"`
+	// ErasedColumns holds each list of columns by which erased rows were hashed.
+	ErasedColumns [][]string `json:"erased_columns,omitempty"`
+	// ErasedEnumValues holds hashes of the values that erasures have taken out of the types of enums.
+	ErasedEnumValues []hash `json:"erased_enum_values,omitempty"`
 }
 
 func recall(s *entity.Snapshot) (memory, error) { return entity.Setting[memory](s, memorySetting) }
 
 // adds reports whether the producer is known only to add files, given this run's choice.
 func (m memory) adds(choice Choice) bool { return choice == Add || choice != Replace && m.Adds }
+
+// hasErasures reports whether files from outside must be searched for what was erased.
+func (m memory) hasErasures() bool { return len(m.ErasedColumns)+len(m.ErasedEnumValues) > 0 }

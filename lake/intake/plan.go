@@ -26,26 +26,37 @@ const (
 	Replace Choice = "replace"
 	// ReplaceFiles sets aside, on either side, each file whose name a new file has, and adds the others.
 	ReplaceFiles Choice = "replace-files"
+	// ReplaceLive says that the producer empties folders of live files, and writes their rows anew.
+	// The archive stays, and each new file is judged.
+	ReplaceLive Choice = "replace-live"
 )
 
 // UnmarshalText reads a choice as the user types it.
 func (c *Choice) UnmarshalText(text []byte) error {
-	if *c = Choice(text); *c != Add && *c != Replace && *c != ReplaceFiles {
-		return lake.Invalidf("%q is not %s, %s or %s", text, Add, Replace, ReplaceFiles)
+	if *c = Choice(text); *c != Add && *c != Replace && *c != ReplaceFiles && *c != ReplaceLive {
+		return lake.Invalidf("%q is not %s, %s, %s or %s", text, Add, Replace, ReplaceFiles, ReplaceLive)
 	}
 	return nil
 }
+
+// EmptiesFolders reports whether the choice is one for [entity.WithOverwritingJobs].
+func (c Choice) EmptiesFolders() bool { return c == Replace || c == ReplaceLive }
 
 // Answers is what the user says about the new files of one run.
 type Answers struct {
 	Rewritten Choice
 	// AllowDestroyed takes in files that may hold expired or erased rows.
 	AllowDestroyed bool
+	// Erasing leaves the search for rows that equal erased ones to the next run, since the
+	// caller may be about to erase them again. Such a plan must not be staged.
+	Erasing bool
 }
 
 var (
 	// ErrRepeats matches every error about a new file that is not taken in without [Answers].
 	ErrRepeats = errors.New("a new file may repeat stored or destroyed rows")
+	// ErrDestroyed matches such an error too if the file may hold expired or erased rows.
+	ErrDestroyed = errors.New("a new file may hold destroyed rows")
 	// ErrUndecided matches such an error too if nothing shows whether the producer adds or replaces.
 	ErrUndecided = errors.New("a new file may add to its partition or replace it")
 )
@@ -64,6 +75,12 @@ type Plan struct {
 	register *register // nil until it is needed
 	// leaving names Repeats and Replaced, and dropped those that need not be kept.
 	leaving, dropped map[string]bool
+	// repeating holds the new files that are added although some of their rows are stored.
+	repeating []*file
+	// erasedRowsBack counts the erased rows that the user has allowed back. enumValuesBack holds
+	// such values of enums, which are forgotten, since each later file of the job lists them too.
+	erasedRowsBack int64
+	enumValuesBack []hash
 	// renewed holds the partitions that Replace empties, and revived those in which
 	// the user has allowed the producer to replace what an erasure left.
 	renewed, revived []partition.Path
@@ -73,14 +90,17 @@ type Plan struct {
 	hashed []takenFile
 }
 
-// NewPlan compares the entity's new files with its stored ones. Without new files
-// it makes no request.
+// NewPlan compares the entity's new files with its stored ones. Without files from
+// outside it makes no request.
 func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
 	p := &Plan{snapshot: s, answers: answers, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
 	if err := putBackError(s); err != nil && !p.exported {
 		return nil, err
 	}
 	if p.memory, err = recall(s); err != nil {
+		return nil, err
+	}
+	if err := p.searchForErased(ctx, st); err != nil {
 		return nil, err
 	}
 	if answers.Rewritten != Add && !p.exported {
@@ -97,6 +117,9 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	}
 	j := newJudge(p)
 	j.describe(groups)
+	if err := j.checkOnlyLiveRows(ctx, st, groups); err != nil {
+		return nil, err
+	}
 	if err := j.compareAndMark(ctx, st, groups); err != nil {
 		return nil, err
 	}
@@ -122,12 +145,8 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 
 // compareAndMark finds the files that leave, in the partitions where rows can tell.
 func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*group) error {
-	allNew := j.answers.Rewritten == Add
 	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
-	isNamed := func(f *file) bool { _, named := j.earlier(f); return named }
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool {
-		return !g.erased && (len(g.stored) == 0 || allNew && !slices.ContainsFunc(g.new, isNamed))
-	})
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 })
 	space := spill.NewSpace(hashMemoryBytes)
 	defer space.Close()
 	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space)
@@ -223,12 +242,26 @@ func (p *Plan) Remaining() []entity.File {
 // IsEmpty reports whether no file leaves.
 func (p *Plan) IsEmpty() bool { return len(p.Repeats)+len(p.Replaced) == 0 }
 
-// Notes tells the user which files leave, and why.
+// Notes tells the user which files leave and why, and how many added rows equal stored or erased ones.
 func (p *Plan) Notes() []string {
-	if p.IsEmpty() {
-		return nil
-	}
 	var notes []string
+	if p.erasedRowsBack > 0 {
+		notes = append(notes, fmt.Sprintf("%d of the new rows equal erased ones; run erase again to destroy them", p.erasedRowsBack))
+	}
+	if len(p.enumValuesBack) > 0 {
+		notes = append(notes, "new files list an erased value in a Polars Enum, and Polars cannot read them together with the others; run erase again to take it out")
+	}
+	if len(p.repeating) > 0 {
+		var rows int64
+		for _, f := range p.repeating {
+			rows += f.shared
+		}
+		notes = append(notes, fmt.Sprintf("%d of the new rows equal stored ones, and are added all the same; they are in %d of the new files, such as %s",
+			rows, len(p.repeating), p.repeating[0].Name))
+	}
+	if p.IsEmpty() {
+		return notes
+	}
 	removed := p.snapshot.Layout.Removed("")
 	if n := len(p.Repeats); n > 0 {
 		note := fmt.Sprintf("%d of the new files, such as %s, only repeat %d stored rows, and are not taken in",
@@ -264,9 +297,13 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 		return nil
 	}
 	r.MarkCompared()
+	if p.memory.hasErasures() {
+		r.MarkChecked()
+	}
 	if p.ChangesMemory() {
 		m := p.memory
-		m.Adds = !m.Adds
+		m.Adds = m.adds(p.answers.Rewritten)
+		m.ErasedEnumValues = slices.DeleteFunc(slices.Clone(m.ErasedEnumValues), func(h hash) bool { return slices.Contains(p.enumValuesBack, h) })
 		if err := entity.Remember(r, memorySetting, m); err != nil {
 			return err
 		}
@@ -288,9 +325,9 @@ func (p *Plan) RememberBytes(ctx context.Context, st lake.Reader, files []entity
 	})
 }
 
-// ChangesMemory reports whether the user's choice is one for a commit to remember.
+// ChangesMemory reports whether the user's answers are some for a commit to remember.
 func (p *Plan) ChangesMemory() bool {
-	return !p.exported && p.memory.adds(p.answers.Rewritten) != p.memory.Adds
+	return !p.exported && (p.memory.adds(p.answers.Rewritten) != p.memory.Adds || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
 }
 
 // describeProduced describes those of files that the producer could write again.

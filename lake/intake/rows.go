@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/partition"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
@@ -36,17 +37,25 @@ type overlap struct {
 	shared, twice int64
 }
 
-// add hashes the named columns of every row of a file. Rows of two partitions
-// never get the same hash.
+// add hashes the named columns of every row of a file.
 func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, names []string) error {
+	return hashRows(ctx, opened, h.files[index].in.partition, names, uint32(index), h.Add)
+}
+
+// hashRows passes emit a hash of the named columns for each row, with a tag, one row group at a time.
+// A column that the file lacks counts as null. Rows of two partitions never get the same hash.
+// The hashes of erased rows are stored, so the way in which they are made must not change.
+func hashRows[T any](ctx context.Context, opened *columnar.File, in partition.Path, names []string, tag T, emit func([]spill.Item[T]) error) error {
 	stored := opened.Schema.Stored()
-	columns := make([]int, len(names))
-	for i, name := range names {
-		columns[i] = slices.IndexFunc(stored.Columns, func(c columnar.Column) bool { return !c.Nested && comparedName(c) == name })
+	var columns []int
+	for _, name := range names {
+		if i := slices.IndexFunc(stored.Columns, func(c columnar.Column) bool { return !c.Nested && comparedName(c) == name }); i >= 0 {
+			columns = append(columns, i)
+		}
 	}
-	start := xxh3.HashString(string(h.files[index].in.partition))
+	start := xxh3.HashString(string(in))
 	var (
-		items     []spill.Item[uint32]
+		items     []spill.Item[T]
 		hashes    []uint64
 		evaluator columnar.Evaluator[uint64]
 	)
@@ -57,7 +66,7 @@ func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, na
 			err := opened.Scan(ctx, group, some, func(batch []columnar.Vector) error {
 				end := first + batch[0].Len()
 				for len(items) < end {
-					items = append(items, spill.Item[uint32]{Hash: start, Value: uint32(index)})
+					items = append(items, spill.Item[T]{Hash: start, Value: tag})
 				}
 				for i, column := range some {
 					hashes = evaluator.Evaluate(hashes, &batch[i], 0, valueHasher(stored.Columns[column]))
@@ -72,7 +81,7 @@ func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, na
 				return err
 			}
 		}
-		if err := h.Add(items); err != nil {
+		if err := emit(items); err != nil {
 			return err
 		}
 	}

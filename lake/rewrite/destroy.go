@@ -108,7 +108,7 @@ func (j *Job) Take(ctx context.Context, f *File, thorough bool) (*File, error) {
 		}
 		return f, nil
 	}
-	opened, release, err := f.hold(ctx)
+	opened, release, err := j.holdToDestroy(ctx, f)
 	if err != nil {
 		return nil, err
 	}
@@ -137,13 +137,19 @@ func (j *Job) Take(ctx context.Context, f *File, thorough bool) (*File, error) {
 // Blank is [Job.Take] for single columns, which columnsIn names. The rows stay,
 // with nulls there. It returns them as they were.
 func (j *Job) Blank(ctx context.Context, f *File, columnsIn func(*columnar.Schema) []string) (*File, error) {
-	opened, release, err := f.hold(ctx)
+	opened, release, err := j.holdToDestroy(ctx, f)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	if j.Run != nil {
 		blanks := Blanks{}
+		// The dictionary of any enum may hold an erased value, so none is copied.
+		for _, enum := range opened.Schema.Enums() {
+			if enum.Column >= 0 && len(j.Run.ErasedEnumValues) > 0 {
+				blanks[opened.Schema.Columns[enum.Column].Name] = func(uint32) bool { return false }
+			}
+		}
 		for _, name := range columnsIn(opened.Schema) {
 			blanks[name] = func(row uint32) bool { return f.Action(row) == Drop }
 		}
@@ -213,6 +219,18 @@ func (b Blanks) writer(ctx context.Context, f *File, opened *columnar.File) (*co
 // hold opens a file that is to be read from end to end.
 func (f *File) hold(ctx context.Context) (*columnar.File, func(), error) {
 	opened, err := f.Open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return opened.HoldIfRemote(ctx)
+}
+
+// holdToDestroy is hold for a file whose successor is to lack [entity.Run.ErasedEnumValues].
+func (j *Job) holdToDestroy(ctx context.Context, f *File) (*columnar.File, func(), error) {
+	opened, err := f.Open(ctx)
+	if err == nil && j.Run != nil {
+		opened, err = opened.WithoutEnumValues(j.Run.ErasedEnumValues)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -60,7 +60,7 @@ func Each[T any](ctx context.Context, l *Lake, fn func(ctx context.Context, name
 	bar := &progress{lake: l, bar: l.Out.Progress(l.Command), shown: -1, done: make([]float64, len(l.Names))}
 	defer bar.bar.Close()
 
-	ctx = entity.WithPaths(ctx, l.Catalog)
+	ctx = l.withDatasets(ctx)
 	results, errs := make([]T, len(l.Names)), make([]error, len(l.Names))
 	work.Entities(len(l.Names), func(i int) {
 		errs[i] = cmp.Or(ctx.Err(), l.misplaced[l.Names[i]])

@@ -7,7 +7,6 @@ import (
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
-	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/retain"
 )
 
@@ -67,7 +66,7 @@ func Upkeep(ctx context.Context, l *Lake, consolidations []consolidate.Result) (
 // storeRetention stores the hold and the retention period of entities that have
 // failed, so that these bind a command without the config all the same.
 func (l *Lake) storeRetention(ctx context.Context) {
-	ctx = entity.WithPaths(ctx, l.Catalog)
+	ctx = l.withDatasets(ctx)
 	// If this fails too, the entity's first error says more.
 	_ = work.Requests(ctx, len(l.Names), func(ctx context.Context, i int) error {
 		name := l.Names[i]

@@ -11,6 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/publish"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
@@ -198,7 +199,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	step.toCompact, step.offloaded = l.sidesToCompact(s), s.State.Source.Table != ""
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish
 	if e.Before.IsZero() && (s.State.Rule == nil || step.offloaded) {
-		return step, nil
+		return step, intake.CheckNoneBack(ctx, l.Store, s, l.Catalog.Manifests, e.Rewritten)
 	}
 	if err := l.CheckStrayRule(name); err != nil {
 		return step, err

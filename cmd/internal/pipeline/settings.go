@@ -78,6 +78,12 @@ func (l *Lake) Settings(name string) config.Entity {
 	return own.Or(top)
 }
 
+// withDatasets tells [entity.Load] where the datasets lie, and whose jobs empty their folders.
+func (l *Lake) withDatasets(ctx context.Context) context.Context {
+	overwrites := func(name string) bool { return l.Settings(name).Rewritten.EmptiesFolders() }
+	return entity.WithOverwritingJobs(entity.WithPaths(ctx, l.Catalog), overwrites)
+}
+
 // noteRule lets [Lake.Settings] go by the date column and the time zone that the entity
 // remembers, and [Lake.Day] by its fiscal year. It reports whether only that gave it a date
 // column, and so the cutoffs and the delete window at the top of the config. An

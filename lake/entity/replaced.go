@@ -1,0 +1,145 @@
+package entity
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/cdm"
+	"github.com/lakearchive/lakearchive/lake/partition"
+)
+
+// A folder that a job has emptied and filled again looks just like one whose files were lost
+// before the job added another. So a file that is gone counts as replaced only if a file was
+// written under its name, or if its writer is known to empty folders: Synapse does, and of a
+// dataset's job only the user can say so.
+
+type overwritingJobsKey struct{}
+
+// WithOverwritingJobs tells [Load] and [Update] of which entities the user has said that
+// their job empties a folder before it writes there.
+func WithOverwritingJobs(ctx context.Context, overwrites func(name string) bool) context.Context {
+	return context.WithValue(ctx, overwritingJobsKey{}, overwrites)
+}
+
+// hasOverwritingWriter reports whether the entity's writer is known to empty folders.
+func (s *Snapshot) hasOverwritingWriter(ctx context.Context, st lake.Reader) (bool, error) {
+	overwrites, ok := ctx.Value(overwritingJobsKey{}).(func(string) bool)
+	if s.State.Synapse.Keep || ok && overwrites(s.Name) {
+		return true, nil
+	}
+	manifests, err := cdm.Read(ctx, st)
+	if err != nil {
+		return false, err
+	}
+	return manifests.Data.Has(s.Name), nil
+}
+
+// excuseReplaced moves the live files that were replaced from Missing and Changed to Replaced.
+// resaved holds the files that have a new version with the recorded content.
+func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved map[string]File) error {
+	if s.State.Consolidated() || len(s.Missing)+len(s.Changed) == 0 {
+		return nil
+	}
+	// A job that writes everything again leaves some files as they were. If files that it cannot
+	// have written have new versions too, the entity was copied, and versions prove nothing.
+	for _, f := range resaved {
+		if f.Side != Live || IsNamedByARun(f.Name) {
+			resaved = nil
+			break
+		}
+	}
+	s.writtenAgain = resaved
+	isInRefilledFolder := s.refilledFolders()
+	s.excuse(func(f File) bool {
+		return f.Side == Live && s.Unknown(f) && !IsNamedByARun(f.Name) || f.Rows == 0 && isInRefilledFolder(f)
+	})
+	if !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isInRefilledFolder) {
+		return nil
+	}
+	overwrites, err := s.hasOverwritingWriter(ctx, st)
+	if overwrites {
+		s.excuse(isInRefilledFolder)
+	}
+	isLost := func(f File) bool { return !isInRefilledFolder(f) }
+	s.mayBeOverwritten = !overwrites && !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isLost)
+	return err
+}
+
+func (s *Snapshot) excuse(isReplaced func(File) bool) {
+	for _, f := range slices.Concat(s.Missing, s.Changed) {
+		if isReplaced(f) {
+			s.Replaced = append(s.Replaced, f)
+		}
+	}
+	s.Missing, s.Changed = slices.DeleteFunc(s.Missing, isReplaced), slices.DeleteFunc(s.Changed, isReplaced)
+}
+
+// refilledFolders returns a test of whether new files have taken the place of a live file's
+// whole folder, of all live files, or of the whole entity.
+func (s *Snapshot) refilledFolders() func(File) bool {
+	written, writtenFolders, keptFolders := map[partition.Path]bool{}, map[string]bool{}, map[string]bool{}
+	var anyKept, anyLiveKept, anyOnSide bool
+	for _, f := range s.Files {
+		folder := path.Dir(f.Name)
+		switch {
+		case s.WrittenAgain(f):
+			anyKept = true
+		case !s.Unknown(f):
+			anyKept, anyLiveKept = true, anyLiveKept || f.Side == Live
+			keptFolders[folder] = keptFolders[folder] || f.Rows > 0
+		case f.Side == Live && !IsNamedByARun(f.Name):
+			written[f.Partition], writtenFolders[folder], anyOnSide = true, true, anyOnSide || !s.Loose(f)
+		}
+	}
+	return func(f File) bool {
+		folder := path.Dir(f.Name)
+		withFolder := writtenFolders[folder] && !keptFolders[folder]
+		withEntity := written[f.Partition] && (!anyKept || s.State.Synapse.Keep)
+		return f.Side == Live && (withFolder || withEntity || anyOnSide && !anyLiveKept)
+	}
+}
+
+// WrittenAgain reports whether a job that has replaced other files has written f again unchanged.
+func (s *Snapshot) WrittenAgain(f File) bool {
+	_, found := s.writtenAgain[f.Name]
+	return found
+}
+
+// OverwriteAdvice says how to go on if the missing live files may be no loss, and is empty
+// otherwise. It stands before the remedies for a loss.
+func (s *Snapshot) OverwriteAdvice() string {
+	if !s.mayBeOverwritten {
+		return ""
+	}
+	command := "split"
+	if s.State.Rule == nil {
+		command = "compact"
+	}
+	return fmt.Sprintf("if the dataset's job has emptied the folder and written its live rows anew, run lakearchive %s --entity %s --rewritten replace-live "+
+		"(or replace, if it has written the archived rows too), and set rewritten: in the config if it always does; otherwise ", command, s.Name)
+}
+
+// markArrived sets [File.Arrived] on the unknown files, except on those that their
+// producer has written over a recorded file, or in place of a whole partition.
+func (s *Snapshot) markArrived() {
+	if s.State.Rule != nil || s.State.Consolidated() || len(s.State.Files) == 0 || len(s.unknown) == 0 {
+		return
+	}
+	overwritten, renewed := index(s.Replaced), map[partition.Path]bool{}
+	for _, f := range s.Replaced {
+		renewed[f.Partition] = true
+	}
+	for _, f := range s.Files {
+		if !s.Unknown(f) {
+			delete(renewed, f.Partition)
+		}
+	}
+	for i, f := range s.Files {
+		if _, inPlace := overwritten[f.Name]; s.Unknown(f) && !inPlace && !renewed[f.Partition] {
+			s.Files[i].Arrived = true
+		}
+	}
+}

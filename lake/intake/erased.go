@@ -1,0 +1,185 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakearchive/lakearchive/internal/work"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/cdm"
+	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/spill"
+)
+
+// A dataset's rows have no key, so an erasure keeps a hash of each whole row among the
+// destroyed keys. Every file that comes from outside is searched for those, until a
+// commit that has judged it clears [entity.File.Unchecked].
+
+// ErasedRows is a file that holds only rows which are being erased, as they were before.
+type ErasedRows struct {
+	Partition partition.Path
+	Open      func(context.Context) (*columnar.File, error)
+}
+
+// RememberErasedRows adds the hashes of the rows to keys, which the caller must store with the commit.
+// It also has the commit remember hashes of the run's ErasedEnumValues.
+func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows, keys *spill.Sorter[keyindex.DestroyedKey]) error {
+	m, err := recall(r.Snapshot)
+	if err != nil {
+		return err
+	}
+	if !m.hasErasures() {
+		r.MarkChecked() // the erasure has searched every file, and there was none before it
+	}
+	for value := range r.ErasedEnumValues {
+		m.ErasedEnumValues = append(m.ErasedEnumValues, hashOf(value))
+	}
+	slices.Sort(m.ErasedEnumValues)
+	m.ErasedEnumValues = slices.Compact(m.ErasedEnumValues)
+	lists := make([][]string, len(erased))
+	err = work.Tasks(ctx, len(erased), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
+		opened, err := erased[i].Open(ctx)
+		if err != nil || opened.Rows == 0 {
+			return err
+		}
+		lists[i] = columnsToHash(opened.Schema, erased[i].Partition)
+		return hashRows(ctx, opened, plainSpelling(erased[i].Partition), lists[i], keyindex.DestroyedKey{}, keys.Add)
+	})
+	if err != nil {
+		return err
+	}
+	for _, list := range lists {
+		if len(list) > 0 && !slices.ContainsFunc(m.ErasedColumns, func(known []string) bool { return slices.Equal(known, list) }) {
+			m.ErasedColumns = append(m.ErasedColumns, list)
+		}
+	}
+	return entity.Remember(r, memorySetting, m)
+}
+
+// columnsToHash leaves out the partition's keys, which only some writers store in the files too.
+func columnsToHash(schema *columnar.Schema, in partition.Path) (names []string) {
+	keys := in.Fields()
+	for i, c := range schema.Stored().Columns {
+		isKey := slices.ContainsFunc(keys, func(key partition.Field) bool { return strings.EqualFold(key.Key, c.Name) })
+		if !c.Nested && !isKey && !schema.Untyped(i) {
+			names = append(names, comparedName(c))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// CheckNoneBack is for a run that takes no files in, since the dataset is not split.
+// It returns the error of [NewPlan] if destroyed rows are back, or may be.
+func CheckNoneBack(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice Choice) error {
+	m, err := recall(s)
+	if err != nil || !m.hasErasures() && len(m.Expired) == 0 {
+		return err
+	}
+	_, err = NewPlan(ctx, st, s, manifests, Answers{Rewritten: choice})
+	if errors.Is(err, ErrRepeats) && !errors.Is(err, ErrDestroyed) {
+		return nil // nothing is moved, so no row is doubled by this run
+	}
+	return err
+}
+
+// searchForErased refuses the files from outside that hold a row which has the values of an erased
+// one, or list an erased value in the type of an enum. Columns that the erased row did not have make no difference.
+func (p *Plan) searchForErased(ctx context.Context, st lake.Reader) error {
+	s := p.snapshot
+	if !p.memory.hasErasures() || p.answers.Erasing {
+		return nil
+	}
+	files := slices.DeleteFunc(slices.Clone(s.Files), func(f entity.File) bool { return !f.Unchecked })
+	if len(files) == 0 {
+		return nil
+	}
+	refuse := func(f entity.File, cause string) error {
+		overwrote := slices.ContainsFunc(s.Replaced, func(f entity.File) bool { return f.Rows > 0 })
+		return p.destroyedError(f, cause, "erase", overwrote)
+	}
+	counts, err := p.countErasedRows(ctx, st, files)
+	if err != nil {
+		return err
+	}
+	for _, rows := range counts {
+		p.erasedRowsBack += rows
+	}
+	if first := slices.IndexFunc(counts, func(rows int64) bool { return rows > 0 }); first >= 0 && !p.answers.AllowDestroyed {
+		return refuse(files[first], fmt.Sprintf("holds rows that equal erased ones (%d, of %d in all new files)", counts[first], p.erasedRowsBack))
+	}
+	listed, err := p.findErasedEnumValues(ctx, st, files)
+	if first := slices.IndexFunc(listed, func(values []hash) bool { return len(values) > 0 }); first >= 0 && !p.answers.AllowDestroyed {
+		return refuse(files[first], "lists an erased value in a Polars Enum (take that out of the job's Enum)")
+	}
+	p.enumValuesBack = slices.Concat(listed...)
+	return err
+}
+
+// findErasedEnumValues returns the erased values that the enums of each file list.
+func (p *Plan) findErasedEnumValues(ctx context.Context, st lake.Reader, files []entity.File) ([][]hash, error) {
+	if len(p.memory.ErasedEnumValues) == 0 {
+		return nil, nil
+	}
+	listed := make([][]hash, len(files))
+	return listed, work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		opened, err := files[i].Open(ctx, st)
+		if err != nil {
+			return err
+		}
+		for _, enum := range opened.Schema.Enums() {
+			for _, value := range enum.Values {
+				if _, erased := slices.BinarySearch(p.memory.ErasedEnumValues, hashOf(value)); erased {
+					listed[i] = append(listed[i], hashOf(value))
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// countErasedRows returns how many rows of each file equal erased ones.
+func (p *Plan) countErasedRows(ctx context.Context, st lake.Reader, files []entity.File) ([]int64, error) {
+	folder := p.snapshot.Layout.Destroyed()
+	destroyed, err := keyindex.OpenDestroyed(ctx, st, folder)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.snapshot.CheckAuxiliary(folder, destroyed.Files()); err != nil {
+		return nil, lake.Mark(err, keyindex.ErrDamaged)
+	}
+	space := spill.NewSpace(hashMemoryBytes)
+	defer space.Close()
+	counts := make([]int64, len(files))
+	for _, columns := range p.memory.ErasedColumns {
+		hashes := spill.NewSorter[uint32](space)
+		err := work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
+			opened, release, err := hold(ctx, st, files[i])
+			if err != nil {
+				return err
+			}
+			defer release()
+			return hashRows(ctx, opened, plainSpelling(files[i].Partition), columns, uint32(i), hashes.Add)
+		})
+		if err != nil {
+			return nil, err
+		}
+		err = keyindex.JoinDestroyed(ctx, destroyed, hashes, func(row spill.Item[uint32], stored []keyindex.DestroyedKey) error {
+			if len(stored) > 0 {
+				counts[row.Value]++
+			}
+			return nil
+		})
+		hashes.Free()
+		if err != nil {
+			return nil, err
+		}
+	}
+	return counts, nil
+}

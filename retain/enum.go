@@ -1,0 +1,105 @@
+package retain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/rule"
+)
+
+// Polars lists all values of an Enum in the footer of every file, and reads files together only
+// if their lists are equal. So a value goes from all files or from none. Values that have nothing
+// to do with an erasure stay even if no row has them, since the job's next files will list them.
+
+// enumUse says what the files do with one value of an enum.
+type enumUse struct {
+	// erased says that a row loses it, and stays that a row keeps it, or may.
+	erased, stays bool
+}
+
+// markEnumValues finds the values that no row keeps, and that erased rows had, a guard names, or
+// only some files list, as after an earlier erasure. It adds the files that list them to the plan.
+func (p *plan) markEnumValues(ctx context.Context, s *search) error {
+	var (
+		mu   sync.Mutex
+		uses = map[string]enumUse{}
+		// listing holds the files that list each value.
+		listing   = map[string][]*rewrite.File{}
+		withEnums int
+	)
+	err := eachOpened(ctx, slices.Concat(p.stored, p.removed), func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
+		enums := opened.Schema.Enums()
+		if len(enums) == 0 {
+			return nil
+		}
+		found, err := p.readEnumUses(ctx, f, opened, enums)
+		mu.Lock()
+		defer mu.Unlock()
+		withEnums++
+		p.hasNestedEnums = p.hasNestedEnums || slices.ContainsFunc(enums, func(e columnar.Enum) bool { return e.Column < 0 })
+		for value, use := range found {
+			uses[value] = enumUse{erased: use.erased || uses[value].erased, stays: use.stays || uses[value].stays}
+			listing[value] = append(listing[value], f)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	named := map[string]bool{}
+	for _, c := range s.conditions {
+		named[c.Value] = named[c.Value] || c.Op == rule.Equal
+	}
+	p.enumValues = map[string]bool{}
+	for value, use := range uses {
+		if use.stays || !use.erased && !named[value] && len(listing[value]) == withEnums {
+			continue
+		}
+		p.enumValues[value] = true
+		for _, f := range listing[value] {
+			p.leftovers[f] = true
+		}
+	}
+	if len(p.enumValues) > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("the erasure also takes values that no row keeps (%d) out of the Polars Enum in every file; "+
+			"take them out of the job's Enum too, since Polars reads files together only if their Enums are equal", len(p.enumValues)))
+	}
+	return nil
+}
+
+// readEnumUses has an entry for each value that the file's enums list.
+func (p *plan) readEnumUses(ctx context.Context, f *rewrite.File, opened *columnar.File, enums []columnar.Enum) (map[string]enumUse, error) {
+	uses := map[string]enumUse{}
+	for _, enum := range enums {
+		for _, value := range enum.Values {
+			uses[value] = enumUse{erased: uses[value].erased, stays: uses[value].stays || enum.Column < 0}
+		}
+		if enum.Column < 0 {
+			continue
+		}
+		isErased := p.columns == nil || slices.Contains(p.blankedIn(opened.Schema), opened.Schema.Columns[enum.Column].Name)
+		var row uint32
+		for group := range opened.Groups {
+			err := opened.Scan(ctx, group, []int{enum.Column}, func(batch []columnar.Vector) error {
+				for i := range batch[0].Len() {
+					goes := isErased && f.Action(row) == rewrite.Drop
+					value := batch[0].Bytes(i)
+					old := uses[string(value)]
+					if use := (enumUse{erased: old.erased || goes, stays: old.stays || !goes}); use != old && !batch[0].IsNull(i) {
+						uses[string(value)] = use
+					}
+					row++
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return uses, nil
+}
