@@ -37,6 +37,11 @@ func (r *restorer) restore(ctx context.Context) error {
 	if err := j.main.retry(ctx, func() error { return j.plan.checkCondition(ctx, r.choice.Where) }); err != nil {
 		return fmt.Errorf("check --where: %w", err)
 	}
+	if j.plan.marks.has(0) {
+		if err := j.main.retry(ctx, func() error { return r.refuseFormerMarkedChildren(ctx) }); err != nil {
+			return err
+		}
+	}
 	switch j.rule.Mode {
 	case ModeMove:
 		return r.thenCheckMarks(ctx, r.fromPeriods)

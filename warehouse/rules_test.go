@@ -243,3 +243,19 @@ func TestArchiveFromBeforeAPurgeSaysHowToKeepItsCopies(t *testing.T) {
 	restore(t, w, rule, "")
 	db.wantCount("orders WHERE archived_at IS NULL", 4)
 }
+
+func TestRestoreLeavesNoMarkOnAFormerChild(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeArchive, warehouse.ModeMark} {
+		db.empty()
+		rule, w := db.orders(4), db.warehouse()
+		rule.Mode, rule.Purges = mode, mode == warehouse.ModeArchive
+		run(t, w, rule)
+		db.exec("ALTER TABLE lines DROP CONSTRAINT lines_fk")
+		_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+		wantError(t, err, "4 rows of public.lines bear this rule's marks", "nothing was restored")
+		db.paste(err, "un-mark them all")
+		restore(t, w, rule, "")
+		db.wantCount("lines WHERE archived_at IS NULL", 8)
+	}
+}

@@ -70,6 +70,26 @@ func (m Marks) Any(ctx context.Context, condition string) (bool, error) {
 	return m.books.Conn.Holds(ctx, conn.Exists(m.from(), condition))
 }
 
+// TablesMarkedWith lists the tables that a rule has marked in its runs on root. Own is true of its marks.
+func (m Marks) TablesMarkedWith(ctx context.Context, root conn.Name, own string) (tables []conn.Name, err error) {
+	if m.books.Format < Format {
+		return nil, nil
+	}
+	rows, err := m.books.Conn.Query(ctx, "SELECT DISTINCT la_marks.source_table FROM "+m.from()+" WHERE "+
+		conn.And(own, "la_marks.marked_at IN (SELECT la_marks.marked_at FROM "+m.from()+" WHERE "+conn.And(own, MarksOn(root))+")"))
+	if err != nil {
+		return nil, conn.Wrap(err, "read "+table("marks").String())
+	}
+	for _, row := range rows {
+		name, err := conn.ParseName(row[0])
+		if err != nil {
+			return nil, conn.Wrap(err, "read "+table("marks").String())
+		}
+		tables = append(tables, name)
+	}
+	return tables, nil
+}
+
 // MarksOfFormat1 is true of the marks whose rule is known only by the name that it had then.
 const MarksOfFormat1 = "la_marks.selection = ''"
 
