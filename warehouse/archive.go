@@ -225,7 +225,11 @@ func (opener targetOpener) openArchive(ctx context.Context) (*archive, error) {
 	if err := j.building.refuseShortViews(ctx, names); err != nil {
 		return nil, err
 	}
-	return opener.buildArchive(ctx, names)
+	a, err := opener.buildArchive(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	return a, j.refuseKeysOfLostParents(ctx, j.main.target, books.KindCopy)
 }
 
 func (opener targetOpener) buildArchive(ctx context.Context, names []Name) (*archive, error) {

@@ -53,6 +53,9 @@ func (j *job) move(ctx context.Context) error {
 	if m.tables, err = j.building.openPeriods(ctx, m.due); err != nil {
 		return err
 	}
+	if err := j.refuseKeysOfLostParents(ctx, p.conn, books.KindPeriod); err != nil {
+		return err
+	}
 	if err := j.moveRows(ctx, m, counts); err != nil {
 		return err
 	}

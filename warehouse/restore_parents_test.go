@@ -210,3 +210,24 @@ func TestChildrenAreNotStrandedWhileAnotherRuleHoldsTheirParents(t *testing.T) {
 		wantError(t, err, "restore the rule that holds those")
 	}
 }
+
+func TestARetiredRowGetsNoChildrenOfALostOne(t *testing.T) {
+	db := onlyPostgres(t)
+	for mode, archive := range map[warehouse.Mode]string{warehouse.ModeMove: "orders_2023", warehouse.ModeArchive: "silver.orders_archive"} {
+		db.empty()
+		r, w := db.orders(4), db.warehouse()
+		r.Mode, r.Purges, r.PurgeAfter, r.Children = mode, mode == warehouse.ModeArchive, 0, true
+		run(t, w, r)
+		db.exec("DELETE FROM "+archive+" WHERE id = 1", "INSERT INTO orders VALUES (1, '2026-01-01'), (5, '2023-01-01')")
+		acceptLoss(t, w)
+		run(t, w, r)
+
+		db.exec("UPDATE orders SET closed_on = '2023-01-01' WHERE id = 1")
+		_, err := w.Run(t.Context(), r, warehouse.ByName)
+		wantError(t, err, "children of a lost row of public.orders with (id) = (1)", "nothing was retired")
+		db.paste(err, "belong to the present rows")
+		run(t, w, r)
+		restore(t, w, r, "")
+		db.wantCount("lines", 8)
+	}
+}

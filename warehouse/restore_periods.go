@@ -193,9 +193,7 @@ func (f *family) relativesOf(member int, table *archiveTable, all [][]*archiveTa
 // has been accepted, a live row may only have taken the key of their parent.
 func (r *restorer) restoreChildrenOfLiveRows(ctx context.Context, set restoreSet) error {
 	f, q := r.job.plan.family, r.job.plan.conn.SQL
-	hasLostRows := slices.ContainsFunc(r.job.account.entries, func(e books.Entry) bool {
-		return e.Event == books.Accepted && e.Sum.Rows < 0 && indexOf(f.members, e.Table) != outside
-	})
+	hasLostRows := slices.ContainsFunc(f.names(), r.job.account.hasLostRows)
 	if set.filter != conn.Always || hasLostRows || r.job.warehouse.DryRun {
 		return nil
 	}
