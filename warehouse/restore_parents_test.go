@@ -142,8 +142,8 @@ func TestChildrenOfLostParentsComeBackOrAreGivenUp(t *testing.T) {
 			db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t)",
 				"CREATE TABLE n (id int PRIMARY KEY REFERENCES l)", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2022-01-01')",
 				"INSERT INTO l VALUES (10, 1), (20, 2)", "INSERT INTO n VALUES (10), (20)")
-			w, st := db.offloading()
-			w = withLake(db.warehouse(c.holder), st)
+			_, st := db.offloading()
+			w := withLake(db.warehouse(c.holder), st)
 			r := offloadT()
 			r.Mode, r.Purges, r.Children, r.CloseLive = c.mode, c.mode == warehouse.ModeArchive, true, c.mode == warehouse.ModeMove
 			run(t, w, r)
