@@ -16,6 +16,7 @@ func TestAMistypedGuardErasesNothingAndSaysWhy(t *testing.T) {
 		says   string
 	}{
 		{[]string{"CustomerNo = C1, C2"}, `some have "C1"`},
+		{[]string{"CustomerNo != C1%", "EntryNo < 9"}, `some have "C1"`},
 		{[]string{"CustomerNo = c1"}, `only as "C1"`},
 		{[]string{"CustomerNo != C1; C2", "EntryNo < 9"}, `some have "C1"`},
 		{[]string{"CustomerNo != c2", "EntryNo < 9"}, `only as "C2"`},

@@ -58,7 +58,9 @@ var (
 	openingQuote = regexp.MustCompile("^(?:['\"`„‚\\p{Pi}\\p{Pf}]|N'.*'$)")
 	// Nor like a filter of Business Central: A|B, 1000..1999, A*, Hans?n or @cronus.
 	filterSigns = regexp.MustCompile(`[|*?]|\.\.|^@`)
-	plainText   = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
+	// Nor like a variable, which Azure DevOps and Windows leave as it is if it is not set.
+	variable  = regexp.MustCompile(`\$\([\w.]+\)|\$\{\w+\}|%[A-Za-z_]\w*%`)
+	plainText = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
 )
 
 // ParseGuard reads "COLUMN OP VALUE", "COLUMN is null" or "COLUMN is not null".
@@ -95,6 +97,8 @@ func parseGuard(text string, stored bool) (Guard, error) {
 	case openingQuote.MatchString(bare) || expression.MatchString(bare):
 		return Guard{}, lake.Invalidf("guard %q is not one comparison with one value; "+
 			"give each condition as a guard of its own, or put the whole value in quotes, as in 'text'", text)
+	case !stored && variable.MatchString(bare):
+		return Guard{}, lake.Invalidf("guard %q holds a variable that was not filled in; set it, or put the value in single quotes if the signs are meant", text)
 	case !stored && filterSigns.MatchString(bare):
 		return Guard{}, lake.Invalidf("guard %q looks like a filter of Business Central, but a guard compares with one value; "+
 			"a row must pass every guard, so give each value to exclude, or each end of a range to include, as a guard of its own; "+

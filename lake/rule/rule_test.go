@@ -185,6 +185,8 @@ func TestBadGuardsNameTheCause(t *testing.T) {
 		{"x <> 1000..1999", textType, "filter of Business Central"},
 		{"x = Rent*", textType, "filter of Business Central"},
 		{"x = Hans?n", textType, "filter of Business Central"},
+		{"x != $(Dim.Code)", textType, "not filled in"},
+		{"x != %DIM%", textType, "not filled in"},
 		{"x = @cronus", textType, "filter of Business Central"},
 		{"x = 'a", textType, "in quotes"},
 		{"x != „a“", textType, "in quotes"},

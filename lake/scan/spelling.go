@@ -57,11 +57,11 @@ func (s Source) CheckSpelling(ctx context.Context, spelling Spelling) error {
 		"if you mean those, write %s, and give each further value to exclude as a guard of its own", g, search.other, meant)
 }
 
-// listedValues reads text as a list such as A, B or ('A'; 'B'). It returns nil if
+// listedValues reads text as a list such as A, B or ('A'; 'B'), or as SQL's pattern A%. It returns nil if
 // that changes nothing.
 func listedValues(text string) (values []string) {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
-		value := strings.Join(strings.Fields(strings.Trim(item, ` '"()[]`)), " ")
+		value := strings.Join(strings.Fields(strings.Trim(item, ` '"()[]%`)), " ")
 		if value != "" && value != text {
 			values = append(values, value)
 		}
