@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
@@ -97,6 +99,10 @@ func pagePath(inv *invocation, r report.Receipt) (string, error) {
 	// Reading a lake can take long, so the usual mistakes are caught first.
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return "", usagef("--output: %s is a folder; name the file to write", path)
+	}
+	if slices.Contains([]string{".parquet", ".csv", ".json", ".yaml"}, strings.ToLower(filepath.Ext(path))) {
+		return "", usagef("--output: the receipt is an HTML file, and must not replace data, a manifest or a config such as %s; "+
+			"end its name in .html, or use --json for JSON", path)
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return "", usagef("--output: the folder %s does not exist", filepath.Dir(path))
