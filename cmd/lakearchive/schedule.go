@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakearchive/lakearchive/cmd/internal/config"
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
 	"github.com/lakearchive/lakearchive/cmd/internal/pipeline"
 	"github.com/lakearchive/lakearchive/cmd/internal/schedule"
@@ -189,7 +190,7 @@ func jobs(ctx context.Context, inv *invocation, part pipeline.Shard, runner jobR
 		jobs = append(jobs, job)
 	}
 	if cron := inv.config.Schedule; !cron.IsZero() {
-		add(schedule.Job{Name: "the lake" + part.Suffix(), Cron: cron}, func(ctx context.Context, r *round) error { return r.runLake(ctx) })
+		add(schedule.Job{Name: "the lake" + part.Suffix(), Subject: configSubject(inv), Cron: cron}, func(ctx context.Context, r *round) error { return r.runLake(ctx) })
 	}
 	if !inv.hasSQLRules() || !part.First() {
 		return jobs, nil
@@ -201,6 +202,15 @@ func jobs(ctx context.Context, inv *invocation, part pipeline.Shard, runner jobR
 			func(ctx context.Context, r *round) error { return r.runScheduledRule(ctx, name) })
 	}
 	return jobs, err
+}
+
+// configSubject keeps apart the records of several configs for one lake. It leaves out
+// the folder, which differs between the machines that take turns at one config.
+func configSubject(inv *invocation) string {
+	if inv.config.Path == "" || filepath.Base(inv.config.Path) == config.DefaultPath {
+		return ""
+	}
+	return filepath.Base(inv.config.Path)
 }
 
 // recordPlaces finds a folder in the user's cache for this config and lake, and the lake itself.
