@@ -171,8 +171,14 @@ func TestEraseComparesTextAsTheDatabaseWould(t *testing.T) {
 		"UPDATE t SET paid = 1234.5 * (id - 3) WHERE id IN (2, 4)", "INSERT INTO t VALUES (8, '2021-01-01')")
 	w, st := db.offloading()
 	run(t, w, offloadT())
+	// Plain text keeps its case, so this takes one of the rows that have "y" and "Y".
+	db.exec("INSERT INTO t (id, day, note) VALUES (9, '2021-01-01', 'y'), (10, '2021-01-01', 'Y')")
+	run(t, w, offloadT())
+	db.erase(st, "t", "note = y")
+	wantLines(t, "after plain text", db.inLake(st, "t", "id"), strings.Fields("1 2 3 4 5 6 7 8 10")...)
+	db.erase(st, "t", "id = 10")
 	for _, step := range [][2]string{
-		{"who = åsa@example.COM", "2 3 4 5 6 7"}, {"note = x", "2 3 4 5 6 7"}, {"amount = 1.5", "2 4 5 6 7"}, {"amount > 100", "2 4 6 7"},
+		{"who = åsa@example.COM", "2 3 4 5 6 7"}, {"amount = 1.5", "2 4 5 6 7"}, {"amount > 100", "2 4 6 7"},
 		{"ends > 2030-01-01", "2 4 7"}, {"seen = 2021-02-03", "2 4"}, {"paid = 1234.5", "2"}, {"amount = NaN", ""},
 	} {
 		db.erase(st, "t", step[0])
