@@ -178,6 +178,16 @@ func TestAJobThatOverwritesDataMayRepeatOneFileAndDropAnother(t *testing.T) {
 	}
 }
 
+func TestReplaceKeepsAFileThatWasWrittenAgainBesideANewOne(t *testing.T) {
+	s, a, b := withJobInData(t, "2024-12")
+	added := withID(a, "9")
+	s.produceInData(t, "a.parquet", a)
+	s.produceInData(t, "c.parquet", added)
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.rows = append(s.rows, a, b, added)
+	s.wantBefore(t, midDecember)
+}
+
 func TestTheOnlyFileOfAFolderIsLostEvenIfAnotherFollows(t *testing.T) {
 	for _, choice := range []intake.Choice{"", intake.Add, intake.ReplaceFiles} {
 		s := splitSales(t)

@@ -40,7 +40,7 @@ func (s *Snapshot) hasOverwritingWriter(ctx context.Context, st lake.Reader) (bo
 // excuseReplaced moves the live files that were replaced from Missing and Changed to Replaced.
 // resaved holds the files that have a new version with the recorded content.
 func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved map[string]File) error {
-	if s.State.Consolidated() || len(s.Missing)+len(s.Changed) == 0 {
+	if s.State.Consolidated() {
 		return nil
 	}
 	// A job that writes everything again leaves some files as they were. If files that it cannot
@@ -52,6 +52,9 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 		}
 	}
 	s.writtenAgain = resaved
+	if len(s.Missing)+len(s.Changed) == 0 {
+		return nil
+	}
 	isInRefilledFolder := s.refilledFolders()
 	s.excuse(func(f File) bool {
 		return f.Side == Live && s.Unknown(f) && !IsNamedByARun(f.Name) || f.Rows == 0 && isInRefilledFolder(f)
@@ -102,7 +105,7 @@ func (s *Snapshot) refilledFolders() func(File) bool {
 	}
 }
 
-// WrittenAgain reports whether a job that has replaced other files has written f again unchanged.
+// WrittenAgain reports whether a job has written f again unchanged, where it lay, since the last commit.
 func (s *Snapshot) WrittenAgain(f File) bool {
 	_, found := s.writtenAgain[f.Name]
 	return found
