@@ -109,7 +109,10 @@ func (p *Plan) checkNewFiles(ctx context.Context, st lake.Reader, s *entity.Snap
 	if err := intake.CheckNonePutBack(ctx, st, s, p.opts.Options); err != nil {
 		return err
 	}
-	return intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten)
+	if err := intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten); err != nil || s.Split {
+		return err
+	}
+	return intake.CheckNoneBack(ctx, st, s, p.opts.Options, p.opts.Rewritten)
 }
 
 // count sums up the files that belong in the table, and returns them.

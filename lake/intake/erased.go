@@ -9,7 +9,6 @@ import (
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
-	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
@@ -75,11 +74,15 @@ func columnsToHash(schema *columnar.Schema, in partition.Path) (names []string) 
 	return slices.Compact(names)
 }
 
-// CheckNoneBack is for a run that takes no files in, since the dataset is not split.
+// CheckNoneBack is for a command that takes no files in, since the dataset is not split.
 // It returns the error of [NewPlan] if destroyed rows are back, or may be.
-func CheckNoneBack(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, choice Choice) error {
+func CheckNoneBack(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts entity.Options, choice Choice) error {
 	m, err := recall(s)
 	if err != nil || !m.hasErasures() && len(m.Expired) == 0 {
+		return err
+	}
+	manifests, err := opts.ReadManifests(ctx, st)
+	if err != nil {
 		return err
 	}
 	_, err = NewPlan(ctx, st, s, manifests, Answers{Rewritten: choice})

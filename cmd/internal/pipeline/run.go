@@ -199,7 +199,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	step.toCompact, step.offloaded = l.sidesToCompact(s), s.State.Source.Table != ""
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish
 	if e.Before.IsZero() && (s.State.Rule == nil || step.offloaded) {
-		return step, intake.CheckNoneBack(ctx, l.Store, s, l.Catalog.Manifests, e.Rewritten)
+		return step, intake.CheckNoneBack(ctx, l.Store, s, l.Options(name), e.Rewritten)
 	}
 	if err := l.CheckStrayRule(name); err != nil {
 		return step, err
