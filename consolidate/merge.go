@@ -153,6 +153,11 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, err
 	}
+	if reset == nil {
+		if err := checkNotMigrated(ctx, e, files, in, decided.counts.inserted); err != nil {
+			return merged{}, err
+		}
+	}
 	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, compressed, opts); err != nil {
 		return merged{}, err
 	}

@@ -341,7 +341,7 @@ func TestRebuildIsNotDoneWhileAMoveHasDoubledTheRows(t *testing.T) {
 	b.export("reset.csv", rows...)
 	b.consolidate(c.after(day, rebuilding()))
 	b.export("moved.csv", moved...)
-	b.consolidate(c.after(day, Options{}))
+	b.consolidate(b.answering(c.after(day, Options{}), "North=different"))
 	b.wantRefusal(c.after(day, rebuilding()), "10 primary keys", "reset the table")
 
 	b.export("a.csv", moved[:4]...)

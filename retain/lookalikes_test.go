@@ -156,7 +156,7 @@ func TestRebuildDoublesNoBlankedRowOfATableWithoutAPrimaryKey(t *testing.T) {
 func TestMigrationStopsWhereErasedRowsCannotBeRecognised(t *testing.T) {
 	rows := entries(1, 16)
 	for _, marksKey := range []bool{false, true} {
-		for _, opts := range []consolidate.Options{{}, {Rebuild: true}} {
+		for _, opts := range []consolidate.Options{{Common: consolidate.Common{Lookalikes: consolidate.Answers{"": false}}}, {Rebuild: true}} {
 			st, _ := unmarked(t, rows)
 			_, err := eraseCustomer(t.Context(), st)
 			must(t, err)
