@@ -44,7 +44,22 @@ type arrowType struct {
 }
 
 // flatTable is a table of a FlatBuffer. Its methods panic if the buffer is damaged.
-type flatTable struct{ flatbuffers.Table }
+type flatTable struct {
+	flatbuffers.Table
+	// allowance is how many more bytes may be copied. Entries can point at the same bytes,
+	// so a small buffer could otherwise stand for texts and lists of any size.
+	allowance *int
+}
+
+// tableBytes is about what a flatTable takes in a list that grows.
+const tableBytes = 80
+
+func (t flatTable) spend(bytes int) {
+	*t.allowance -= bytes
+	if *t.allowance < 0 {
+		panic("the entries of Arrow's schema repeat each other")
+	}
+}
 
 // place returns where a slot's value is, or 0 if it has its default.
 func (t flatTable) place(slot int) flatbuffers.UOffsetT {
@@ -64,13 +79,14 @@ func (t flatTable) number(slot int, usual byte) byte {
 
 func (t flatTable) text(slot int) string {
 	if at := t.place(slot); at != 0 {
+		t.spend(len(t.ByteVector(at)))
 		return string(t.ByteVector(at))
 	}
 	return ""
 }
 
 func (t flatTable) follow(at flatbuffers.UOffsetT) flatTable {
-	return flatTable{flatbuffers.Table{Bytes: t.Bytes, Pos: t.Indirect(at)}}
+	return flatTable{flatbuffers.Table{Bytes: t.Bytes, Pos: t.Indirect(at)}, t.allowance}
 }
 
 func (t flatTable) table(slot int) flatTable { return t.follow(t.place(slot)) }
@@ -81,6 +97,7 @@ func (t flatTable) tables(slot int) (tables []flatTable) {
 	}
 	list := t.table(slot).Pos
 	for i := range flatbuffers.UOffsetT(t.GetUint32(list)) {
+		t.spend(tableBytes)
 		tables = append(tables, t.follow(list+4+4*i))
 	}
 	return tables
@@ -99,7 +116,7 @@ func (s *Schema) withArrowSchema(use func(message flatTable)) {
 		data = data[prefixBytes:]
 	}
 	defer func() { _ = recover() }()
-	use(flatTable{flatbuffers.Table{Bytes: slices.Clip(data[prefixBytes:])}}.follow(0))
+	use(flatTable{flatbuffers.Table{Bytes: slices.Clip(data[prefixBytes:])}, new(maxFooterBytes)}.follow(0))
 }
 
 // keysWithArrowSchema returns the footer keys with another message.
@@ -137,14 +154,15 @@ func arrowTypeOf(field flatTable) (t arrowType) {
 			t.meaning = zone
 		}
 	}
-	metadata := map[string]string{}
+	metadata, meaning := map[string]string{}, []byte(t.meaning)
 	for _, pair := range field.tables(fieldMetadata) {
 		metadata[pair.text(pairKey)] = pair.text(pairValue)
 		// Polars lists an enum's values under a key of its own.
 		if key := pair.text(pairKey); strings.HasPrefix(key, "ARROW:extension:") || strings.HasPrefix(key, "_PL_") {
-			t.meaning += fmt.Sprintf(" %q=%q", key, pair.text(pairValue))
+			meaning = fmt.Appendf(meaning, " %q=%q", key, pair.text(pairValue))
 		}
 	}
+	t.meaning = string(meaning)
 	if metadata["ARROW:extension:name"] == "pandas.period" {
 		t.unit = metadata["ARROW:extension:metadata"]
 	}

@@ -5,10 +5,12 @@ import (
 	"encoding/base64"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	flatbuffers "github.com/google/flatbuffers/go"
 	"github.com/parquet-go/parquet-go"
 )
 
@@ -159,6 +161,32 @@ func TestADamagedArrowSchemaLeavesTheFileUsable(t *testing.T) {
 }
 
 // Whatever Arrow's schema holds, the file opens with the columns that Parquet's own gives it.
+func TestEntriesThatShareTheirBytesAreNotWrittenOut(t *testing.T) {
+	const repeats = 1000
+	b := flatbuffers.NewBuilder(0)
+	repeated := func(table flatbuffers.UOffsetT) flatbuffers.UOffsetT {
+		b.StartVector(flatbuffers.SizeUOffsetT, repeats, flatbuffers.SizeUOffsetT)
+		for range repeats {
+			b.PrependUOffsetT(table)
+		}
+		return b.EndVector(repeats)
+	}
+	table := func(slots map[int]flatbuffers.UOffsetT) flatbuffers.UOffsetT {
+		b.StartObject(fieldMetadata + 1)
+		for slot, offset := range slots {
+			b.PrependUOffsetTSlot(slot, offset, 0)
+		}
+		return b.EndObject()
+	}
+	pair := table(map[int]flatbuffers.UOffsetT{pairKey: b.CreateString(enumKey), pairValue: b.CreateString("9999;" + strings.Repeat("a", 9999))})
+	field := table(map[int]flatbuffers.UOffsetT{fieldName: b.CreateString("level"), fieldMetadata: repeated(pair)})
+	b.Finish(table(map[int]flatbuffers.UOffsetT{messageHeader: table(map[int]flatbuffers.UOffsetT{schemaFields: repeated(field)})}))
+	message := append(make([]byte, flatbuffers.SizeUOffsetT), b.FinishedBytes()...)
+	if enums := describedFile(t, message, "a").Schema.Enums(); len(enums) == 0 || len(enums)*9999 > maxFooterBytes {
+		t.Errorf("%d bytes stand for %d enums", len(message), len(enums))
+	}
+}
+
 func FuzzArrowSchema(f *testing.F) {
 	f.Add(arrowMessage(f, describingSchema(arrow.FixedWidthTypes.Duration_s)))
 	f.Add(arrowMessage(f, describingSchema(&arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "Europe/Berlin"})))

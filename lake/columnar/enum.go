@@ -36,8 +36,7 @@ func (s *Schema) Enums() (enums []Enum) {
 func eachEnum(message flatTable, fn func(field, pair flatTable, nested bool)) {
 	fields := fieldsOf(message)
 	outer := len(fields)
-	// Only a damaged message, in which a field contains itself, has more fields than bytes.
-	for i := 0; i < len(fields) && len(fields) < len(message.Bytes); i++ {
+	for i := 0; i < len(fields); i++ {
 		for _, pair := range fields[i].tables(fieldMetadata) {
 			if strings.HasPrefix(pair.text(pairKey), enumKey) {
 				fn(fields[i], pair, i >= outer)
