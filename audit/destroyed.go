@@ -91,8 +91,8 @@ func hasBlankedValue(ctx context.Context, row scan.KeyedRow, at scan.Place, blan
 		if !slices.ContainsFunc(lists, func(list uint32) bool { return found[list].Has(at) }) {
 			continue
 		}
-		if has, err := row.HasValue(ctx, column); has || err != nil {
-			return has, err
+		if value, err := row.Value(ctx, column); len(value) > 0 || err != nil {
+			return len(value) > 0, err
 		}
 	}
 	return false, nil

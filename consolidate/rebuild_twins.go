@@ -15,7 +15,6 @@ import (
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/spill"
-	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // A rebuild keeps the rows that are older than the delete window, since the source
@@ -199,19 +198,8 @@ func haveOneID(rows []twin) bool {
 // ownColumns returns the columns in which an old row has the values that the source has. It
 // leaves out those that the exporter has added and, unless no other remains, those that are
 // new or have erased values.
-func (e *storedEntity) ownColumns() (names []string) {
-	t := e.Table
-	isSystem := map[string]bool{}
-	for _, column := range manifest.SystemColumns() {
-		if a, present := t.Definition.System(column); present {
-			isSystem[a.Name] = true
-		}
-	}
-	for _, a := range t.Definition.Attributes {
-		if !isSystem[a.Name] {
-			names = append(names, a.Name)
-		}
-	}
+func (e *storedEntity) ownColumns() []string {
+	t, names := e.Table, e.Table.Definition.OwnColumns()
 	erased := slices.Concat(e.Snapshot.State.Blanked...)
 	intact := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		place, _ := t.Index(name)

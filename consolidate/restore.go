@@ -129,14 +129,18 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 		return result, err
 	}
 	if len(rebuilt) > 0 {
-		if err := r.leaveRekeyed(ctx, e, rebuilt, later); err != nil {
+		if err := r.leaveRekeyed(ctx, e); err != nil {
 			return result, err
 		}
 	}
-	if err := r.leaveRenamed(ctx, e, m, rebuilt, later); err != nil {
+	newNames, err := r.leaveRenamed(ctx, e, m, rebuilt, later)
+	if err != nil {
 		return result, err
 	}
-	if err := r.leaveLookalikes(ctx, e, rebuilt); err != nil {
+	if err := r.leaveDeletedRekeyed(ctx, e, rebuilt, later, newNames); err != nil {
+		return result, err
+	}
+	if err := r.leaveLookalikes(ctx, e, rebuilt, newNames); err != nil {
 		return result, err
 	}
 	if err := r.leaveReplaced(ctx, e, rebuilt); err != nil {

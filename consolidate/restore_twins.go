@@ -16,9 +16,8 @@ import (
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId, whether
-// they are still stored or have been deleted since. rebuilt holds the files that it set aside.
-func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, later tombstoneTest) error {
+// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
+func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
 	open := openQuestions{}
 	err := eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin) {
 		for _, row := range removed {
@@ -27,15 +26,16 @@ func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity, rebuilt []
 			}
 		}
 	})
-	if err == nil && len(e.Table.Definition.PrimaryKey()) > 0 && !e.tombstones.Empty() {
-		err = r.leaveDeletedRekeyed(ctx, e, rebuilt, later, open)
-	}
 	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
 // leaveDeletedRekeyed leaves out a row of rebuilt whose primary key a later run saw deleted under
 // another systemId. A tombstone has no primary key, so it is read from the row in removed/.
-func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, later tombstoneTest, open openQuestions) error {
+// rebuilt holds the files that a rebuild set aside, and newNames is the result of leaveRenamed.
+func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, later tombstoneTest, newNames map[uint64]company) error {
+	if len(rebuilt) == 0 || len(e.Table.Definition.PrimaryKey()) == 0 || e.tombstones.Empty() {
+		return nil
+	}
 	holders, deleted, err := findDeletedLater(ctx, e, later)
 	if err != nil || len(deleted) == 0 {
 		return err
@@ -55,13 +55,17 @@ func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, reb
 		}
 		origin, err := row.Resemblance(ctx, created)
 		t.shared, t.created = number.Lo, int64(origin.Hi) // creation times are only compared for equality
+		if now, wasRenamed := newNames[t.company]; wasRenamed {
+			t.shared = now.tag
+		}
 		return append(items, spill.Item[twin]{Hash: number.Hi, Value: t}), err
 	})
 	defer rows.Free()
 	if err != nil {
 		return err
 	}
-	return eachGroup(ctx, rows, 2, func(group []twin) {
+	open := openQuestions{}
+	err = eachGroup(ctx, rows, 2, func(group []twin) {
 		old, gone := divideTwins(group)
 		if len(old) != 1 || len(gone) == 0 { // several rows share a primary key if a field of it is not exported
 			return
@@ -71,6 +75,7 @@ func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, reb
 			r.leaveDeleted(old[0].at)
 		}
 	})
+	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
 // findDeletedLater returns the files of removed/, and by their places among those, the
@@ -152,17 +157,20 @@ func (r *resolver) leaveReplaced(ctx context.Context, e *storedEntity, rebuilt [
 
 // leaveLookalikes asks about the rows that would come back from rebuilt, though they may have been
 // destroyed under a later key. Those that the user calls the same stay in removed/.
-func (r *resolver) leaveLookalikes(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File) error {
+func (r *resolver) leaveLookalikes(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, newNames map[uint64]company) error {
 	sameID, sameNumber := r.resembling[scan.SameID][wholeRow], r.resembling[scan.SameNumber][wholeRow]
+	elsewhere := r.resembling[scan.SameNumberElsewhere][wholeRow]
 	open := openQuestions{}
 	for _, f := range rebuilt {
 		source := r.files.numbers[f]
-		if sameID[source] == nil && sameNumber[source] == nil {
+		if sameID[source] == nil && sameNumber[source] == nil && elsewhere[source] == nil {
 			continue
 		}
 		err := scanCompaniesBy(ctx, e, f, nil, func(row uint32, c *company, _, _ int64) {
 			at := place{source, row}
-			if !f.Action(row).Stays() || !sameID.has(at) && !sameNumber.has(at) {
+			_, wasRenamed := newNames[c.tag]
+			resembles := sameID.has(at) || sameNumber.has(at) || wasRenamed && elsewhere.has(at)
+			if !f.Action(row).Stays() || !resembles {
 				return
 			}
 			switch isSame, given := e.lookalikes.about(*c); {
@@ -200,11 +208,11 @@ func (r *resolver) leaveTwin(row twin) {
 }
 
 // leaveRenamed leaves out the rows of a dropped company that are stored under its new
-// name, or have been deleted there since.
-func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, rebuilt []*rewrite.File, later tombstoneTest) error {
+// name, or have been deleted there since. It returns the new names by the tags of the old.
+func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, rebuilt []*rewrite.File, later tombstoneTest) (map[uint64]company, error) {
 	unrecorded, err := findDroppedByFormat1(ctx, e, r.files, m, rebuilt)
 	if err != nil || e.lastDrop().IsZero() && len(unrecorded) == 0 {
-		return err
+		return nil, err
 	}
 	// If the new name was dropped by mistake, its rows must be able to come back.
 	search := searchAmongDropped(e, r.files, m, func(old, other twin) bool {
@@ -217,9 +225,9 @@ func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, 
 	maps.Copy(search.replaced, unrecorded)
 	newNames, err := search.eachRenamed(ctx, r.leaveTwin)
 	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
-		return err
+		return newNames, err
 	}
-	return r.leaveDeletedUnder(ctx, e, newNames, later)
+	return newNames, r.leaveDeletedUnder(ctx, e, newNames, later)
 }
 
 // cameAfter reports whether the deltas of a company began only when those of a dropped

@@ -187,6 +187,22 @@ func (d *Definition) PrimaryKey() []string {
 	return names
 }
 
+// OwnColumns returns the names of the table's own columns, without those that the exporter adds.
+func (d *Definition) OwnColumns() (names []string) {
+	isSystem := map[string]bool{}
+	for _, column := range SystemColumns() {
+		if a, present := d.System(column); present {
+			isSystem[a.Name] = true
+		}
+	}
+	for _, a := range d.Attributes {
+		if !isSystem[a.Name] {
+			names = append(names, a.Name)
+		}
+	}
+	return names
+}
+
 // Candidates returns the columns for Match. A nil Definition has none.
 func (d *Definition) Candidates() []Candidate {
 	var candidates []Candidate

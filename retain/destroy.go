@@ -75,6 +75,9 @@ type plan struct {
 	columns []string
 	// likeness says which rows are just as unwanted under another name of a company.
 	likeness scan.Likeness
+	// outlived holds the keys of rows that go, though they stay under another name of their
+	// company. They get no alias, since it would destroy them there at the next rebuild.
+	outlived map[keyindex.Key]bool
 	// takesOldVersions says that an older version goes of a row that stays, so that no key guards it.
 	takesOldVersions bool
 	// damaged holds the files of damaged/ that go.

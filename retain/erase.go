@@ -2,6 +2,7 @@ package retain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -62,11 +63,18 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if err := p.markMatches(ctx, s, opts.EveryRow); err != nil {
 			return err
 		}
-		if err := s.checkSpellings(ctx, len(p.touched(p.stored))+len(p.touched(p.removed)) > 0); err != nil {
+		anyMatch := len(p.touched(p.stored))+len(p.touched(p.removed)) > 0
+		if err := s.checkSpellings(ctx, anyMatch); errors.Is(err, lake.ErrInvalid) && !anyMatch {
+			return fmt.Errorf("%w; if the guard is right, as when you repeat an erasure, no row is left to erase", err)
+		} else if err != nil {
 			return err
 		}
 		if err := p.markFormerKeys(ctx); err != nil {
 			return err
+		}
+		if len(p.outlived) > 0 {
+			p.notes = append(p.notes, fmt.Sprintf("some of these rows (%d) are stored under another name of their company too, "+
+				"where they do not meet the guards, so there they stay; if they must go, erase them under that name", len(p.outlived)))
 		}
 		if p.columns != nil {
 			if err := p.keepToValues(ctx); err != nil {

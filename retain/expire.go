@@ -43,6 +43,9 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		if err := p.markExpired(ctx, slices.Concat(p.mayHoldOlder(before), p.removed), older); err != nil {
 			return err
 		}
+		if err := p.findOutlived(ctx); err != nil {
+			return err
+		}
 		return p.refuseOutdatedDates(ctx, st, opts)
 	})
 }

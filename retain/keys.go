@@ -100,6 +100,9 @@ func (p *plan) readVersions(ctx context.Context, space *spill.Space, going []*re
 						if v.alias, err = row.Alias(ctx, p.likeness); err != nil {
 							return err
 						}
+						if p.outlived[row.Key] {
+							v.alias = row.Key
+						}
 						if v.resemblance, err = row.Resemblance(ctx, p.likeness.Columns); err != nil {
 							return err
 						}

@@ -11,7 +11,9 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 // rebuildWith loads rows as a reset, and returns the run that has set the stored ones aside.
@@ -86,13 +88,12 @@ func TestErasureSparesARowThatOnlySharesItsPrimaryKey(t *testing.T) {
 func TestErasureReachesARowFromBeforeARename(t *testing.T) {
 	st, renamed := exported(t, entries(1, 14)), inCompany("South", entries(1, 14)...)
 	export(t, st, renamed...)
-	dropped, err := consolidate.Run(t.Context(), st, name, consolidate.Options{Rebuild: true, Company: "North", AllowShrink: true})
-	must(t, err)
+	run := dropNorth(t, st)
 	export(t, st, with(renamed[13], fixtures.Timestamp, "999")) // which no longer proves the rename
 	if result := erase(t, st, nil, "CustomerNo = "+wanted, "Company = South"); result.RemovedRows != 1 || len(result.Notes) != 1 {
 		t.Errorf("it took %d rows from removed/, with the notes %q", result.RemovedRows, result.Notes)
 	}
-	restoreAnswering(t, st, dropped.Outcome.Record.Run, true)
+	restoreAnswering(t, st, run, true)
 	wantStored(t, st, where(renamed, isOthers))
 }
 
@@ -131,4 +132,87 @@ func TestRebuildOfFormat1IsKnownThoughItsFilesNameNoReason(t *testing.T) {
 	wantNowhere(t, st, secret)
 	restoreAnswering(t, st, run, false)
 	wantStored(t, st, append(where(moved, isOthers), entry(9)))
+}
+
+// dropNorth sets the old name of a renamed company aside, and returns that run.
+func dropNorth(t *testing.T, st lake.Store) string {
+	t.Helper()
+	opts := consolidate.Options{Rebuild: true, Company: "North", AllowShrink: true}
+	dropped, err := consolidate.Run(t.Context(), st, name, opts)
+	must(t, err)
+	return dropped.Outcome.Record.Run
+}
+
+func TestErasureReachesARowFromBeforeAMigrationWithoutAPrimaryKey(t *testing.T) {
+	for taken, moved := range [][]row{migrated("A", entries(1, 8)...), rekeyed(entries(1, 8))} {
+		st, _ := unmarked(t, entries(1, 8))
+		rebuildWith(t, st, moved...)
+		result := erase(t, st, nil, "systemId = "+moved[6][fixtures.SystemID])
+		if result.RemovedRows != int64(taken) || !strings.Contains(strings.Join(result.Notes, " "), "no primary key is marked") {
+			t.Errorf("it took %d rows from removed/, with the notes %q", result.RemovedRows, result.Notes)
+		}
+		if taken > 0 {
+			wantNowhere(t, st, secret)
+		}
+	}
+}
+
+func TestErasureReachesARowFromBeforeARenameAndALaterMigration(t *testing.T) {
+	st, renamed := exported(t, entries(1, 8)), inCompany("South", entries(1, 8)...)
+	export(t, st, renamed...)
+	dropNorth(t, st)
+	moved := rekeyed(renamed)
+	rebuildWith(t, st, moved...)
+	erase(t, st, nil, "systemId = "+moved[6][fixtures.SystemID])
+	wantNowhere(t, st, secret)
+}
+
+func TestRowsThatAnErasureSparedUnderTheirNewCompanyNameSurviveARebuild(t *testing.T) {
+	for _, isDropped := range []bool{true, false} {
+		for _, columns := range [][]string{nil, {person}} {
+			st, renamed := exported(t, entries(1, 8)), inCompany("South", entries(1, 8)...)
+			export(t, st, renamed...)
+			if isDropped {
+				dropNorth(t, st)
+			}
+			result := erase(t, st, columns, "CustomerNo = "+wanted, "Company != South")
+			if !strings.Contains(strings.Join(result.Notes, " "), "(1) are stored under another name") {
+				t.Errorf("the notes are %q", result.Notes)
+			}
+			if !isDropped {
+				dropNorth(t, st)
+			}
+			rebuildWith(t, st, renamed...)
+			wantStored(t, st, renamed)
+		}
+	}
+}
+
+func TestRestoreLeavesOutRowsThatWentAfterAMigrationUnderANewName(t *testing.T) {
+	st, moved := exported(t, entries(1, 9)), rekeyed(inCompany("South", entries(1, 8)...))
+	export(t, st, moved...)
+	run := dropNorth(t, st)
+	export(t, st, table().Deletion(moved[7]))
+	result := erase(t, st, nil, "CustomerNo = "+wanted, "Company = South")
+	if !strings.Contains(strings.Join(result.Notes, " "), "removed/ (1)") {
+		t.Errorf("the notes are %q", result.Notes)
+	}
+	restoreAnswering(t, st, run, true)
+	wantStored(t, st, append(moved[:6], entry(9)))
+}
+
+func TestRowsThatStayLiveUnderTheirNewCompanyNameSurviveAnExpiryAndARebuild(t *testing.T) {
+	st, renamed := exported(t, entries(1, 8)), inCompany("South", entries(1, 8)...)
+	keepsSouth := rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01", Where: guards(t, "Company != South")}
+	_, err := split.Run(t.Context(), st, name, split.Options{Rule: keepsSouth})
+	must(t, err)
+	export(t, st, renamed...)
+	dropNorth(t, st)
+	result, err := expire(t.Context(), st, "2023-01-01")
+	must(t, err)
+	if result.RemovedRows != 3 {
+		t.Errorf("it took %d rows from removed/", result.RemovedRows)
+	}
+	rebuildWith(t, st, renamed...)
+	readback.WantRows(t, "stored", readback.Entity(t, st, name), renamed)
 }

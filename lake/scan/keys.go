@@ -146,10 +146,10 @@ func (r *KeyedRow) Alias(ctx context.Context, like Likeness) (keyindex.Key, erro
 
 func (r *KeyedRow) inAnyCompany() keyindex.Key { return r.Key.Moved(r.Company, keyindex.AnyCompany()) }
 
-// HasValue reports whether the row has a value in the column of exactly this name.
-func (r *KeyedRow) HasValue(ctx context.Context, column string) (bool, error) {
+// Value returns the row's stored bytes in a column, which are empty if it has no value there.
+func (r *KeyedRow) Value(ctx context.Context, column string) ([]byte, error) {
 	_, value, err := r.group.at(ctx, column, r.Number)
-	return len(value) > 0, err
+	return value, err
 }
 
 // appendValues writes values so that a new caption or a wider type changes nothing.
