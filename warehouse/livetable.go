@@ -109,8 +109,7 @@ func (a *archive) refreshMarkedCopies(ctx context.Context) error {
 			return copies.verify(ctx, b, x)
 		})
 	}
-	_, err := a.job.walker.countAndWalk(ctx, k)
-	return err
+	return a.job.walker.countAndWalk(ctx, k)
 }
 
 // noteDeletedRows takes the mark off each unsealed copy whose row has left the source, so that the view drops it.
@@ -169,8 +168,7 @@ func (a *archive) sortOutCopies(ctx context.Context, sort copySort) error {
 		}
 		return &batch{found: found}, w.target.Exec(ctx, sort.write(conn.And(unsealed, q.KeyIn(copies, picked.From))))
 	}
-	_, err := j.walker.countAndWalk(ctx, k)
-	return err
+	return j.walker.countAndWalk(ctx, k)
 }
 
 // isLive is true of the rows of a temporary table under whose key live has a row that meets a condition.

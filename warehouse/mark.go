@@ -81,7 +81,14 @@ func (marking marking) unmark(ctx context.Context, member int, filter string) (i
 		first := search{member: member, where: k.rowsIn(s), along: func(l link, _ *conn.Table) string { return p.marks.ours(l.child) }}
 		return w.markBatch(ctx, nil, first, Unmarked)
 	}
-	return j.walker.countAndWalk(ctx, k)
+	total, err := j.walker.count(ctx, k)
+	if err != nil || total == 0 {
+		return 0, err
+	}
+	if err := j.main.retry(ctx, func() error { return p.marks.refuseFormerChildren(ctx) }); err != nil {
+		return 0, err
+	}
+	return total, j.walker.walk(ctx, k, total)
 }
 
 // unmarkLooseChildren takes the rule's marks off the children that no longer have a

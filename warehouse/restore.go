@@ -38,7 +38,7 @@ func (r *restorer) restore(ctx context.Context) error {
 		return fmt.Errorf("check --where: %w", err)
 	}
 	if j.plan.marks.has(0) {
-		if err := j.main.retry(ctx, func() error { return r.refuseFormerMarkedChildren(ctx) }); err != nil {
+		if err := j.main.retry(ctx, func() error { return j.plan.marks.refuseFormerChildren(ctx) }); err != nil {
 			return err
 		}
 	}

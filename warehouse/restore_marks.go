@@ -8,7 +8,6 @@ import (
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
-	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
 // thenCheckMarks restores in a mode without marks. It fails if chosen rows keep
@@ -49,43 +48,6 @@ func (r *restorer) fromMarks(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(append(r.ownRowsLeft(), r.checkMarksKnown(ctx))...)
-}
-
-// refuseFormerMarkedChildren fails if a table that has left the family keeps marks of this rule, since no restore would reach them.
-func (r *restorer) refuseFormerMarkedChildren(ctx context.Context) error {
-	p := r.job.plan
-	c, marks, own := p.conn, p.books.Marks(), books.MarksOf(p.owner())
-	marked, err := marks.TablesMarkedWith(ctx, p.family.root().Name, own)
-	if err != nil {
-		return err
-	}
-	for _, name := range list.Filter(marked, func(name Name) bool { return indexOf(p.family.members, name) == outside }) {
-		child, err := c.Catalog.Lookup(ctx, name)
-		if err != nil {
-			return err
-		}
-		if child == nil || child.IsView {
-			continue
-		}
-		mark, lacksMark := child.TypedColumn(p.rule.MarkColumn)
-		if lacksMark != nil || !canTakeMarks(mark) {
-			continue
-		}
-		bears := func(condition string) string {
-			return marks.Include(c.SQL.Ref(child, mark), mark, conn.And(books.MarksOn(name), condition))
-		}
-		isOwn := conn.And(bears(own), "NOT ("+bears("NOT ("+own+")")+")")
-		rows, err := c.Count(ctx, child, isOwn)
-		if err != nil {
-			return err
-		}
-		if rows > 0 {
-			return fmt.Errorf("%d rows of %s bear this rule's marks, but it no longer goes along with %s, so they would stay marked; "+
-				"name it under children, or to un-mark them all, run this in the source:%s",
-				rows, name, p.family.root().Name, conn.Offer(c.SQL.Inline(c.SQL.Update(child, mark, "NULL", isOwn))))
-		}
-	}
-	return nil
 }
 
 // unmark makes the rule's marked rows live again. Where two rules have set the same mark, the rule's condition tells.

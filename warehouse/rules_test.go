@@ -259,3 +259,20 @@ func TestRestoreLeavesNoMarkOnAFormerChild(t *testing.T) {
 		db.wantCount("lines WHERE archived_at IS NULL", 8)
 	}
 }
+
+func TestRunLeavesNoMarkOnTheFormerChildOfAReopenedRow(t *testing.T) {
+	db := onlyPostgres(t)
+	rule, w := db.orders(4), db.warehouse()
+	run(t, w, rule)
+	db.exec("ALTER TABLE lines DROP CONSTRAINT lines_fk")
+	run(t, w, rule)
+
+	db.exec("UPDATE orders SET closed_on = '2026-01-01' WHERE id = 1")
+	_, err := w.Run(t.Context(), rule, warehouse.ByName)
+	wantError(t, err, "4 rows of public.lines bear this rule's marks")
+	db.wantCount("orders WHERE archived_at IS NULL", 2)
+	db.paste(err, "un-mark them all")
+	run(t, w, rule)
+	db.wantCount("orders WHERE archived_at IS NULL", 3)
+	db.wantCount("lines WHERE archived_at IS NULL", 8)
+}

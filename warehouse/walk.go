@@ -65,13 +65,13 @@ func (walker walker) count(ctx context.Context, k walk) (rows int64, err error) 
 	return rows, err
 }
 
-// countAndWalk is walk for a total that is not known yet. It returns that total.
-func (walker walker) countAndWalk(ctx context.Context, k walk) (int64, error) {
+// countAndWalk is walk for a total that is not known yet.
+func (walker walker) countAndWalk(ctx context.Context, k walk) error {
 	total, err := walker.count(ctx, k)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return total, walker.walk(ctx, k, total)
+	return walker.walk(ctx, k, total)
 }
 
 // walk runs the batches, on as many workers as is safe. A dry run ends after the first.
