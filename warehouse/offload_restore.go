@@ -311,14 +311,19 @@ func (l *lakeRestorer) checkNothingLeft(ctx context.Context) error {
 			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode that it had", rows, archive.Name))
 		}
 	}
+	wantsAll := l.choice == (Choice{}) && !j.warehouse.DryRun
 	for member, a := range l.archives {
-		_, others := account.shares(a.object, owner)
+		own, others := account.shares(a.object, owner)
 		rules := strings.Join(account.rulesOf(a.object, func(other books.Owner) bool { return !owner.Includes(other) }), ", ")
 		hasRetired := slices.ContainsFunc(account.entriesOf(a.object), func(e books.Entry) bool { return owner.Includes(e.Owner) })
 		switch {
 		case a.Rows() == 0:
-		case l.choice == (Choice{}) && !j.warehouse.DryRun && l.keepsOwnRows(a):
+		case wantsAll && l.keepsOwnRows(a):
 			left = append(left, l.errRowsStay(a.object, a.Rows()-others))
+		case wantsAll && own > 0: // the account still counts destroyed rows, and does not say whose they were
+			j.result().note(fmt.Sprintf("entity %s keeps %d rows, and since some were expired or erased, the account cannot tell whether all are those of rule %s; "+
+				"if rows stay once that rule too is restored, make them this rule's by running this in the source, and restore again:%s",
+				a.Name, a.Rows(), rules, conn.Offer(j.books.Account().HandOver(a.object, owner))))
 		case others > 0 && member == 0 && !hasRetired:
 			left = append(left, fmt.Errorf("entity %s keeps rows that were offloaded by rule %s, and this rule has offloaded none; restore them under that name", a.Name, rules))
 		case others > 0:

@@ -1,6 +1,8 @@
 package warehouse_test
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/retain"
@@ -230,4 +232,25 @@ func TestARetiredRowGetsNoChildrenOfALostOne(t *testing.T) {
 		restore(t, w, r, "")
 		db.wantCount("lines", 8)
 	}
+}
+
+func TestStrandedChildrenDoNotPassForAnotherRulesDestroyedRows(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t, day date)",
+		"INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01')", "INSERT INTO l VALUES (10, 1, NULL), (20, 2, NULL), (30, NULL, '2021-01-01')")
+	w, st := db.offloading()
+	parents, loose := offloadT(), offloadT()
+	parents.Children, loose.Name, loose.Table = true, "loose", name("l")
+	run(t, w, parents)
+	run(t, w, loose)
+	db.erase(st, "t", "id = 1")
+	db.erase(st, "l", "id = 30")
+
+	notes := strings.Join(restore(t, w, parents, "").Notes, "\n")
+	db.paste(errors.New(notes), "cannot tell whether all are those of rule loose")
+	db.exec("INSERT INTO t VALUES (1, '2021-01-01')")
+	_, err := w.Restore(t.Context(), parents, warehouse.Choice{})
+	db.paste(err, "bring them back")
+	restore(t, w, parents, "")
+	db.want("SELECT id FROM l", "10", "20")
 }
