@@ -89,7 +89,10 @@ func (m *Mail) compose(n Notice) ([]*mail.Msg, error) {
 	var messages []*mail.Msg
 	for _, to := range m.to {
 		message := mail.NewMsg()
-		if err := errors.Join(message.To(to), message.From(m.from)); err != nil {
+		if err := message.To(to); err != nil {
+			return nil, fmt.Errorf("%w; list the recipients as in to: [a@example.com, b@example.com]", err)
+		}
+		if err := message.From(m.from); err != nil {
 			return nil, err
 		}
 		message.Subject(n.subject())

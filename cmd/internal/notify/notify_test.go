@@ -223,6 +223,7 @@ func TestBadMailSettingsAreRefusedBeforeAnyFailure(t *testing.T) {
 		{"smtp://mail.example.com?tls=insecure", "a@example.com", "only option"},
 		{"smtp://mail.example.com:99999", "a@example.com", "port"},
 		{"smtp://mail.example.com", "the data team", "the data team"},
+		{"smtp://mail.example.com", "a@example.com, b@example.com", "to: [a@example.com, b@example.com]"},
 	} {
 		if _, err := NewMail(c.server, "", []string{c.to}); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s gives %v", c.server, err)
