@@ -93,8 +93,8 @@ type RunEnd struct {
 	Command string    `json:"command"`
 	Time    time.Time `json:"time"`
 	Error   string    `json:"error,omitempty"`
-	// Open marks a failure of the command run that no later run or split has ended. The
-	// success of another command, such as an hourly consolidate, says nothing about it.
+	// Open marks a failure of the command run that no later run has ended, and any failure
+	// since. The success of another command, which may have other settings, says nothing about it.
 	Open bool `json:"open,omitempty"`
 }
 
@@ -103,7 +103,7 @@ func (s *State) noteEnd(record Record) {
 	end := &RunEnd{Run: record.Run, Command: record.Command, Time: cmp.Or(record.End, record.Start)}
 	if record.Status == Done || record.Status == Recovered {
 		s.LastSuccess = end
-		if s.LastFailure != nil && (record.Command == "run" || record.Command == "split") {
+		if s.LastFailure != nil && record.Command == "run" {
 			ended := *s.LastFailure
 			ended.Open = false
 			s.LastFailure = &ended
@@ -111,7 +111,7 @@ func (s *State) noteEnd(record Record) {
 		return
 	}
 	end.Error = cmp.Or(record.Error, "the run was "+string(record.Status))
-	end.Open = record.Command == "run"
+	end.Open = record.Command == "run" || s.LastFailure != nil && s.LastFailure.Open
 	s.LastFailure = end
 }
 

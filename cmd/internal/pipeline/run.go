@@ -215,8 +215,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 }
 
 // recordEnds lets status see how the run ended for the entities where no step
-// could record it: one that failed before it wrote, and one that was failing and
-// now has nothing to do.
+// could record it for good: one that failed, and one that was failing and now is not.
 func (l *Lake) recordEnds(ctx context.Context, start time.Time, failures Failures) {
 	if l.DryRun {
 		return
@@ -236,13 +235,20 @@ func (l *Lake) recordEnds(ctx context.Context, start time.Time, failures Failure
 		}
 		recorded := !s.State.HasOpenFailure()
 		if cause != nil {
-			recorded = s.State.Failing() && !s.State.LastFailure.Time.Before(start) || s.Unfinished()
+			recorded = hasLastingFailure(s.State, start) || s.Unfinished()
 		}
 		if !recorded {
 			_ = entity.RecordEnd(ctx, l.Store, s, entity.Options{Command: "run", Now: l.Now}, start, cause)
 		}
 		return nil
 	})
+}
+
+// hasLastingFailure reports whether the state holds a failure since start that the success
+// of another command cannot hide. That of a consolidation lasts while its deltas wait.
+func hasLastingFailure(state entity.State, start time.Time) bool {
+	f := state.LastFailure
+	return state.Failing() && !f.Time.Before(start) && (f.Open || f.Command == "consolidate")
 }
 
 // mayRecord reports whether the end of a run may be written to the entity's state.

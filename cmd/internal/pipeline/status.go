@@ -65,9 +65,26 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		if len(unread) > 0 {
 			status.OldestUnread = slices.MinFunc(unread, func(a, b lake.Entry) int { return a.Modified.Compare(b.Modified) }).Modified
 		}
+		if horizon := l.Now().Add(clockSkew); status.LastExport.After(horizon) {
+			status.LastExport = newestUpTo(unread, horizon) // if there is none, RecallExports asks the history
+		}
 		status.Failing = status.Failing || status.hasDeltasOfAFailedRun()
 		return status, err
 	})
+}
+
+// clockSkew is how far the store's clock may be ahead. A later date on a delta
+// does not say when it came, and would pass for a fresh export until that date.
+const clockSkew = time.Hour
+
+// newestUpTo returns the latest date of the deltas that is not after limit, or the zero Time.
+func newestUpTo(deltas []lake.Entry, limit time.Time) (newest time.Time) {
+	for _, delta := range deltas {
+		if delta.Modified.After(newest) && !delta.Modified.After(limit) {
+			newest = delta.Modified
+		}
+	}
+	return newest
 }
 
 // hasDeltasOfAFailedRun reports whether a delta that a failed consolidation was to
@@ -79,8 +96,8 @@ func (s Status) hasDeltasOfAFailedRun() bool {
 
 // RecallExports gives each entity that has no LastExport the start of its last run that
 // read a delta, which came after that export. The time of the delta itself is unknown
-// if the first version deleted it, or something other than lakearchive did. It reads
-// history, so it does nothing if some entity is known to have had an export since then.
+// if it lies in the future, or the first version or another program deleted the delta. It
+// reads history, so it does nothing if some entity is known to have had an export since then.
 func RecallExports(ctx context.Context, st lake.Reader, statuses []Status, since time.Time) error {
 	if slices.ContainsFunc(statuses, func(s Status) bool { return s.LastExport.After(since) }) {
 		return nil
@@ -112,7 +129,9 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		add := func(kind, format string, args ...any) {
 			alerts = append(alerts, Alert{s.Entity, kind, fmt.Sprintf(format, args...)})
 		}
-		if s.Failing {
+		if s.Failing && s.LastFailure.Open {
+			add("failed_run", "its last run failed: %s; this counts until lakearchive run succeeds", s.LastFailure.Error)
+		} else if s.Failing {
 			add("failed_run", "its last run failed: %s", s.LastFailure.Error)
 		}
 		if s.Unfinished != "" && !s.Locked {
