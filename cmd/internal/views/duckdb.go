@@ -9,6 +9,9 @@ import (
 	"github.com/lakearchive/lakearchive/lake/table"
 )
 
+// duckDBFileColumn holds the path of each row's file.
+const duckDBFileColumn = "lakearchive_file"
+
 func duckDBName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // duckDBPlace uses the Blob endpoint, since DuckDB's abfss:// allows ** only at the end of a path.
@@ -28,8 +31,8 @@ func duckDBView(v view) string {
 	case v.isEmpty():
 		return duckDBEmptyView(v)
 	case v.HasProducer:
-		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
-			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", "lakearchive_file", duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)))
+		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)%[5]s\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
+			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNullWords(v))
 	default:
 		from = fmt.Sprintf("read_parquet(%s, union_by_name = true, %s)", duckDBFiles(v), duckDBKeys(v))
 	}
@@ -74,6 +77,22 @@ func duckDBKeys(v view) string {
 		types[i] = quoteText(key.Name) + ": " + quoteText(sqlType(key.Kind))
 	}
 	return "hive_partitioning = true, hive_types = {" + strings.Join(types, ", ") + "}"
+}
+
+// duckDBNullWords keeps a key's value NULL as text, which DuckDB takes for a null. The other
+// keys are left alone, since DuckDB cannot skip folders by a key that is computed.
+func duckDBNullWords(v view) string {
+	var replaced []string
+	for i, key := range v.Keys {
+		if v.NullAsText[i] {
+			word := fmt.Sprintf(`regexp_extract(replace(%s, '\', '/'), '(?i)=(null)(/[^/]*){%d}$', 1)`, duckDBFileColumn, len(v.Keys)-i)
+			replaced = append(replaced, fmt.Sprintf("coalesce(%[1]s, nullif(%[2]s, '')) AS %[1]s", duckDBName(key.Name), word))
+		}
+	}
+	if len(replaced) == 0 {
+		return ""
+	}
+	return "\n  REPLACE (" + strings.Join(replaced, ", ") + ")"
 }
 
 // duckDBEmptyView fails as soon as there are files, rather than go on showing no rows.

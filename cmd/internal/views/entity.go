@@ -41,6 +41,8 @@ type Entity struct {
 	Uneven bool
 	// Keys holds the keys of the partition folders, outermost first.
 	Keys []deltalog.Field
+	// NullAsText holds the places in Keys of those that have the word NULL for a value.
+	NullAsText map[int]bool
 }
 
 // Column is a column of the table, or of the files.
@@ -146,7 +148,12 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 	for i, f := range s.Files {
 		files[i], e.OtherNames = f.TableFile(), e.OtherNames || path.Ext(f.Name) != ".parquet"
 	}
-	e.Keys = table.KeyColumns(files)
+	e.Keys, e.NullAsText = table.KeyColumns(files), map[int]bool{}
+	for _, f := range files {
+		for i, field := range f.Partition.Fields() {
+			e.NullAsText[i] = e.NullAsText[i] || strings.EqualFold(field.Value, "null")
+		}
+	}
 
 	// Any one file may have a further column, a wider type or an earlier caption.
 	ordered := slices.Concat(s.On(entity.Live), s.On(entity.Archive))

@@ -151,6 +151,18 @@ func TestADatasetsViewsReadOnlyItsDataFiles(t *testing.T) {
 	}
 }
 
+func TestDuckDBKeepsAPartitionNamedNullAsText(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writer := fixtures.Entity{Name: "sales", Columns: []fixtures.Column{{Name: "id", Type: fixtures.Int32}}}
+	if err := writer.WriteData(t.Context(), st, "name=NULL/year=2024/a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
+		t.Fatal(err)
+	}
+	sql := For(DuckDB, Lake{Path: "/lake"}, describeSales(t, st))[0].SQL
+	if !strings.Contains(sql, `coalesce("name", `) || strings.Contains(sql, `coalesce("year", `) {
+		t.Errorf("the view is:\n%s", sql)
+	}
+}
+
 func describeSales(t *testing.T, st lake.Reader) Entity {
 	t.Helper()
 	s, err := entity.Load(t.Context(), st, "sales")
