@@ -181,9 +181,12 @@ func (w *checker) misplaced(sel *scan.Selection, b *scan.Batch, side entity.Side
 // would be missed if deleted, and is left to the comparison of keys.
 func (v *Verdict) markCopies(ctx context.Context, files []fileCheck) error {
 	s := v.subject
+	// Where a split is the remedy already, it also judges the job's files that a commit has only recorded.
+	splitIsDue := slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Kind == DoubledFile })
 	alike := map[string][]int{}
 	for i, f := range files {
-		if f.problem == nil && f.rows > 0 {
+		waits := splitIsDue && !s.Unknown(s.Files[i]) && s.State.Unjudged(s.Files[i])
+		if f.problem == nil && f.rows > 0 && !waits {
 			// In another partition, the same bytes are other rows.
 			key := path.Join(string(s.Files[i].Partition), f.fingerprint)
 			alike[key] = append(alike[key], i)

@@ -93,6 +93,7 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		if err := intake.CheckPublishable(ctx, st, r.Snapshot, commit, opts.Rewritten); err != nil {
 			return err
 		}
+		r.MarkPublishable()
 		if err := v.setAside(ctx, st, r); err != nil {
 			return err
 		}

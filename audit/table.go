@@ -194,6 +194,9 @@ func describeTable(v *Verdict, found table.Comparison, sources []tableSource, ha
 	if found.BrokenPointer {
 		mendable(Problem{Kind: DamagedTable, File: folder, Detail: "the _last_checkpoint of " + folder + " names no checkpoint that exists"})
 	}
+	if found.FromBackup && s.State.Retention.Hold == "" {
+		mendable(Problem{Kind: DamagedTable, File: folder, Detail: "older files of " + folder + " were put back, and may hold rows that have been destroyed since"})
+	}
 	var lacking int64
 	v.table.damaged = map[string]bool{}
 	for i, c := range found.Copies {

@@ -118,6 +118,7 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 			c.zstd = p.side == entity.Archive && p.opts.Storage(s).Compression == entity.Zstd
 			if run != nil {
 				run.MarkCompacted(p.side)
+				run.MarkPublishable()
 			}
 			result, err = c.compact(ctx, st, p.opts.DateColumn)
 			return err

@@ -20,7 +20,6 @@ import (
 	"github.com/lakearchive/lakearchive/lake/table"
 	"github.com/lakearchive/lakearchive/publish"
 	"github.com/lakearchive/lakearchive/retain"
-	"github.com/lakearchive/lakearchive/split"
 )
 
 type sale struct {
@@ -80,6 +79,9 @@ func TestARefusedFirstPublishLeavesNothingBehind(t *testing.T) {
 	if left := names(t, st, "tables/"); s.State.Publish != (table.Settings{}) || len(left) > 0 {
 		t.Errorf("the settings are %+v, and the table's folder holds %q", s.State.Publish, left)
 	}
+	if runs, err := s.History(t.Context(), st, 0); err != nil || len(runs) != 1 || runs[0].Error == "" {
+		t.Errorf("history has %+v, %v", runs, err)
+	}
 	must(t, eraseSale(t.Context(), st, "2"))
 }
 
@@ -95,13 +97,9 @@ func TestADryRunMeetsAFolderThatIsInUse(t *testing.T) {
 
 func TestAFileThatRepeatsRowsStaysOutOfTheTable(t *testing.T) {
 	ctx, st := t.Context(), laketest.NewMemory(laketest.Renaming)
-	splitSales := func() {
-		_, err := split.Run(ctx, st, "sales", split.Options{Rule: rule.Rule{Column: "day", Before: "2025-01-01"}})
-		must(t, err)
-	}
 	writeSales(t, st, "a.parquet", sale{1, openDay})
 	writeSales(t, st, "b.parquet", sale{2, closedDay})
-	splitSales()
+	splitSales(t, st)
 	must(t, publishSales(ctx, st, false))
 
 	writeSales(t, st, "data/a.parquet", sale{1, openDay})
@@ -113,7 +111,7 @@ func TestAFileThatRepeatsRowsStaysOutOfTheTable(t *testing.T) {
 	}
 	wantSalesInTable(t, st, 2)
 
-	splitSales()
+	splitSales(t, st)
 	writeSales(t, st, "data/c.parquet", sale{3, openDay + 1})
 	must(t, publishSales(ctx, st, false))
 	wantSalesInTable(t, st, 3)

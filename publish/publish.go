@@ -109,10 +109,7 @@ func (p *Plan) checkNewFiles(ctx context.Context, st lake.Reader, s *entity.Snap
 	if err := intake.CheckNonePutBack(ctx, st, s, p.opts.Options); err != nil {
 		return err
 	}
-	if err := intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten); err != nil || s.Split {
-		return err
-	}
-	return intake.CheckNoneBack(ctx, st, s, p.opts.Options, p.opts.Rewritten)
+	return intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten)
 }
 
 // count sums up the files that belong in the table, and returns them.
@@ -176,6 +173,7 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 	var listed *entity.Snapshot
 	outcome, err := entity.Update(ctx, st, p.snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
 		listed = r.Snapshot
+		r.MarkPublishable() // or else the check fails the run
 		return p.checkNewFiles(ctx, st, listed)
 	})
 	if err != nil {

@@ -113,10 +113,8 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 		return nil, err
 	}
 	// In a dataset that is not split, an erasure must reach the rows that its producer has brought back.
-	if s.Split {
-		if err := intake.CheckPublishable(ctx, st, s, opts.Options, opts.Rewritten); err != nil {
-			return nil, err
-		}
+	if err := intake.CheckPublishable(ctx, st, s, opts.Options, opts.Rewritten); err != nil && (s.Split || !errors.Is(err, intake.ErrDestroyed)) {
+		return nil, err
 	}
 	h, err := readHoldings(ctx, st, s, opts.TimeZone)
 	if err != nil {

@@ -125,6 +125,12 @@ func (s *Snapshot) OverwriteAdvice() string {
 		"(or replace, if it has written the archived rows too), and set rewritten: in the config if it always does; otherwise ", command, s.Name)
 }
 
+// Unjudged reports whether a recorded file of a dataset has yet to be compared with the others.
+// Any commit records a new file, but only one that has judged it places it or takes its mark away.
+func (s State) Unjudged(f File) bool {
+	return f.Side == Live && (f.Arrived || s.Rule != nil && !f.Placed && !IsNamedByARun(f.Name))
+}
+
 // markArrived sets [File.Arrived] on the unknown files, except on those that their
 // producer has written over a recorded file, or in place of a whole partition.
 func (s *Snapshot) markArrived() {

@@ -116,7 +116,11 @@ func (o TableOptions) MayHaveOlderVersions(ctx context.Context, st lake.Reader, 
 	settings, _, err := o.Settings(ctx, st, s)
 	log := s.State.Table.Log
 	onlyNewest := log != nil && s.State.Table.Owed == table.Owed{} && log.Oldest == log.Version && log.Checkpoint == log.Version
-	return settings.Name != "" && !onlyNewest, err
+	if err != nil || settings.Name == "" || !onlyNewest {
+		return settings.Name != "", err
+	}
+	found, err := table.Compare(ctx, st, s.Name, settings, s.State.Table, nil)
+	return found.FromBackup, err
 }
 
 // TableFile describes an identified file to the entity's table.
@@ -141,6 +145,9 @@ func tableFiles(l Layout, split bool, files []File) []table.File {
 	}
 	return kept
 }
+
+// TableHasFollowed reports whether the entity has a table that shows its last commit.
+func (s State) TableHasFollowed() bool { return s.Table.Log != nil && s.Table.Owed.Commits == 0 }
 
 // tableIsBehind reports whether a rerun can bring the table further.
 func (s State) tableIsBehind() bool { return s.Table.Owed.Commits > 0 && s.Table.Stopped == "" }
@@ -186,6 +193,10 @@ type tableStep struct {
 	footers table.Footers
 	// before holds the settings from before the run.
 	before table.Settings
+	// publishable is set by [Run.MarkPublishable].
+	publishable bool
+	// waiting says which file keeps the table from following the commit, if one does.
+	waiting string
 	// tiers holds the tier of each listed file that is not in the default one.
 	tiers map[string]lake.Tier
 }
@@ -197,6 +208,37 @@ func (t *tableStep) noteTiers(entries []lake.Entry) {
 			t.tiers[e.Name] = e.Tier
 		}
 	}
+}
+
+// MarkPublishable says that the command has found none of the producer's new files to
+// repeat stored or destroyed rows, so that the table may show them although they are not taken in.
+func (r *Run) MarkPublishable() { r.edit(func(*change) { r.table.publishable = true }) }
+
+// findWaiting describes a file of the next state that would be new to the table, and
+// whose rows no run has compared with the stored, deleted and destroyed ones.
+func (t *tableStep) findWaiting(ctx context.Context, r *Run, next *State) (string, error) {
+	if at := slices.IndexFunc(next.Files, next.AwaitsCheck); at >= 0 {
+		return next.Files[at].Name + " may hold deleted or outdated rows; run consolidate", nil
+	}
+	if t.publishable || r.change.compared || next.Synapse.Claimed || next.Source.Table != "" {
+		return "", nil
+	}
+	s := r.Snapshot
+	// While every file has the name that its producer gave it, the producer replaces them unaided.
+	renamed := slices.ContainsFunc(next.Files, func(f File) bool { return IsNamedByARun(f.Name) })
+	destroyed := len(next.ErasedBy) > 0 || next.Account.Out[Expired].Total() > 0
+	at := slices.IndexFunc(next.Files, func(f File) bool {
+		entersTable := !s.Loose(f) && (s.Unknown(f) || !s.State.TableHasFollowed())
+		return entersTable && (renamed && next.Unjudged(f) || destroyed && f.Unchecked)
+	})
+	if at < 0 {
+		return "", nil
+	}
+	manifests, err := r.opts.ReadManifests(ctx, r.st)
+	if err != nil || manifests.Data.Has(s.Name) {
+		return "", err
+	}
+	return next.Files[at].Name + " is new and may repeat stored or destroyed rows; run publish, which compares them", nil
 }
 
 // owe records in the state of the commit point what the table has to catch up on.
@@ -230,8 +272,10 @@ func (t *tableStep) owe(ctx context.Context, r *Run, next *State) error {
 	if owed.Forget {
 		// It holds statistics of the rows that go, and the state's copy would keep them.
 		next.Table.Log = nil
+		return nil // destroyed rows must leave the table at once
 	}
-	return nil
+	t.waiting, err = t.findWaiting(ctx, r, next)
+	return err
 }
 
 // publish brings the table level with the commit that has just been applied. It
@@ -239,6 +283,10 @@ func (t *tableStep) owe(ctx context.Context, r *Run, next *State) error {
 func (t *tableStep) publish(ctx context.Context, r *Run) error {
 	state := &r.state
 	if state.Table.Owed.Commits == 0 || state.Pending.Run != r.ID || len(r.change.stillMissing) > 0 {
+		return nil
+	}
+	if t.waiting != "" {
+		r.Warn(fmt.Sprintf("%s stays as it was, since %s", state.Publish.Folder(), t.waiting))
 		return nil
 	}
 	request, err := t.request(ctx, r)
@@ -258,6 +306,7 @@ func (t *tableStep) publish(ctx context.Context, r *Run) error {
 		// Publishing could not begin, so it stays off, and there is no table to fail an erasure.
 		r.outcome.TableStopped = &TableError{Folder: state.Publish.Folder(), New: true, Err: err}
 		r.Warn(r.outcome.TableStopped.Error())
+		r.outcome.Record.Error = "the entity could not be published in " + state.Publish.Folder()
 		state.Publish, state.Table = t.before, table.State{}
 		return nil
 	}

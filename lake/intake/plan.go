@@ -214,9 +214,7 @@ func (p *Plan) isNew(f entity.File) bool {
 	case s.Unknown(f):
 		return len(s.State.Files) > 0
 	}
-	// Any commit records a new file, but only one that has judged it places it or
-	// takes its mark away.
-	return settled && (f.Arrived || s.State.Rule != nil && !f.Placed && !entity.IsNamedByARun(f.Name))
+	return settled && s.State.Unjudged(f)
 }
 
 // MayBeOverwritten reports whether f lies where its producer wrote it and readers see it, so

@@ -21,6 +21,11 @@ func CheckPublishable(ctx context.Context, st lake.Reader, s *entity.Snapshot, o
 	if err := s.CheckPutBackForTable(); err != nil {
 		return err
 	}
+	if !s.Split {
+		if err := CheckNoneBack(ctx, st, s, opts, rewritten); err != nil {
+			return err
+		}
+	}
 	// While every file has the name that its producer gave it, the producer replaces them unaided.
 	if hasKeys(s) || !slices.ContainsFunc(s.Files, func(f entity.File) bool { return entity.IsNamedByARun(f.Name) }) {
 		return nil
@@ -29,7 +34,7 @@ func CheckPublishable(ctx context.Context, st lake.Reader, s *entity.Snapshot, o
 	if err != nil {
 		return err
 	}
-	entersTable := func(f entity.File) bool { return s.Unknown(f) && !s.Loose(f) }
+	entersTable := func(f entity.File) bool { return (s.Unknown(f) || !s.State.TableHasFollowed()) && !s.Loose(f) }
 	if !slices.ContainsFunc(NewFiles(s, manifests), entersTable) {
 		return nil
 	}

@@ -98,6 +98,43 @@ func (s *syncer) forget(ctx context.Context) error {
 	return s.deleteFiles(ctx, slices.Collect(maps.Keys(entries)))
 }
 
+// isFromBackup reports whether an earlier state of the table has been put back, in its place
+// or over it. Its files may hold rows that have been destroyed since.
+func (r reader) isFromBackup(ctx context.Context, remembered, log *Log, listed listing) (bool, error) {
+	if remembered == nil || log.Version < 0 {
+		return false, nil
+	}
+	if log.Metadata.ID != remembered.Metadata.ID || log.Version < remembered.Version {
+		return true, nil
+	}
+	// A copy from before the oldest version that is kept must belong to that version.
+	strays := map[string]bool{}
+	for name := range listed {
+		if version, isCopy := addedIn(name); isCopy && version < remembered.Oldest {
+			strays[name] = true
+		}
+	}
+	for _, a := range log.Files {
+		delete(strays, nameOf(a.Path))
+	}
+	for _, removed := range log.Tombstones {
+		delete(strays, nameOf(removed.Path))
+	}
+	for version := log.Version; version > remembered.Oldest && len(strays) > 0; version-- {
+		commit, err := r.readCommit(ctx, version)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrStopped) {
+			return false, nil // nothing is certain
+		}
+		if err != nil {
+			return false, err
+		}
+		for _, removed := range commit.Removes {
+			delete(strays, nameOf(removed.Path))
+		}
+	}
+	return len(strays) > 0, nil
+}
+
 // withdrawCheckpoint deletes the checkpoint of a run that stalled while another
 // forgot its version, since it may hold statistics of erased rows.
 func (s *syncer) withdrawCheckpoint(ctx context.Context) error {

@@ -74,6 +74,8 @@ type Comparison struct {
 	Stopped error
 	// BrokenPointer says that _last_checkpoint leads nowhere.
 	BrokenPointer bool
+	// FromBackup says that files of versions which had been deleted are back.
+	FromBackup bool
 }
 
 // Compare reads a table as its readers do, from the log and a listing.
@@ -97,7 +99,10 @@ func Compare(ctx context.Context, st lake.Reader, entity string, settings Settin
 	}
 	c := r.compare(&log, listed, files)
 	c.Version, c.Stopped, c.BrokenPointer = version, stopped, log.Checkpoint == brokenPointer
-	return c, nil
+	if stopped == nil && version >= 0 {
+		c.FromBackup, err = r.isFromBackup(ctx, remembered, &log, listed)
+	}
+	return c, err
 }
 
 // contradicts reports whether two accounts of one version differ.

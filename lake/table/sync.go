@@ -110,6 +110,13 @@ func (s *syncer) run(ctx context.Context, remembered *Log) error {
 	if err := s.open(ctx, remembered); err != nil {
 		return err
 	}
+	if s.listed != nil && !s.req.Held {
+		fromBackup, err := s.isFromBackup(ctx, remembered, &s.log, s.listed)
+		if err != nil {
+			return err
+		}
+		s.owed.Forget = s.owed.Forget || fromBackup
+	}
 	if !s.req.Settings.On && s.log.Version < 0 {
 		// There was only something to forget, and the table has been taken away.
 		return s.deleteLeftovers(ctx)

@@ -141,6 +141,10 @@ func RunLines(history []entity.Record) []RunLine {
 		if run.Status == entity.Done || run.Status == entity.Recovered {
 			line.LiveRows, line.ArchivedRows = output.Count(run.LiveRows), output.Count(run.ArchivedRows)
 		}
+		// Its commit stands in the account, but changed nothing.
+		if run.Command == "publish" && run.Status == entity.Done && run.Error != "" {
+			line.Status = string(entity.Failed)
+		}
 		if !run.End.IsZero() {
 			line.Took = output.Duration(run.Duration())
 		}

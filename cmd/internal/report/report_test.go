@@ -125,3 +125,10 @@ func TestASplitShowsNoPartOfAnAmountThatHasNoSum(t *testing.T) {
 		t.Errorf("the lines are %+v", lines)
 	}
 }
+
+func TestARefusedPublishIsShownAsFailed(t *testing.T) {
+	lines := RunLines([]entity.Record{{Command: "publish", Status: entity.Done, Error: "refused"}, {Command: "publish", Status: entity.Done}})
+	if lines[0].Status != "failed" || lines[0].Details != "refused" || lines[1].Status != "done" {
+		t.Errorf("got %+v", lines)
+	}
+}
