@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
 )
@@ -22,14 +23,13 @@ type enumUse struct {
 }
 
 // markEnumValues finds the values that no row keeps, and that erased rows had, a guard names, or
-// only some files list, as after an earlier erasure. It adds the files that list them to the plan.
+// an earlier erasure took out. It adds the files that list them to the plan.
 func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 	var (
 		mu   sync.Mutex
 		uses = map[string]enumUse{}
 		// listing holds the files that list each value.
-		listing   = map[string][]*rewrite.File{}
-		withEnums int
+		listing = map[string][]*rewrite.File{}
 	)
 	err := eachOpened(ctx, slices.Concat(p.stored, p.removed), func(ctx context.Context, f *rewrite.File, opened *columnar.File) error {
 		enums := opened.Schema.Enums()
@@ -39,7 +39,6 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 		found, err := p.readEnumUses(ctx, f, opened, enums)
 		mu.Lock()
 		defer mu.Unlock()
-		withEnums++
 		p.hasNestedEnums = p.hasNestedEnums || slices.ContainsFunc(enums, func(e columnar.Enum) bool { return e.Column < 0 })
 		for value, use := range found {
 			uses[value] = enumUse{erased: use.erased || uses[value].erased, stays: use.stays || uses[value].stays}
@@ -50,13 +49,17 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 	if err != nil {
 		return err
 	}
+	wasErased, err := intake.ErasedEnumValues(p.snapshot)
+	if err != nil {
+		return err
+	}
 	named := map[string]bool{}
 	for _, c := range s.conditions {
 		named[c.Value] = named[c.Value] || c.Op == rule.Equal
 	}
 	p.enumValues = map[string]bool{}
 	for value, use := range uses {
-		if use.stays || !use.erased && !named[value] && len(listing[value]) == withEnums {
+		if use.stays || !use.erased && !named[value] && !wasErased(value) {
 			continue
 		}
 		p.enumValues[value] = true

@@ -98,3 +98,14 @@ func TestTheFileThatKeepsTheSchemaLacksAnErasedEnumValue(t *testing.T) {
 	must(t, err)
 	wantEnum(t, st, 1, "5;Panza")
 }
+
+func TestEraseLeavesAValueThatTheJobHasAddedToItsEnum(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writeEnum(t, st, "a", "5;Panza", "Panza", "Panza")
+	writeEnum(t, st, "b", "5;Panza3;new", "Panza")
+	_, err := retain.Erase(t.Context(), st, name, guards(t, "id = a0"), nil, confirmed())
+	must(t, err)
+	writeEnum(t, st, "c", "5;Panza3;new", "new")
+	_, err = compact.Run(t.Context(), st, name, compact.Options{})
+	must(t, err)
+}

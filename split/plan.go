@@ -206,6 +206,10 @@ func (p *Plan) review(found *survey) error {
 		}
 		return lake.Invalidf("the rule %s would bring %d archived rows back to the live folder; %s", p.Rule, p.Unarchived, advice)
 	}
+	if p.Unarchived > 0 && p.opts.Rewritten == intake.ReplaceLive {
+		p.note("the job must write the %d rows that leave the archive too from now on, or it deletes them when it next empties %s",
+			p.Unarchived, p.snapshot.Layout.Folder(entity.Live))
+	}
 	for _, column := range slices.Sorted(maps.Keys(found.lacking)) {
 		n := found.lacking[column]
 		if column == rule.CompanyColumn && n == len(p.snapshot.Files) {

@@ -88,6 +88,11 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 			return Restored{}, nil, err
 		}
 	}
+	if s.Split && opts.Rewritten == intake.ReplaceLive && !manifests.Data.Has(s.Name) {
+		return Restored{}, nil, fmt.Errorf("%s means that the job writes only live rows, so after a restore it would delete the archived ones, or double the others; "+
+			"run split to take in its last files, then stop the job or have it write all rows to %s, and restore without that setting",
+			intake.ReplaceLive, s.Layout.Root())
+	}
 	if err := s.Identify(ctx, st); err != nil {
 		return Restored{}, nil, err
 	}
@@ -114,6 +119,10 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 	}
 	if s.Split && s.State.Synapse.Keep {
 		result.Notes = append(result.Notes, fmt.Sprintf("a Synapse pipeline that was repointed at %s must go back to %s",
+			s.Layout.Folder(entity.Live), s.Layout.Root()))
+	}
+	if s.Split && opts.Rewritten == intake.Replace && !manifests.Data.Has(s.Name) {
+		result.Notes = append(result.Notes, fmt.Sprintf("a job that was pointed at %s must go back to %s, or its rows will be stored twice",
 			s.Layout.Folder(entity.Live), s.Layout.Root()))
 	}
 	if withhold {

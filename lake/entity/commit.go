@@ -120,6 +120,7 @@ func (c *change) inherit(listed []File) {
 	for i, f := range c.staged {
 		if !c.putBack[f.Name] {
 			c.staged[i].Placed, c.staged[i].Unchecked, c.staged[i].Arrived = !unplaced[f.Side], unchecked && !c.keptChecked[f.Name], false
+			c.staged[i].Resent = c.keptNames[f.Name].Resent
 		}
 	}
 }
@@ -134,6 +135,9 @@ func (c *change) settle(f File) File {
 	}
 	f.Placed, f.Unchecked = f.Placed || c.sorted, f.Unchecked && !c.checked
 	f.Arrived = f.Arrived && !c.compared && !c.sorted && !c.claimed
+	// Where there is a rule, files count as new until a split has placed them.
+	judged := c.sorted || c.claimed || c.compared && c.memory.Rule == nil
+	f.Resent = f.Resent && !judged
 	if c.memory.Rule == nil {
 		f.Placed, f.Dates = false, calendar.Range{}
 	}

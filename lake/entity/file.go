@@ -40,6 +40,9 @@ type File struct {
 	// Arrived says that another program added the file to an entity that has no rule,
 	// and no run has compared it with the other files yet. See [Run.MarkCompared].
 	Arrived bool `json:"arrived,omitempty"`
+	// Resent says that a job wrote the file again unchanged, beside new files that no run
+	// has judged yet. See [Snapshot.WrittenAgain].
+	Resent bool `json:"resent,omitempty"`
 	// Increment marks a small file of new rows that may be merged with its like.
 	Increment bool `json:"increment,omitempty"`
 	// Reason says why the rows of a file in removed/ were set aside.

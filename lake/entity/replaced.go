@@ -52,6 +52,7 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 		}
 	}
 	s.writtenAgain = resaved
+	s.markResent()
 	if len(s.Missing)+len(s.Changed) == 0 {
 		return nil
 	}
@@ -87,8 +88,9 @@ func (s *Snapshot) refilledFolders() func(File) bool {
 	var anyKept, anyLiveKept, anyOnSide bool
 	for _, f := range s.Files {
 		folder := path.Dir(f.Name)
+		_, resaved := s.writtenAgain[f.Name]
 		switch {
-		case s.WrittenAgain(f):
+		case resaved:
 			anyKept = true
 		case !s.Unknown(f):
 			anyKept, anyLiveKept = true, anyLiveKept || f.Side == Live
@@ -105,10 +107,24 @@ func (s *Snapshot) refilledFolders() func(File) bool {
 	}
 }
 
-// WrittenAgain reports whether a job has written f again unchanged, where it lay, since the last commit.
+// WrittenAgain reports whether a job has written f again unchanged, where it lay, since its new files were last judged.
 func (s *Snapshot) WrittenAgain(f File) bool {
 	_, found := s.writtenAgain[f.Name]
-	return found
+	return found || f.Resent
+}
+
+// markResent sets [File.Resent], since a commit that judges no files records their new versions too.
+func (s *Snapshot) markResent() {
+	if len(s.writtenAgain) == 0 {
+		return
+	}
+	hasNew := map[string]bool{}
+	for name := range s.unknown {
+		hasNew[path.Dir(name)] = true
+	}
+	for i, f := range s.Files {
+		s.Files[i].Resent = s.WrittenAgain(f) && (f.Resent || hasNew[path.Dir(f.Name)])
+	}
 }
 
 // OverwriteAdvice says how to go on if the missing live files may be no loss, and is empty

@@ -122,15 +122,21 @@ func (j judge) isPlainAddition(f *file) bool {
 	return !named && !replaces && !g.wasTaken(j.register, f.Fingerprint) && !f.repeatsStoredRows() && len(g.stored) > 0
 }
 
-// revivedAmong returns the partitions in which no stored file outlasts the commit. What
-// was erased there is for the user to erase again, so the next replacement is not stopped.
-func (j judge) revivedAmong(groups []*group) (revived []partition.Path) {
+// markRevived finds the partitions in which the producer has written all rows, or all live ones, anew.
+// What was erased there is for the user to erase again, so the next such replacement is not stopped.
+func (j judge) markRevived(groups []*group) {
+	stays := func(f *file) bool { return !j.Leaves(f.File) && !j.isPartOfNewContent(f) }
 	for _, g := range groups {
-		if g.erased && !slices.ContainsFunc(g.stored, func(f *file) bool { return !j.Leaves(f.File) }) {
-			revived = append(revived, g.partition)
+		switch {
+		case !g.erased:
+		case !slices.ContainsFunc(g.stored, stays):
+			j.revived = append(j.revived, g.partition)
+		case j.hasLiveRowsAnew(g):
+			erasure := erasureIn(g.partition)
+			erasure.LiveRenewed = true
+			j.liveRenewed = append(j.liveRenewed, erasure)
 		}
 	}
-	return revived
 }
 
 func (p *Plan) destroyedError(f entity.File, cause, destroyer string, overwrote bool) error {

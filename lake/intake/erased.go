@@ -36,11 +36,13 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 	if !m.hasErasures() {
 		r.MarkChecked() // the erasure has searched every file, and there was none before it
 	}
+	var values []hash
 	for value := range r.ErasedEnumValues {
-		m.ErasedEnumValues = append(m.ErasedEnumValues, hashOf(value))
+		values = append(values, hashOf(value))
 	}
-	slices.Sort(m.ErasedEnumValues)
-	m.ErasedEnumValues = slices.Compact(m.ErasedEnumValues)
+	values = sortedSet(values)
+	m.ErasedEnumValues = sortedSet(m.ErasedEnumValues, values)
+	m.AllowedEnumValues = slices.DeleteFunc(m.AllowedEnumValues, func(h hash) bool { return setHas(values, h) })
 	lists := make([][]string, len(erased))
 	err = work.Tasks(ctx, len(erased), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 		opened, err := erased[i].Open(ctx)
@@ -48,7 +50,7 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 			return err
 		}
 		lists[i] = columnsToHash(opened.Schema, erased[i].Partition)
-		return hashRows(ctx, opened, plainSpelling(erased[i].Partition), lists[i], keyindex.DestroyedKey{}, keys.Add)
+		return hashRows(ctx, opened, plainSpelling(erased[i].Partition), lists[i], erasedValueHasher, keyindex.DestroyedKey{}, keys.Add)
 	})
 	if err != nil {
 		return err
@@ -59,6 +61,23 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 		}
 	}
 	return entity.Remember(r, memorySetting, m)
+}
+
+// ErasedEnumValues returns a test of whether an earlier erasure took a value out of the types of enums.
+func ErasedEnumValues(s *entity.Snapshot) (func(value string) bool, error) {
+	m, err := recall(s)
+	return func(value string) bool { return setHas(m.ErasedEnumValues, hashOf(value)) }, err
+}
+
+func sortedSet(lists ...[]hash) []hash {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func setHas(sorted []hash, h hash) bool {
+	_, found := slices.BinarySearch(sorted, h)
+	return found
 }
 
 // columnsToHash leaves out the partition's keys, which only some writers store in the files too.
@@ -138,8 +157,8 @@ func (p *Plan) findErasedEnumValues(ctx context.Context, st lake.Reader, files [
 		}
 		for _, enum := range opened.Schema.Enums() {
 			for _, value := range enum.Values {
-				if _, erased := slices.BinarySearch(p.memory.ErasedEnumValues, hashOf(value)); erased {
-					listed[i] = append(listed[i], hashOf(value))
+				if h := hashOf(value); setHas(p.memory.ErasedEnumValues, h) && !setHas(p.memory.AllowedEnumValues, h) {
+					listed[i] = append(listed[i], h)
 				}
 			}
 		}
@@ -168,7 +187,7 @@ func (p *Plan) countErasedRows(ctx context.Context, st lake.Reader, files []enti
 				return err
 			}
 			defer release()
-			return hashRows(ctx, opened, plainSpelling(files[i].Partition), columns, uint32(i), hashes.Add)
+			return hashRows(ctx, opened, plainSpelling(files[i].Partition), columns, erasedValueHasher, uint32(i), hashes.Add)
 		})
 		if err != nil {
 			return nil, err

@@ -49,8 +49,9 @@ func (j judge) describe(groups []*group) {
 		overwritten[in], emptied[in] = overwritten[in] || f.Rows > 0, emptied[in] || !present[f.Name]
 	}
 	for _, g := range groups {
-		g.erased, g.overwritten = j.register.hasErasure(g.partition), overwritten[plainSpelling(g.partition)]
-		g.emptied = emptied[plainSpelling(g.partition)]
+		g.overwritten, g.emptied = overwritten[plainSpelling(g.partition)], emptied[plainSpelling(g.partition)]
+		erasure, found := j.register.erasure(g.partition)
+		g.erased = found && (!erasure.LiveRenewed || !j.hasLiveRowsAnew(g))
 	}
 }
 
@@ -251,7 +252,7 @@ func (j judge) settle(groups []*group) error {
 		case len(g.stored) == 0:
 		case replaces && !g.isOnlyRepeated():
 			for _, f := range g.stored {
-				if !j.snapshot.WrittenAgain(f.File) {
+				if !j.isPartOfNewContent(f) {
 					j.Replaced = append(j.Replaced, f.File)
 				}
 			}
@@ -271,6 +272,12 @@ func (j judge) settle(groups []*group) error {
 		return lake.Mark(lake.Mark(j.choiceError(j.doubt(undecided[0]), undecided, groups), ErrUndecided), ErrRepeats)
 	}
 	return nil
+}
+
+// isPartOfNewContent reports whether the producer has written a stored file again, beside new ones.
+func (j judge) isPartOfNewContent(stored *file) bool {
+	isBeside := func(f *file) bool { return path.Dir(f.Name) == path.Dir(stored.Name) }
+	return j.snapshot.WrittenAgain(stored.File) && slices.ContainsFunc(stored.in.new, isBeside)
 }
 
 // isOnlyRepeated reports whether the new files hold exactly the stored rows.

@@ -10,8 +10,8 @@ const memorySetting = "intake"
 
 // memory is what a dataset remembers for judging new files, besides its register.
 type memory struct {
-	// Adds says that the user has chosen Add, and not Replace since. That is not remembered: after
-	// a single correction, it would make every later addition displace its partition.
+	// Adds says that the user has chosen Add, and neither Replace nor ReplaceLive since. Those are not
+	// remembered: after a single correction, they would make every later addition displace its partition.
 	Adds bool `json:"adds,omitempty"`
 	// Expired holds rules that accept the rows which expiries have destroyed.
 	Expired []rule.Rule `json:"expired,omitempty"`
@@ -19,12 +19,15 @@ type memory struct {
 	ErasedColumns [][]string `json:"erased_columns,omitempty"`
 	// ErasedEnumValues holds hashes of the values that erasures have taken out of the types of enums.
 	ErasedEnumValues []hash `json:"erased_enum_values,omitempty"`
+	// AllowedEnumValues holds those of them that the user has allowed back since. They stop no run,
+	// because each later file of the job lists them too.
+	AllowedEnumValues []hash `json:"allowed_enum_values,omitempty"`
 }
 
 func recall(s *entity.Snapshot) (memory, error) { return entity.Setting[memory](s, memorySetting) }
 
 // adds reports whether the producer is known only to add files, given this run's choice.
-func (m memory) adds(choice Choice) bool { return choice == Add || choice != Replace && m.Adds }
+func (m memory) adds(choice Choice) bool { return choice == Add || !choice.EmptiesFolders() && m.Adds }
 
 // hasErasures reports whether files from outside must be searched for what was erased.
 func (m memory) hasErasures() bool { return len(m.ErasedColumns)+len(m.ErasedEnumValues) > 0 }

@@ -78,12 +78,14 @@ type Plan struct {
 	// repeating holds the new files that are added although some of their rows are stored.
 	repeating []*file
 	// erasedRowsBack counts the erased rows that the user has allowed back. enumValuesBack holds
-	// such values of enums, which are forgotten, since each later file of the job lists them too.
+	// such values of enums.
 	erasedRowsBack int64
 	enumValuesBack []hash
 	// renewed holds the partitions that Replace empties, and revived those in which
 	// the user has allowed the producer to replace what an erasure left.
 	renewed, revived []partition.Path
+	// liveRenewed holds a line for each partition in which that is allowed only for the live rows.
+	liveRenewed []takenFile
 	// reused holds a line without rows for each name in the register that a new file has now.
 	reused []takenFile
 	// hashed holds the lines that [Plan.RememberBytes] has added.
@@ -131,7 +133,7 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	}
 	p.reused = j.reusedNames(groups)
 	if answers.AllowDestroyed {
-		p.revived = j.revivedAmong(groups)
+		j.markRevived(groups)
 		return p, nil
 	}
 	if err := p.checkNoneExpired(ctx, st, groups); err != nil {
@@ -247,7 +249,7 @@ func (p *Plan) Notes() []string {
 		notes = append(notes, fmt.Sprintf("%d of the new rows equal erased ones; run erase again to destroy them", p.erasedRowsBack))
 	}
 	if len(p.enumValuesBack) > 0 {
-		notes = append(notes, "new files list an erased value in a Polars Enum, and Polars cannot read them together with the others; run erase again to take it out")
+		notes = append(notes, "new files list an erased value in a Polars Enum, and Polars cannot read them together with the others; run erase again, which takes it out unless a row has it")
 	}
 	if len(p.repeating) > 0 {
 		var rows int64
@@ -301,12 +303,12 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 	if p.ChangesMemory() {
 		m := p.memory
 		m.Adds = m.adds(p.answers.Rewritten)
-		m.ErasedEnumValues = slices.DeleteFunc(slices.Clone(m.ErasedEnumValues), func(h hash) bool { return slices.Contains(p.enumValuesBack, h) })
+		m.AllowedEnumValues = sortedSet(m.AllowedEnumValues, p.enumValuesBack)
 		if err := entity.Remember(r, memorySetting, m); err != nil {
 			return err
 		}
 	}
-	return p.remember(ctx, st, r, slices.Concat(p.reused, describeProduced(taken), p.hashed))
+	return p.remember(ctx, st, r, slices.Concat(p.reused, p.liveRenewed, describeProduced(taken), p.hashed))
 }
 
 // RememberBytes has [Plan.Stage] record the hash of identified files with nested columns that

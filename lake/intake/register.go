@@ -46,6 +46,8 @@ type takenFile struct {
 	Bytes string `json:"bytes,omitempty"`
 	// Erased marks a line that stands for no file, but for an erasure in the partition.
 	Erased bool `json:"erased,omitempty"`
+	// LiveRenewed says that, since that erasure, the user has let the producer replace all live rows there.
+	LiveRenewed bool `json:"live_renewed,omitempty"`
 }
 
 type hash uint64
@@ -120,10 +122,12 @@ func (reg *register) keepLatest() {
 	reg.taken = slices.CompactFunc(reg.taken, func(a, b takenFile) bool { return byPlace(a, b) == 0 })
 }
 
-// hasErasure reports whether rows or values have been erased in a partition.
-func (reg *register) hasErasure(p partition.Path) bool {
-	_, found := slices.BinarySearchFunc(reg.taken, erasureIn(p), byPlace)
-	return found
+// erasure returns the line that says that rows or values have been erased in a partition.
+func (reg *register) erasure(p partition.Path) (takenFile, bool) {
+	if at, found := slices.BinarySearchFunc(reg.taken, erasureIn(p), byPlace); found {
+		return reg.taken[at], true
+	}
+	return takenFile{}, false
 }
 
 // in returns the files that were taken from a partition.

@@ -39,13 +39,15 @@ type overlap struct {
 
 // add hashes the named columns of every row of a file.
 func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, names []string) error {
-	return hashRows(ctx, opened, h.files[index].in.partition, names, uint32(index), h.Add)
+	return hashRows(ctx, opened, h.files[index].in.partition, names, valueHasher, uint32(index), h.Add)
 }
 
 // hashRows passes emit a hash of the named columns for each row, with a tag, one row group at a time.
 // A column that the file lacks counts as null. Rows of two partitions never get the same hash.
 // The hashes of erased rows are stored, so the way in which they are made must not change.
-func hashRows[T any](ctx context.Context, opened *columnar.File, in partition.Path, names []string, tag T, emit func([]spill.Item[T]) error) error {
+func hashRows[T any](ctx context.Context, opened *columnar.File, in partition.Path, names []string,
+	hasher func(columnar.Column) func(value []byte) uint64, tag T, emit func([]spill.Item[T]) error,
+) error {
 	stored := opened.Schema.Stored()
 	var columns []int
 	for _, name := range names {
@@ -69,7 +71,7 @@ func hashRows[T any](ctx context.Context, opened *columnar.File, in partition.Pa
 					items = append(items, spill.Item[T]{Hash: start, Value: tag})
 				}
 				for i, column := range some {
-					hashes = evaluator.Evaluate(hashes, &batch[i], 0, valueHasher(stored.Columns[column]))
+					hashes = evaluator.Evaluate(hashes, &batch[i], 0, hasher(stored.Columns[column]))
 					for row, hash := range hashes {
 						items[first+row].Hash += hash
 					}
