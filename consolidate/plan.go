@@ -73,7 +73,7 @@ func checkExported(s *entity.Snapshot) error {
 func (p *Plan) isIdle(ctx context.Context, st lake.Reader) (bool, error) {
 	s, opts := p.Snapshot, p.opts
 	unseen := func(e lake.Entry) bool { return p.memory.Deltas[path.Base(e.Name)].Seen.IsZero() }
-	if opts.Rebuild || s.Unfinished() || p.changesWindow() || opts.KeepsSynapse(s) != s.State.Synapse.Keep || mustCheckFiles(s) ||
+	if opts.Rebuild || s.Unfinished() || s.State.FailedToMerge() || p.changesWindow() || opts.KeepsSynapse(s) != s.State.Synapse.Keep || mustCheckFiles(s) ||
 		p.memory.Window.isOn() && !s.State.Synapse.Claimed ||
 		len(p.memory.unread(p.Deltas)) > 0 || slices.ContainsFunc(p.Deltas, unseen) || len(p.memory.settled(p.memory.asFirstSeen(p.Deltas), opts, opts.Time())) > 0 {
 		return false, nil

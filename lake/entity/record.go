@@ -96,6 +96,9 @@ type RunEnd struct {
 	// Open marks a failure of the command run that no later run has ended, and any failure
 	// since. The success of another command, which may have other settings, says nothing about it.
 	Open bool `json:"open,omitempty"`
+	// Unmerged marks a failure of consolidate that no later consolidate or run has ended,
+	// and any failure since.
+	Unmerged bool `json:"unmerged,omitempty"`
 }
 
 // noteEnd makes record the state's last success or last failure.
@@ -103,15 +106,17 @@ func (s *State) noteEnd(record Record) {
 	end := &RunEnd{Run: record.Run, Command: record.Command, Time: cmp.Or(record.End, record.Start)}
 	if record.Status == Done || record.Status == Recovered {
 		s.LastSuccess = end
-		if s.LastFailure != nil && record.Command == "run" {
+		if s.LastFailure != nil {
 			ended := *s.LastFailure
-			ended.Open = false
+			ended.Open = ended.Open && record.Command != "run"
+			ended.Unmerged = ended.Unmerged && record.Command != "run" && record.Command != "consolidate"
 			s.LastFailure = &ended
 		}
 		return
 	}
 	end.Error = cmp.Or(record.Error, "the run was "+string(record.Status))
 	end.Open = record.Command == "run" || s.LastFailure != nil && s.LastFailure.Open
+	end.Unmerged = record.Command == "consolidate" || s.FailedToMerge()
 	s.LastFailure = end
 }
 
@@ -195,9 +200,13 @@ func (s State) Failing() bool {
 	return s.LastFailure != nil && (s.LastSuccess == nil || EpochOf(s.LastFailure.Run) > EpochOf(s.LastSuccess.Run))
 }
 
-// HasOpenFailure reports whether the entity is [State.Failing], or its last failure is [RunEnd.Open].
+// FailedToMerge reports whether the entity's last failure is [RunEnd.Unmerged].
+func (s State) FailedToMerge() bool { return s.LastFailure != nil && s.LastFailure.Unmerged }
+
+// HasOpenFailure reports whether the entity is [State.Failing], or has a failure that
+// only the success of a certain command ends.
 func (s State) HasOpenFailure() bool {
-	return s.Failing() || s.LastFailure != nil && s.LastFailure.Open
+	return s.Failing() || s.FailedToMerge() || s.LastFailure != nil && s.LastFailure.Open
 }
 
 // newRecord begins the record of an attempt, and gives it its ID.

@@ -245,7 +245,7 @@ func (l *Lake) recordEnds(ctx context.Context, start time.Time, failures Failure
 }
 
 // hasLastingFailure reports whether the state holds a failure since start that the success
-// of another command cannot hide. That of a consolidation lasts while its deltas wait.
+// of another command cannot hide. That of a consolidation lasts until one succeeds.
 func hasLastingFailure(state entity.State, start time.Time) bool {
 	f := state.LastFailure
 	return state.Failing() && !f.Time.Before(start) && (f.Open || f.Command == "consolidate")

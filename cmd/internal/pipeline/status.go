@@ -68,7 +68,6 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		if horizon := l.Now().Add(clockSkew); status.LastExport.After(horizon) {
 			status.LastExport = newestUpTo(unread, horizon) // if there is none, RecallExports asks the history
 		}
-		status.Failing = status.Failing || status.hasDeltasOfAFailedRun()
 		return status, err
 	})
 }
@@ -85,13 +84,6 @@ func newestUpTo(deltas []lake.Entry, limit time.Time) (newest time.Time) {
 		}
 	}
 	return newest
-}
-
-// hasDeltasOfAFailedRun reports whether a delta that a failed consolidation was to
-// merge still waits. The success of a split or a compaction does not end that failure.
-func (s Status) hasDeltasOfAFailedRun() bool {
-	f := s.LastFailure
-	return f != nil && (f.Command == "consolidate" || f.Command == "run") && s.Unread > 0 && !s.OldestUnread.After(f.Time)
 }
 
 // RecallExports gives each entity that has no LastExport the start of its last run that
@@ -129,10 +121,14 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		add := func(kind, format string, args ...any) {
 			alerts = append(alerts, Alert{s.Entity, kind, fmt.Sprintf(format, args...)})
 		}
-		if s.Failing && s.LastFailure.Open {
-			add("failed_run", "its last run failed: %s; this counts until lakearchive run succeeds", s.LastFailure.Error)
-		} else if s.Failing {
-			add("failed_run", "its last run failed: %s", s.LastFailure.Error)
+		switch f := s.LastFailure; {
+		case !s.Failing:
+		case f.Open:
+			add("failed_run", "its last run failed: %s; this counts until lakearchive run succeeds", f.Error)
+		case f.Unmerged:
+			add("failed_run", "its last run failed: %s; this counts until lakearchive consolidate or run succeeds", f.Error)
+		default:
+			add("failed_run", "its last run failed: %s", f.Error)
 		}
 		if s.Unfinished != "" && !s.Locked {
 			add("unfinished_commit", "commit %s is unfinished; the next run finishes it", s.Unfinished)
