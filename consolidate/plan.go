@@ -3,7 +3,9 @@ package consolidate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // Plan is a consolidation that has not run yet.
@@ -54,8 +57,35 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	if err := checkExported(p.Snapshot); err != nil && (len(p.Deltas) > 0 || opts.Named || opts.Rebuild || p.changesWindow()) {
 		return nil, err
 	}
-	p.NothingToDo, err = p.isIdle(ctx, st)
+	isDataset := p.wouldClaimDataset(ctx, st)
+	switch {
+	case isDataset && (opts.Rebuild || opts.Named && p.changesWindow()):
+		return nil, lake.Invalidf("%s has neither a definition nor an entry in %s, so it gets no deltas, and takes no delete window and no rebuild; "+
+			"nothing was changed", name, manifest.DataName)
+	case isDataset:
+		p.NothingToDo = true
+	default:
+		p.NothingToDo, err = p.isIdle(ctx, st)
+	}
 	return p, err
+}
+
+// wouldClaimDataset reports whether a delete window, new or stored, would make one of the
+// exporter's entities of another producer's folder in data/. Its new files would then wait
+// for a check by key, which no run could make.
+func (p *Plan) wouldClaimDataset(ctx context.Context, st lake.Reader) bool {
+	s := p.Snapshot
+	turnsWindowOff := p.memory.Window.isOn() && p.opts.Window != nil && !p.opts.Window.isOn()
+	if turnsWindowOff || len(p.Deltas) > 0 || s.State.Synapse.Claimed || !hasMemory(s) && !p.changesWindow() {
+		return false
+	}
+	// Any other error is left to the run, which stores the window even so.
+	manifests, err := p.opts.ReadManifests(ctx, st)
+	if err != nil || manifests.Data.Has(s.Name) {
+		return false
+	}
+	_, err = entity.ReadDefinition(ctx, st, s.Name)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // checkExported refuses a dataset that the exporter cannot have written.

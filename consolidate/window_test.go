@@ -11,7 +11,9 @@ import (
 
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
@@ -35,6 +37,33 @@ func TestDeleteWindow(t *testing.T) {
 	b.want(entry(2, outside), migrated, entry(4, outside), entry(5, outside), corrected)
 
 	b.wantRefusal(Options{WindowColumn: "Amount"}, "name a date column")
+}
+
+func TestADeleteWindowLeavesADatasetAlone(t *testing.T) {
+	t.Parallel()
+	b := newBooks(t, entries(), series(1, 2, oldDay))
+	for _, file := range []string{manifest.DefinitionName(name), manifest.DataName, manifest.DeltasName} {
+		b.must(b.Delete(t.Context(), file, lake.AnyVersion))
+	}
+	b.split()
+	before := readback.Take(t, b, "")
+	b.consolidate(Options{Window: &Window{Months: 24}})
+	b.wantRefusal(Options{Window: &Window{Months: 24}, Named: true}, "takes no delete window")
+	readback.WantUnchanged(t, b, "", before)
+
+	// The first version stored a window for a dataset too.
+	s, err := entity.Load(t.Context(), b, name)
+	b.must(err)
+	b.must(entity.RememberAlone(t.Context(), b, s, settingKey, memory{Window: Window{Months: 24}}))
+	before = readback.Take(t, b, "")
+	b.consolidate(Options{})
+	readback.WantUnchanged(t, b, "", before)
+	b.consolidate(Options{Window: &Window{}, Named: true})
+	s, err = entity.Load(t.Context(), b, name)
+	b.must(err)
+	if window, err := WindowOf(s); err != nil || window.isOn() || s.State.Synapse.Claimed {
+		t.Errorf("the window is %v, the state says %+v, and the error is %v", window, s.State.Synapse, err)
+	}
 }
 
 func TestMigratedRowIsAgedByTheRulesDate(t *testing.T) {
