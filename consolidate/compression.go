@@ -59,7 +59,8 @@ type compression struct {
 }
 
 // findCompression finds the rows that the summaries may stand for. If it knows of no summary of
-// a company yet, those are all of its rows.
+// a company, those are all of its rows, but only if the answer names that company: one that is
+// meant for another must not turn this one's purge into deletions.
 func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memory, opts Options) (compression, error) {
 	found := compression{from: map[string]int64{}, rows: rowSet{}}
 	date, isDated := e.postingDate(opts.DateColumn)
@@ -79,9 +80,11 @@ func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memor
 		if day, isSent := earliest[c.key]; isSent {
 			summaries = append(summaries, recentRun{Date: day})
 		}
-		found.from[c.key] = math.MinInt64
-		if len(summaries) > 0 {
+		switch isNamed := opts.Backdated[c.key]; {
+		case len(summaries) > 0:
 			found.from[c.key] = slices.MinFunc(summaries, byDate).Date
+		case isNamed:
+			found.from[c.key] = math.MinInt64
 		}
 	}
 	if len(found.from) == 0 {
@@ -174,10 +177,11 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 		if reset != nil && reset.byNumber[number] != nil && reset.byNumber[number].kept > 0 {
 			all.Purges = []recentRun{{Date: blankAge}} // a reset does not say when they went
 		}
+		from, isCompressed := compressed.from[c.key]
 		switch areSummaries, given := opts.Backdated.about(c); {
-		case areSummaries:
-			recent = recent.afterCompression(compressed.from[c.key], written)
-		case given:
+		case isCompressed:
+			recent = recent.afterCompression(from, written)
+		case given && !areSummaries:
 			recent = recentChanges{}
 		case all.mayBeCompression():
 			open[c.name]++

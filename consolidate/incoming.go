@@ -34,6 +34,17 @@ func (in *incoming) olderRows() (rows int64) {
 	return rows
 }
 
+// newRowsByCompany counts the rows that no run has read before, by the key of their company.
+func (in *incoming) newRowsByCompany() map[string]int64 {
+	rows := map[string]int64{}
+	for _, d := range in.deltas {
+		for key, share := range d.byCompany(in.companies) {
+			rows[key] += share.newRows
+		}
+	}
+	return rows
+}
+
 // delta is a file that is being read, or has been.
 type delta struct {
 	lake.Entry

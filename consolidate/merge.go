@@ -214,7 +214,7 @@ func adviseOnRemoved(ctx context.Context, e *storedEntity, files sources, now ti
 	old, err := e.ages.countOld(ctx, e.Job, holders, now)
 	if old >= manyRows {
 		r.note("%d of the deleted rows are archived or over a year old; if Business Central purged them and the lake is to keep them, %s, "+
-			"and a delete window, such as --delete-window 2y, keeps them the next time", old, undo)
+			"and a delete window, such as --delete-window 2y, keeps them the next time; do not restore them after a date compression, whose summaries stand for them", old, undo)
 	}
 	return err
 }

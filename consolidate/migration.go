@@ -1,10 +1,15 @@
 package consolidate
 
-import "context"
+import (
+	"context"
+	"maps"
 
-// checkNotMigrated refuses a merge in which most new systemIds belong to rows that are stored
-// under another. A migration sends every row again in that way, and only a rebuild replaces
-// the stored ones. The few rows that a deadlock repeats are left to verify --repair.
+	"github.com/lakearchive/lakearchive/lake/rule"
+)
+
+// checkNotMigrated refuses a merge in which most new systemIds, of all or of one company, belong
+// to rows that are stored under another. A migration sends every row again in that way, and only
+// a rebuild replaces the stored ones. The few rows that a deadlock repeats are left to verify --repair.
 //
 // The search reads every stored row, so it is made only for large deltas. A delta counts with
 // the part that earlier runs have read, since runs may overtake a long export.
@@ -29,8 +34,15 @@ func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *i
 			repeated++
 		}
 	})
-	if err != nil || repeated < fewest || 2*repeated < inserted {
+	if err != nil || repeated < fewest {
 		return err
+	}
+	if 2*repeated < inserted {
+		sent := in.newRowsByCompany()
+		maps.DeleteFunc(open, func(name string, rows int64) bool { return rows < fewest || 2*rows < sent[rule.CompanyKey(name)] })
+	}
+	if len(open) == 0 {
+		return nil
 	}
 	name, others := open.first()
 	return askf("%d stored rows%s have come again under a new systemId, so they would be doubled; "+

@@ -290,3 +290,20 @@ func TestAnswersAreParsed(t *testing.T) {
 		}
 	}
 }
+
+func TestAnswerAboutSummariesKeepsThePurgeOfACompanyThatHasNone(t *testing.T) {
+	t.Parallel()
+	details, others := series(1, 2, oldDay), each(series(1, 2, oldDay), south)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), details, others)
+	c := b.clock()
+	b.export("north.csv", append(each(details, b.Deletion), summary)...)
+	b.export("south.csv", each(others, b.Deletion)...)
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}, Backdated: Answers{"": true}}))
+	b.want(append(others, summary)...)
+
+	// That company's summary is still asked about when it comes.
+	b.export("late.csv", south(summary))
+	b.consolidate(b.answering(c.after(0, Options{}), "South=summaries"))
+	b.want(summary, south(summary))
+}
