@@ -322,3 +322,14 @@ func TestBadErasuresAreRefusedWithNothingChanged(t *testing.T) {
 	laketest.Delete(t, l, "data/"+name+"/archive/")
 	wantRefused(t, l, false, "has vanished", func(st lake.Store) (*retain.Result, error) { return eraseCustomer(t.Context(), st) })
 }
+
+func TestTheDeleteWindowsColumnIsNotBlanked(t *testing.T) {
+	t.Parallel()
+	st := laketest.NewMemory(laketest.Copying)
+	must(t, fixtures.WriteSchema(t.Context(), st, table()))
+	exportWith(t, st, consolidate.Options{Window: &consolidate.Window{Days: 90}, WindowColumn: "PostingDate"}, entries(1, 9)...)
+	if _, err := eraseCustomer(t.Context(), st, fixtures.PostingDate); !errors.Is(err, lake.ErrInvalid) || !strings.Contains(err.Error(), "delete window") {
+		t.Errorf("the erasure ended with %v", err)
+	}
+	readback.WantRows(t, "stored", readback.Entity(t, st, name), entries(1, 9))
+}

@@ -36,7 +36,8 @@ type Kept struct {
 
 // Upkeep stores the entity's hold and retention period, prunes removed/ unless it
 // is on hold, and joins the small files there once they are many. With nothing to
-// do it takes no lock. Its errors are those of [entity.Update].
+// do it takes no lock. Its errors are those of [entity.Update], but an entity that no
+// commit may change is given its hold and retention period all the same.
 func Upkeep(ctx context.Context, st lake.Store, name string, opts UpkeepOptions) (Kept, error) {
 	s, err := entity.Load(ctx, st, name)
 	if err != nil {
@@ -71,6 +72,9 @@ func Upkeep(ctx context.Context, st lake.Store, name string, opts UpkeepOptions)
 			return err
 		})
 	})
+	if err != nil && opts.RetentionOf(s) != s.State.Retention {
+		_ = entity.ProtectAlone(ctx, st, name, opts.Options) // if this fails too, the first error says more
+	}
 	return kept, err
 }
 

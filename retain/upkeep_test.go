@@ -132,3 +132,18 @@ func TestManyRunsCostAReceiptFewRequests(t *testing.T) {
 		t.Errorf("the changes are %+v, and the problems %+v", evidence.Changes, evidence.Verdict.Problems)
 	}
 }
+
+func TestAHoldIsStoredWhileAFileIsMissing(t *testing.T) {
+	t.Parallel()
+	l := newLedger(t)
+	file := laketest.List(t, l, "data/"+name+"/archive")[0].Name
+	data := laketest.Read(t, l, file)
+	laketest.Delete(t, l, file)
+	for _, hold := range []string{"tax audit", ""} {
+		if _, err := retain.Upkeep(t.Context(), l, name, retain.UpkeepOptions{Options: entity.Options{Hold: &hold}}); err == nil {
+			t.Fatal("the missing file was not reported")
+		}
+	}
+	laketest.Write(t, l, file, data)
+	wantRefused(t, l, false, "tax audit", func(st lake.Store) (*retain.Result, error) { return eraseCustomer(t.Context(), st) })
+}

@@ -19,6 +19,18 @@ func (s *Snapshot) DeleteWindow() (calendar.Span, error) {
 	return calendar.Span{Months: remembered.Window.Months, Days: remembered.Window.Days}, err
 }
 
+// DeleteWindowColumn returns the column that the user has chosen for the delete window, if any.
+func (s *Snapshot) DeleteWindowColumn() (string, error) {
+	remembered, err := Setting[struct {
+		Window struct{ Months, Days int } `json:"delete_window"`
+		Column string                     `json:"delete_window_field"`
+	}](s, ConsolidateSetting)
+	if remembered.Window.Months == 0 && remembered.Window.Days == 0 {
+		return "", err
+	}
+	return remembered.Column, err
+}
+
 // HasDeleteWindow reports whether the entity keeps rows that the source has purged.
 func (s *Snapshot) HasDeleteWindow() (bool, error) {
 	window, err := s.DeleteWindow()

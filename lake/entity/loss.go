@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,6 +90,29 @@ func RememberAlone[T any](ctx context.Context, st lake.Store, s *Snapshot, key s
 	if err != nil {
 		return fmt.Errorf("encode setting %q: %w", key, err)
 	}
+	memory := s.State.Memory
+	memory.Settings = map[string]json.RawMessage{}
+	maps.Copy(memory.Settings, s.State.Settings)
+	memory.Settings[key] = raw
+	return saveAlone(ctx, st, s, memory)
+}
+
+// ProtectAlone is [RememberAlone] for the hold and the retention period of opts, which must
+// bind as soon as the obstacle has gone. It lifts neither, since only a commit records that in history.
+func ProtectAlone(ctx context.Context, st lake.Store, name string, opts Options) error {
+	s, err := Load(ctx, st, name)
+	if err != nil || len(s.Doubts()) > 0 { // a new state would be in the way of the one that is put back
+		return err
+	}
+	memory, wanted := s.State.Memory, opts.RetentionOf(s)
+	memory.Retention = Retention{Hold: cmp.Or(wanted.Hold, memory.Retention.Hold), Retain: cmp.Or(wanted.Retain, memory.Retention.Retain)}
+	if memory.Retention == s.State.Retention {
+		return nil
+	}
+	return saveAlone(ctx, st, s, memory)
+}
+
+func saveAlone(ctx context.Context, st lake.Store, s *Snapshot, memory Memory) error {
 	if s.State.Pending != nil {
 		return errors.New("a commit is unfinished")
 	}
@@ -103,9 +127,7 @@ func RememberAlone[T any](ctx context.Context, st lake.Store, s *Snapshot, key s
 	}
 	r, state := &lockedRun{st: st, layout: s.Layout, version: s.stateVersion, copyVersion: head.version}, s.State
 	state.Epoch++ // fences off an earlier holder, as the start of a run does
-	state.Settings = map[string]json.RawMessage{}
-	maps.Copy(state.Settings, s.State.Settings)
-	state.Settings[key] = raw
+	state.Memory = memory
 	if err := r.save(ctx, state); err != nil {
 		return err
 	}
