@@ -27,6 +27,15 @@ type restorer struct {
 }
 
 func (r *restorer) restore(ctx context.Context) error {
+	err := r.restoreByMode(ctx)
+	if !r.job.plan.conn.Dialect.BreaksForeignKey(err) {
+		return err
+	}
+	return fmt.Errorf("%w; a row that was to come back points at one that is not live; if another rule retired that one, restore it first; "+
+		"if it is gone, insert it again or, if its own parent is retired too, drop that constraint for the restore; or leave out the rows that need it with --where", err)
+}
+
+func (r *restorer) restoreByMode(ctx context.Context) error {
 	j := r.job
 	if j.rule.Mode == ModeDelete {
 		return errors.New("mode delete keeps no copy to restore from")

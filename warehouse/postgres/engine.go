@@ -107,6 +107,8 @@ func (e *Engine) Dialect() conn.Dialect {
 		Advice:         e.advice,
 		Workers:        2,
 		MaxTunedRows:   50_000,
+
+		BreaksForeignKey: breaksForeignKey,
 	}
 }
 
@@ -158,6 +160,11 @@ func (*Engine) Outlook(err error) conn.Outlook {
 		return conn.Unavailable
 	}
 	return conn.Lasting
+}
+
+func breaksForeignKey(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == "23503"
 }
 
 // TryLock implements conn.LockStatements. It polls, since a wait that times out is an error.

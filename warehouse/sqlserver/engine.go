@@ -111,6 +111,8 @@ func (*Engine) Dialect() conn.Dialect {
 		// A statement that takes 5,000 locks gets the whole table instead.
 		MaxTunedRows: 4000,
 		Escalates:    true,
+
+		BreaksForeignKey: breaksForeignKey,
 	}
 }
 
@@ -159,6 +161,11 @@ func (*Engine) Outlook(err error) conn.Outlook {
 		return conn.Unavailable
 	}
 	return conn.Lasting
+}
+
+// breaksForeignKey reads the text too, as a CHECK fails with the same number.
+func breaksForeignKey(err error) bool {
+	return hasNumber(err, 547) && strings.Contains(err.Error(), "FOREIGN KEY")
 }
 
 func advice(err error, statement string) string {

@@ -196,6 +196,8 @@ type Dialect struct {
 	// Advice says what to do about an error, or returns "". The statement is
 	// empty if the error came from connecting.
 	Advice func(err error, statement string) string
+	// BreaksForeignKey reports whether the server refused a write because of a foreign key.
+	BreaksForeignKey func(err error) bool
 	// Pipeline, if set, sends several statements in one round trip. After an
 	// error it returns the answers of those that came before it.
 	Pipeline func(ctx context.Context, conn *sql.Conn, statements []Statement) ([]Answer, error)
