@@ -94,43 +94,6 @@ func (m *marks) refusals(ctx context.Context) ([]error, error) {
 	return refusals, nil
 }
 
-// refuseFormerChildren fails if a table that has left the family keeps marks of this rule, since they would stay when their parents are un-marked.
-func (m *marks) refuseFormerChildren(ctx context.Context) error {
-	p := m.plan
-	c, marks, own := p.conn, p.books.Marks(), books.MarksOf(p.owner())
-	marked, err := marks.TablesMarkedWith(ctx, p.family.root().Name, own)
-	if err != nil {
-		return err
-	}
-	for _, name := range list.Filter(marked, func(name Name) bool { return indexOf(p.family.members, name) == outside }) {
-		child, err := c.Catalog.Lookup(ctx, name)
-		if err != nil {
-			return err
-		}
-		if child == nil || child.IsView {
-			continue
-		}
-		mark, lacksMark := child.TypedColumn(p.rule.MarkColumn)
-		if lacksMark != nil || !canTakeMarks(mark) {
-			continue
-		}
-		bears := func(condition string) string {
-			return marks.Include(c.SQL.Ref(child, mark), mark, conn.And(books.MarksOn(name), condition))
-		}
-		isOwn := conn.And(bears(own), "NOT ("+bears("NOT ("+own+")")+")")
-		rows, err := c.Count(ctx, child, isOwn)
-		if err != nil {
-			return err
-		}
-		if rows > 0 {
-			return fmt.Errorf("%d rows of %s bear this rule's marks, but it no longer goes along with %s, so they would stay marked when their parents no longer are; "+
-				"name it under children, or to un-mark them all, run this in the source:%s",
-				rows, name, p.family.root().Name, conn.Offer(c.SQL.Inline(c.SQL.Update(child, mark, "NULL", isOwn))))
-		}
-	}
-	return nil
-}
-
 // formulaParts finds the strings, the quoted names and the words of a formula, as either engine prints it.
 var formulaParts = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|[\pL\pN_$]+`)
 

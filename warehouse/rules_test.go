@@ -276,3 +276,36 @@ func TestRunLeavesNoMarkOnTheFormerChildOfAReopenedRow(t *testing.T) {
 	db.wantCount("orders WHERE archived_at IS NULL", 3)
 	db.wantCount("lines WHERE archived_at IS NULL", 8)
 }
+
+func TestRestoreLeavesNoMarkOnAFormerChildAfterARename(t *testing.T) {
+	db := onlyPostgres(t)
+	for _, mode := range []warehouse.Mode{warehouse.ModeArchive, warehouse.ModeMark} {
+		db.empty()
+		rule, w := db.orders(6), db.warehouse()
+		rule.Mode, rule.Purges = mode, mode == warehouse.ModeArchive
+		run(t, w, rule)
+		db.exec("ALTER TABLE lines RENAME TO items")
+		_, err := w.Restore(t.Context(), rule, warehouse.Choice{Where: "id = 1"})
+		must(t, err)
+		db.wantCount("items WHERE archived_at IS NULL", 8)
+
+		db.exec("ALTER TABLE items DROP CONSTRAINT lines_fk")
+		_, err = w.Restore(t.Context(), rule, warehouse.Choice{})
+		wantError(t, err, "marked rows of public.lines, which the database no longer has", "nothing was restored")
+		db.exec("DROP TABLE items CASCADE")
+		db.paste(err, "if there is no such table")
+		restore(t, w, rule, "")
+		db.wantCount("orders WHERE archived_at IS NULL", 6)
+	}
+
+	db.empty()
+	rule, w := db.orders(4), db.warehouse()
+	rule.Mode, rule.Purges = warehouse.ModeMark, false
+	run(t, w, rule)
+	db.exec("ALTER TABLE orders RENAME TO sales", "ALTER TABLE lines DROP CONSTRAINT lines_fk")
+	rule.Table = name("sales")
+	_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+	db.paste(err, "4 rows of public.lines bear this rule's marks")
+	restore(t, w, rule, "")
+	db.wantCount("sales JOIN lines ON id = order_id WHERE sales.archived_at IS NULL AND lines.archived_at IS NULL", 8)
+}

@@ -45,6 +45,11 @@ func (b Books) MayReuseKeys(destroyed string) Answer {
 	return Answer{b, conn.OwnName("reuse", destroyed)}
 }
 
+// HidesNoRows says, by yes, that no row outside a rule's tables keeps the marks that were set on some tables which are gone.
+func (b Books) HidesNoRows(gone string) Answer {
+	return Answer{b, conn.OwnName("gone", gone)}
+}
+
 // Given is what a user has answered.
 type Given struct {
 	IsGiven, IsNull bool
@@ -64,6 +69,14 @@ func (a Answer) Read(ctx context.Context) (Given, error) {
 		return Given{}, conn.Wrap(err, "read "+table("layouts").String())
 	}
 	return Given{IsGiven: true, IsNull: rows[0][0] == nullAnswer, Value: rows[0][0]}, nil
+}
+
+// RequireYes fails with a question and the statements that answer it, unless the user has run them.
+func (a Answer) RequireYes(ctx context.Context, question string) error {
+	if given, err := a.Read(ctx); err != nil || given.IsYes() {
+		return err
+	}
+	return fmt.Errorf("%s, run this in the source:%s", question, conn.Offer(a.GiveYes()...))
 }
 
 // GiveValue returns the statements by which the user answers with a value. They fail until that is filled in.

@@ -70,13 +70,17 @@ func (m Marks) Any(ctx context.Context, condition string) (bool, error) {
 	return m.books.Conn.Holds(ctx, conn.Exists(m.from(), condition))
 }
 
-// TablesMarkedWith lists the tables that a rule has marked in its runs on root. Own is true of its marks.
-func (m Marks) TablesMarkedWith(ctx context.Context, root conn.Name, own string) (tables []conn.Name, err error) {
+// InRunsOn is true of the marks that a rule has set in its runs on root. Own is true of all its marks.
+func (m Marks) InRunsOn(root conn.Name, own string) string {
+	return conn.And(own, "la_marks.marked_at IN (SELECT la_marks.marked_at FROM "+m.from()+" WHERE "+conn.And(own, MarksOn(root))+")")
+}
+
+// Tables lists those that were given a mark which meets a condition. Format 1 did not record them.
+func (m Marks) Tables(ctx context.Context, condition string) (tables []conn.Name, err error) {
 	if m.books.Format < Format {
 		return nil, nil
 	}
-	rows, err := m.books.Conn.Query(ctx, "SELECT DISTINCT la_marks.source_table FROM "+m.from()+" WHERE "+
-		conn.And(own, "la_marks.marked_at IN (SELECT la_marks.marked_at FROM "+m.from()+" WHERE "+conn.And(own, MarksOn(root))+")"))
+	rows, err := m.books.Conn.Query(ctx, "SELECT DISTINCT la_marks.source_table FROM "+m.from()+" WHERE "+condition+" ORDER BY 1")
 	if err != nil {
 		return nil, conn.Wrap(err, "read "+table("marks").String())
 	}
