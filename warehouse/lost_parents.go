@@ -11,17 +11,25 @@ import (
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
+func isLoss(e books.Entry) bool { return e.Event == books.Accepted && e.Sum.Rows < 0 }
+
 // hasLostRows reports whether the loss of some retired rows of a table was accepted.
 func (a *account) hasLostRows(table Name) bool {
-	return slices.ContainsFunc(a.entries, func(e books.Entry) bool { return e.Event == books.Accepted && e.Sum.Rows < 0 && e.Table == table })
+	return slices.ContainsFunc(a.entries, func(e books.Entry) bool { return isLoss(e) && e.Table == table })
 }
 
 // refuseKeysOfLostParents fails if a row that is to leave has the key of a lost one whose children are
 // still retired. Once it is retired too, nothing would tell those from its own. Holder has the archives.
 func (j *job) refuseKeysOfLostParents(ctx context.Context, holder *conn.Conn, kind books.Kind) error {
 	f := j.plan.family
+	if j.warehouse.DryRun {
+		return nil
+	}
+	if err := j.askAboutFormerChildren(ctx, kind); err != nil {
+		return err
+	}
 	links := list.Filter(f.links, func(l link) bool { return l.child > 0 && j.account.hasLostRows(f.members[l.parent].Name) })
-	if len(links) == 0 || j.warehouse.DryRun {
+	if len(links) == 0 {
 		return nil
 	}
 	var all [][]*archiveTable
@@ -38,6 +46,27 @@ func (j *job) refuseKeysOfLostParents(ctx context.Context, holder *conn.Conn, ki
 			if err := j.askAboutLostParents(ctx, l, children.object, rowsOf(holder, children.Table, l.Columns, stranded)); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// askAboutFormerChildren asks once after each loss while a table that has left the family keeps retired rows.
+// Without its link, nothing says which keys they point at.
+func (j *job) askAboutFormerChildren(ctx context.Context, kind books.Kind) error {
+	f := j.plan.family
+	losses := list.Filter(j.account.entries, func(e books.Entry) bool { return isLoss(e) && indexOf(f.members, e.Table) != outside })
+	if len(losses) == 0 {
+		return nil
+	}
+	for _, archive := range j.formerChildren(kind) {
+		child := archive.Origin.Table
+		err := j.requireYes(ctx, j.books.AreOwnChildren(fmt.Sprint(f.root().Name, " left by ", child, total(losses))), fmt.Sprintf(
+			"retired rows of %s were lost, and %s may hold their children, which would pass for those of a new row with such a key; "+
+				"the run cannot check that, as %s no longer goes along with %s; name it under children, or if no row takes the key of a lost one",
+			losses[0].Table, archive.Name, child, f.root().Name))
+		if err != nil {
+			return err
 		}
 	}
 	return nil

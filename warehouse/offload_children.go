@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
@@ -13,6 +14,9 @@ import (
 )
 
 // Neither an offload nor a restore may give a child to a row that is not its parent.
+
+// formerLink is the name of a link that only an entity remembers.
+const formerLink = "a former link"
 
 func (l link) inLake() offload.Link {
 	return offload.Link{Child: l.From, Columns: l.Columns, Referenced: l.Referenced}
@@ -34,7 +38,7 @@ func (j *job) readEntity(ctx context.Context, table Name) (*offload.Entity, erro
 
 // refuseOtherChildren fails if a row would have other children in the lake than its own.
 func (r *round) refuseOtherChildren(ctx context.Context) error {
-	for _, l := range r.plan.family.allLinks() {
+	for _, l := range append(r.plan.family.allLinks(), r.formerLinks()...) {
 		if r.spools[l.parent].IsEmpty() {
 			continue
 		}
@@ -43,6 +47,21 @@ func (r *round) refuseOtherChildren(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// formerLinks returns those that the entities remember from tables which have left the family, and that no foreign key declares now.
+func (r *round) formerLinks() (links []link) {
+	f := r.plan.family
+	for parent, a := range r.archives {
+		for _, stored := range a.Links() {
+			isPresent := slices.ContainsFunc(f.linksFrom(parent), func(l link) bool { return l.inLake().Equals(stored) })
+			if !isPresent && !stored.Child.IsZero() && indexOf(f.members, stored.Child) == outside {
+				ref := conn.Reference{Name: formerLink, From: stored.Child, Columns: stored.Columns, Referenced: stored.Referenced}
+				links = append(links, link{Reference: ref, parent: parent, child: outside})
+			}
+		}
+	}
+	return links
 }
 
 func (r *round) refuseOtherChildrenAlong(ctx context.Context, l link) (err error) {
@@ -64,6 +83,10 @@ func (r *round) refuseOtherChildrenAlong(ctx context.Context, l link) (err error
 		}
 		if children.Entity, err = j.readEntity(ctx, l.From); err != nil {
 			return err
+		}
+		// The entity also remembers a link under the names that its columns used to have.
+		if l.Name == formerLink && !children.Entity.HasColumns(l.Columns) {
+			return nil
 		}
 	}
 	orphans, err := offload.OrphansOfArrived(ctx, l.inLake(), parents, children)
@@ -88,17 +111,8 @@ func (j *job) askAbout(ctx context.Context, found []offload.Orphans, children bo
 	return nil
 }
 
-// requireYes fails with a question and the statements that answer it, unless the user has run them.
 func (j *job) requireYes(ctx context.Context, answer books.Answer, question string) error {
-	var given books.Given
-	err := j.main.retry(ctx, func() (err error) {
-		given, err = answer.Read(ctx)
-		return err
-	})
-	if err != nil || given.IsYes() {
-		return err
-	}
-	return fmt.Errorf("%s, run this in the source:%s", question, conn.Offer(answer.GiveYes()...))
+	return j.main.retry(ctx, func() error { return answer.RequireYes(ctx, question) })
 }
 
 // describeOrphans says why some children in an archive are in doubt, and how to keep them from the present row.

@@ -306,7 +306,7 @@ func (l *lakeRestorer) checkNothingLeft(ctx context.Context) error {
 		return err
 	}
 	var left []error
-	for archive, rows := range l.ownArchives() {
+	for archive, rows := range j.ownArchives() {
 		if archive.Kind != books.KindLake {
 			left = append(left, fmt.Errorf("%d rows of this rule are in %s, which it no longer uses; restore them with the mode that it had", rows, archive.Name))
 		}

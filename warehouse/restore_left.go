@@ -16,8 +16,8 @@ import (
 // A restore must not end well while rows of its rule are left where it did not look.
 
 // ownArchives lists the archives that hold rows of this rule, with how many.
-func (r *restorer) ownArchives() iter.Seq2[books.Object, int64] {
-	a, owner := r.job.account, r.job.plan.owner()
+func (j *job) ownArchives() iter.Seq2[books.Object, int64] {
+	a, owner := j.account, j.plan.owner()
 	return func(yield func(books.Object, int64) bool) {
 		for _, archive := range archivesIn(list.Filter(a.entries, func(e books.Entry) bool { return e.Owner.Root == owner.Root })) {
 			if own, _ := a.shares(archive, owner); own > 0 && !yield(archive, own) {
@@ -27,23 +27,32 @@ func (r *restorer) ownArchives() iter.Seq2[books.Object, int64] {
 	}
 }
 
+// formerChildren lists the archives of one kind that hold rows of this rule from tables which have left the family.
+func (j *job) formerChildren(kind books.Kind) (archives []books.Object) {
+	for archive := range j.ownArchives() {
+		if archive.Kind == kind && indexOf(j.plan.family.members, archive.Origin.Table) == outside {
+			archives = append(archives, archive)
+		}
+	}
+	return archives
+}
+
 // refuseFormerChildren fails if rows went along with the root from a table that has
 // left the family. Children are found through their parents, so these could never follow.
 func (r *restorer) refuseFormerChildren(kind books.Kind) error {
-	j, f := r.job, r.job.plan.family
-	for archive := range r.ownArchives() {
-		if child := archive.Origin.Table; archive.Kind == kind && indexOf(f.members, child) == outside {
-			return fmt.Errorf("%s holds rows of %s, which no longer goes along with %s, so they would stay behind; "+
-				"name it under children, or to restore without them, run this in the source database:%s",
-				archive.Name, child, f.root().Name, conn.Offer(j.books.Account().Disown(f.root().Name, child)))
-		}
+	former := r.job.formerChildren(kind)
+	if len(former) == 0 {
+		return nil
 	}
-	return nil
+	root, child := r.job.plan.family.root().Name, former[0].Origin.Table
+	return fmt.Errorf("%s holds rows of %s, which no longer goes along with %s, so they would stay behind; "+
+		"name it under children, or to restore without them, run this in the source database:%s",
+		former[0].Name, child, root, conn.Offer(r.job.books.Account().Disown(root, child)))
 }
 
 // ownRowsLeft returns an error for each archive that still holds rows which the restore was for.
 func (r *restorer) ownRowsLeft() (left []error) {
-	for archive, rows := range r.ownArchives() {
+	for archive, rows := range r.job.ownArchives() {
 		wasRead := slices.ContainsFunc(r.read, func(o books.Object) bool { return o.Name == archive.Name && o.Kind == archive.Kind })
 		switch {
 		case !wasRead:

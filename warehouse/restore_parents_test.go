@@ -254,3 +254,67 @@ func TestStrandedChildrenDoNotPassForAnotherRulesDestroyedRows(t *testing.T) {
 	restore(t, w, parents, "")
 	db.want("SELECT id FROM l", "10", "20")
 }
+
+// loseFirstOf runs a rule, and takes the row with id 1 out of the archive of one of its tables.
+func (db *database) loseFirstOf(table string, r warehouse.Rule) *warehouse.Warehouse {
+	w, st := db.offloading()
+	run(db.t, w, r)
+	switch r.Mode {
+	case warehouse.ModeOffload:
+		db.erase(st, table, "id = 1")
+		return w
+	case warehouse.ModeMove:
+		db.exec("DELETE FROM " + table + "_2021 WHERE id = 1")
+	default:
+		db.exec("DELETE FROM silver." + table + "_archive WHERE id = 1")
+	}
+	acceptLoss(db.t, w)
+	return w
+}
+
+func TestARetiredRowGetsNoFormerChildrenOfALostOne(t *testing.T) {
+	db := onlyPostgres(t)
+	for mode, answer := range map[warehouse.Mode]string{
+		warehouse.ModeMove: "takes the key of a lost one", warehouse.ModeArchive: "takes the key of a lost one", warehouse.ModeOffload: "belong to the present rows",
+	} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int CONSTRAINT fk REFERENCES t)",
+			"INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01')", "INSERT INTO l VALUES (10, 1), (20, 2)")
+		r := offloadT()
+		r.Mode, r.Purges, r.Children = mode, mode == warehouse.ModeArchive, true
+		w := db.loseFirstOf("t", r)
+		if mode == warehouse.ModeOffload { // the entity then remembers the link under both names
+			db.exec("ALTER TABLE l RENAME t_id TO parent", "INSERT INTO t VALUES (3, '2021-01-01')")
+			run(t, w, r)
+		}
+		db.exec("ALTER TABLE l DROP CONSTRAINT fk", "INSERT INTO t VALUES (1, '2021-06-06')")
+
+		_, err := w.Run(t.Context(), r, warehouse.ByName)
+		wantError(t, err, "would pass for those of", "nothing was retired")
+		db.paste(err, answer)
+		if mode == warehouse.ModeOffload {
+			_, err = w.Run(t.Context(), r, warehouse.ByName)
+			db.paste(err, "if they are other rows")
+		}
+		run(t, w, r)
+		db.wantCount("t", 0)
+	}
+}
+
+func TestRestoreSaysWhatToDoAboutARowThatPointsAtALostOne(t *testing.T) {
+	db := onlyPostgres(t)
+	for mode, timing := range map[warehouse.Mode]string{warehouse.ModeMove: "", warehouse.ModeArchive: "INITIALLY DEFERRED", warehouse.ModeOffload: ""} {
+		db.empty()
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t)",
+			"CREATE TABLE p (id int PRIMARY KEY, t_id int REFERENCES t, l_id int CONSTRAINT fk REFERENCES l "+timing+")",
+			"INSERT INTO t VALUES (1, '2021-01-01')", "INSERT INTO l VALUES (1, 1), (2, 1)", "INSERT INTO p VALUES (7, 1, 1)")
+		r := offloadT()
+		r.Mode, r.Purges, r.Children = mode, mode == warehouse.ModeArchive, true
+		w := db.loseFirstOf("l", r)
+		_, err := w.Restore(t.Context(), r, warehouse.Choice{})
+		wantError(t, err, "Key (l_id)=(1)", "drop that constraint for the restore", "nothing was restored")
+		db.exec("ALTER TABLE p DROP CONSTRAINT fk")
+		restore(t, w, r, "")
+		db.want("SELECT id FROM l UNION ALL SELECT id FROM p", "2", "7")
+	}
+}

@@ -27,7 +27,7 @@ func (r *restorer) strandedArchives(ctx context.Context, kind books.Kind) (stran
 	if err := j.main.retry(ctx, func() error { return j.account.refresh(ctx) }); err != nil {
 		return nil, err
 	}
-	for archive := range r.ownArchives() {
+	for archive := range j.ownArchives() {
 		if archive.Kind != kind {
 			continue
 		}

@@ -146,6 +146,12 @@ func (k *linkKeys) describe(values [][]byte) string {
 	return k.NameParent(k.parents.Table, list.Map(values, func(value []byte) string { return string(value) }))
 }
 
+// HasColumns reports whether the entity stores all these columns.
+func (e *Entity) HasColumns(names []string) bool {
+	_, lacksOne := e.placesOf(names)
+	return lacksOne == nil
+}
+
 func (e *Entity) placesOf(names []string) ([]int, error) {
 	places := list.Map(names, func(name string) int {
 		return slices.IndexFunc(e.record.Columns, func(c column) bool { return c.Name == name })
