@@ -510,3 +510,19 @@ func TestASecondRecoveryFromAnOlderBackupDoublesNoRow(t *testing.T) {
 	run(t, w, offloadT())
 	wantLines(t, "lake", db.inLake(st, "t", "id"), "1", "2")
 }
+
+func TestRenamedChildKeepsItsEntity(t *testing.T) {
+	db := onlyPostgres(t)
+	r := offloads(db.orders(4))
+	w, _ := db.offloading()
+	run(t, w, r)
+	db.exec("ALTER TABLE lines RENAME TO items", "UPDATE orders SET closed_on = '2023-01-01' WHERE id = 2")
+	_, err := w.Run(t.Context(), r, warehouse.ByName)
+	wantError(t, err, "nothing was retired")
+	db.paste(err, "has become public.items")
+	run(t, w, r)
+	db.wantCount("items", 2)
+	wantProven(t, w)
+	restore(t, w, r, "")
+	db.wantCount("items", 8)
+}

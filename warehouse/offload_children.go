@@ -36,6 +36,24 @@ func (j *job) readEntity(ctx context.Context, table Name) (*offload.Entity, erro
 	return lake.Open(ctx, j.account.lakeObject(table).Name, "", "", true)
 }
 
+// refuseRenamedChildren fails if a child has its entity under an earlier name, since it would get a second one.
+func (j *job) refuseRenamedChildren(ctx context.Context) error {
+	for _, archive := range j.formerChildren(books.KindLake) {
+		old := archive.Origin.Table
+		e, err := j.readEntity(ctx, old)
+		if err != nil {
+			return err
+		}
+		for _, member := range j.plan.family.members {
+			if e.IsOf(member) && len(j.account.entriesOf(j.account.lakeObject(member.Name))) == 0 {
+				return fmt.Errorf("%s has rows in %s, but has become %s, which would lack them; run this in the source:%s",
+					old, placeOf(archive), member.Name, conn.Offer(j.account.followRename(old, member.Name)...))
+			}
+		}
+	}
+	return nil
+}
+
 // refuseOtherChildren fails if a row would have other children in the lake than its own.
 func (r *round) refuseOtherChildren(ctx context.Context) error {
 	for _, l := range append(r.plan.family.allLinks(), r.formerLinks()...) {

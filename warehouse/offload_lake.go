@@ -178,6 +178,9 @@ func (j *job) openFamilyInLake(ctx context.Context, command string) ([]*lakeArch
 	if err := j.checkAccount(ctx, j.books, ""); err != nil {
 		return nil, err
 	}
+	if err := j.refuseRenamedChildren(ctx); err != nil {
+		return nil, err
+	}
 	f := j.plan.family
 	archives, err := j.openLake(ctx, f.names(), command, j.token)
 	if err != nil {

@@ -245,8 +245,7 @@ func (a *account) proveNames(ctx context.Context, rule string, f *family) (proof
 		} else if found != nil && found.Name == old && !found.IsView && !sameID {
 			continue
 		}
-		way := "run this in the source:" + conn.Offer(append(a.source.Account().FollowRename(old, now),
-			a.source.Objects().FollowRename(books.Origin{Table: old}, now))...)
+		way := "run this in the source:" + conn.Offer(a.followRename(old, now)...)
 		if a.label != "" {
 			way += "and this in the target:" + conn.Offer(a.target.Objects().FollowRename(books.Origin{Database: a.label, Table: old}, now))
 		}
@@ -259,6 +258,11 @@ func (a *account) proveNames(ctx context.Context, rule string, f *family) (proof
 		proofs = append(proofs, proof)
 	}
 	return proofs, nil
+}
+
+// followRename returns the statements by which the user tells the source's books of a table's new name.
+func (a *account) followRename(old, now Name) []string {
+	return append(a.source.Account().FollowRename(old, now), a.source.Objects().FollowRename(books.Origin{Table: old}, now))
 }
 
 // presentName returns the member that a table outside the family has become: the

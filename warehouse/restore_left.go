@@ -47,7 +47,7 @@ func (r *restorer) refuseFormerChildren(kind books.Kind) error {
 	root, child := r.job.plan.family.root().Name, former[0].Origin.Table
 	return fmt.Errorf("%s holds rows of %s, which no longer goes along with %s, so they would stay behind; "+
 		"name it under children, or to restore without them, run this in the source database:%s",
-		former[0].Name, child, root, conn.Offer(r.job.books.Account().Disown(root, child)))
+		placeOf(former[0]), child, root, conn.Offer(r.job.books.Account().Disown(root, child)))
 }
 
 // ownRowsLeft returns an error for each archive that still holds rows which the restore was for.

@@ -171,6 +171,9 @@ func (r record) rule() rule.Rule {
 	return rule.Rule{Column: PeriodKey, Before: r.Until}
 }
 
+// IsOf reports whether the entity was last matched with this very table, under whatever name.
+func (e *Entity) IsOf(table *conn.Table) bool { return e.Exists() && e.record.TableID == table.ID }
+
 // Exists reports whether rows were ever offloaded to the entity, as far as the lake knows.
 func (e *Entity) Exists() bool { return e.record.Database != "" }
 
