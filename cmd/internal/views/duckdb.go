@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lakearchive/lakearchive/lake/table"
+	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
 
 // duckDBFileColumn holds the path of each row's file.
@@ -32,7 +33,7 @@ func duckDBView(v view) string {
 		return duckDBEmptyView(v)
 	case v.HasProducer:
 		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)%[5]s\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
-			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNullWords(v))
+			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNulls(v))
 	default:
 		from = fmt.Sprintf("read_parquet(%s, union_by_name = true, %s)", duckDBFiles(v), duckDBKeys(v))
 	}
@@ -79,14 +80,14 @@ func duckDBKeys(v view) string {
 	return "hive_partitioning = true, hive_types = {" + strings.Join(types, ", ") + "}"
 }
 
-// duckDBNullWords keeps a key's value NULL as text, which DuckDB takes for a null. The other
-// keys are left alone, since DuckDB cannot skip folders by a key that is computed.
-func duckDBNullWords(v view) string {
+// duckDBNulls makes an empty key null and keeps the word NULL as text, where DuckDB does the
+// opposite. The other keys are left alone, since DuckDB cannot skip folders by a key that is computed.
+func duckDBNulls(v view) string {
 	var replaced []string
 	for i, key := range v.Keys {
-		if v.NullAsText[i] {
+		if v.NearlyNull[i] && key.Kind == deltalog.String {
 			word := fmt.Sprintf(`regexp_extract(replace(%s, '\', '/'), '(?i)=(null)(/[^/]*){%d}$', 1)`, duckDBFileColumn, len(v.Keys)-i)
-			replaced = append(replaced, fmt.Sprintf("coalesce(%[1]s, nullif(%[2]s, '')) AS %[1]s", duckDBName(key.Name), word))
+			replaced = append(replaced, fmt.Sprintf("nullif(coalesce(%[1]s, %[2]s), '') AS %[1]s", duckDBName(key.Name), word))
 		}
 	}
 	if len(replaced) == 0 {

@@ -41,8 +41,9 @@ type Entity struct {
 	Uneven bool
 	// Keys holds the keys of the partition folders, outermost first.
 	Keys []deltalog.Field
-	// NullAsText holds the places in Keys of those that have the word NULL for a value.
-	NullAsText map[int]bool
+	// NearlyNull holds the places in Keys of those that have an empty value, which is null
+	// in a table, or the word NULL, which is not.
+	NearlyNull map[int]bool
 }
 
 // Column is a column of the table, or of the files.
@@ -148,10 +149,10 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 	for i, f := range s.Files {
 		files[i], e.OtherNames = f.TableFile(), e.OtherNames || path.Ext(f.Name) != ".parquet"
 	}
-	e.Keys, e.NullAsText = table.KeyColumns(files), map[int]bool{}
+	e.Keys, e.NearlyNull = table.KeyColumns(files), map[int]bool{}
 	for _, f := range files {
 		for i, field := range f.Partition.Fields() {
-			e.NullAsText[i] = e.NullAsText[i] || strings.EqualFold(field.Value, "null")
+			e.NearlyNull[i] = e.NearlyNull[i] || field.Value == "" && !field.Null || strings.EqualFold(field.Value, "null")
 		}
 	}
 

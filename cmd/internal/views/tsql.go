@@ -84,7 +84,11 @@ func synapseFiles(v view, depth int) string {
 				return ""
 			}
 			// filepath counts the wildcards from 1, and each key has two.
-			return tsqlCast(fmt.Sprintf("NULLIF([rows].filepath(%d), '%s')", depth+2*position+2, partition.NullValue), c.Kind)
+			value := fmt.Sprintf("NULLIF([rows].filepath(%d), '%s')", depth+2*position+2, partition.NullValue)
+			if v.NearlyNull[position] {
+				value = "NULLIF(" + value + ", '')" // a cast would make it 0, or a day in 1900
+			}
+			return tsqlCast(value, c.Kind)
 		})
 	}
 	stored := slices.DeleteFunc(slices.Clone(v.Columns), func(c Column) bool { return !c.Stored })

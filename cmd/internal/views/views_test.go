@@ -151,14 +151,18 @@ func TestADatasetsViewsReadOnlyItsDataFiles(t *testing.T) {
 	}
 }
 
-func TestDuckDBKeepsAPartitionNamedNullAsText(t *testing.T) {
+func TestAPartitionIsNullWhereItIsInTheTable(t *testing.T) {
 	st := laketest.NewMemory(laketest.Copying)
 	writer := fixtures.Entity{Name: "sales", Columns: []fixtures.Column{{Name: "id", Type: fixtures.Int32}}}
-	if err := writer.WriteData(t.Context(), st, "name=NULL/year=2024/a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
+	if err := writer.WriteData(t.Context(), st, "name=NULL/code=/year=2024/a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
 		t.Fatal(err)
 	}
 	sql := For(DuckDB, Lake{Path: "/lake"}, describeSales(t, st))[0].SQL
-	if !strings.Contains(sql, `coalesce("name", `) || strings.Contains(sql, `coalesce("year", `) {
+	if !strings.Contains(sql, `coalesce("name", `) || !strings.Contains(sql, `nullif(coalesce("code", `) || strings.Contains(sql, `coalesce("year", `) {
+		t.Errorf("the view is:\n%s", sql)
+	}
+	sql = For(Synapse, Lake{Path: "/lake"}, describeSales(t, st))[0].SQL
+	if !strings.Contains(sql, "NULLIF(NULLIF([rows].filepath(4), ") || strings.Contains(sql, "NULLIF(NULLIF([rows].filepath(6), ") {
 		t.Errorf("the view is:\n%s", sql)
 	}
 }
