@@ -132,3 +132,12 @@ func TestARefusedPublishIsShownAsFailed(t *testing.T) {
 		t.Errorf("got %+v", lines)
 	}
 }
+
+func TestChangesToClosedYearsOutlastTheSplit(t *testing.T) {
+	changes := []audit.Change{{Kind: entity.Deleted, Row: "EntryNo = 4711"}}
+	e := NewEntity(&audit.Evidence{Figures: breakdown("CRONUS", "1.00"), Verdict: &audit.Verdict{}, Changes: changes})
+	var page strings.Builder
+	if err := (Receipt{}).WritePage(&page, []Entity{e}, nil); err != nil || !strings.Contains(page.String(), "EntryNo = 4711") {
+		t.Errorf("the receipt of an entity without a rule lacks the change (%v)", err)
+	}
+}
