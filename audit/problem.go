@@ -133,6 +133,8 @@ func (s *subject) manifestProblems(m cdm.Manifests) (problems []Problem, notes [
 		add(manifest.AllName, "does not point at both the live and the archived rows", remedy)
 	case !s.Split && location != manifest.Flat && len(s.Files) > 0:
 		add(manifest.DataName, fmt.Sprintf("points at %s, but the rows are in %s", s.Layout.Folder(entity.Live), s.Layout.Root()), s.command("restore"))
+	case !s.Split && m.Misleads(s.Name, cdm.Layout{}):
+		add(manifest.AllName, "points at the two sides, but the rows are in "+s.Layout.Root(), s.command("restore"))
 	}
 	if s.Split && m.Deltas.Has(s.Name) && !s.State.Synapse.Keep {
 		add(manifest.DeltasName, "lists the entity, so the Synapse consolidation would delete its archive",

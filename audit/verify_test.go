@@ -256,3 +256,17 @@ func TestAFailedReadIsAnErrorAndNoVerdict(t *testing.T) {
 		t.Errorf("got %v, want the store's error", err)
 	}
 }
+
+func TestARestoreWithoutTheDataManifestLeavesTheOtherToMend(t *testing.T) {
+	st := flatLake(t, smallEntity(), entries(1, 4))
+	exported := laketest.Read(t, st, manifest.DataName)
+	mustSplit(t, st, usualRule())
+	laketest.Delete(t, st, manifest.DataName)
+	_, err := split.Restore(t.Context(), st, name, split.Options{NewNames: true})
+	must(t, err)
+	laketest.Write(t, st, manifest.DataName, exported)
+	wantProblems(t, verify(t, st), audit.WrongManifest)
+	_, err = split.Restore(t.Context(), st, name, split.Options{})
+	must(t, err)
+	wantProblems(t, verify(t, st))
+}

@@ -52,7 +52,8 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 		return Restored{}, err
 	}
 	withhold := hasWindow && !opts.KeepsSynapse(s)
-	if idle := !hasSplitToUndo(s, withhold) && !s.Unfinished() && manifests.Data.Location(name) != manifest.Live; idle || opts.DryRun {
+	pointsAtSides := manifests.Data.Location(name) == manifest.Live || manifests.Misleads(name, cdm.Layout{})
+	if idle := !hasSplitToUndo(s, withhold) && !s.Unfinished() && !pointsAtSides; idle || opts.DryRun {
 		result, _, err := planRestore(ctx, st, s, manifests, opts, withhold)
 		result.NothingToDo = idle
 		return result, err

@@ -113,7 +113,11 @@ func (m Manifests) Misleads(entity string, layout Layout) bool {
 		return true
 	}
 	location := m.Data.Location(entity)
-	return layout.Split && (location == manifest.Flat || location == manifest.Live && m.All.Location(entity) != manifest.Both)
+	if !layout.Split {
+		// The split was undone while the data manifest was away.
+		return location == manifest.Flat && m.All.Location(entity) == manifest.Both
+	}
+	return location == manifest.Flat || location == manifest.Live && m.All.Location(entity) != manifest.Both
 }
 
 // Malformed describes a document of the exporter's that does not parse. The
