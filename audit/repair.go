@@ -62,10 +62,16 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 	if err != nil {
 		return nil, err
 	}
-	commit.Table.Recheck, commit.Table.Damaged = true, v.table.damaged
+	commit.Command, commit.Table.Recheck, commit.Table.Damaged = "repair", true, v.table.damaged
 	if len(v.table.spares) > 0 {
 		return putBack(ctx, st, v, commit)
 	}
+	return mend(ctx, st, v, commit)
+}
+
+// mend is the repair of an entity that has all its files.
+func mend(ctx context.Context, st lake.Store, v *Verdict, commit entity.Options) (*Repaired, error) {
+	opts := v.subject.opts
 	if v.blocked() && v.superseded.Size > 0 {
 		v.Notes = append(v.Notes, "nothing was repaired; mend the other problems first")
 	}
@@ -73,7 +79,6 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		return &Repaired{Verdict: v}, nil
 	}
 
-	commit.Command = "repair"
 	outcome, err := entity.Update(ctx, st, v.subject.Snapshot, commit, func(ctx context.Context, r *entity.Run) error {
 		if !r.Snapshot.SameAs(v.subject.Snapshot) {
 			s, err := newSubject(ctx, st, r.Snapshot, opts)
@@ -103,7 +108,7 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		return nil, err
 	}
 	repaired := &Repaired{SetAside: v.Repairable(), Outcome: &outcome}
-	repaired.Verdict, err = Verify(ctx, st, name, opts)
+	repaired.Verdict, err = Verify(ctx, st, v.Entity, opts)
 	return repaired, err
 }
 

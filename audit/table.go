@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -228,12 +229,24 @@ func putBack(ctx context.Context, st lake.Store, v *Verdict, commit entity.Optio
 	if err := intake.CheckNonePutBack(ctx, st, v.subject.Snapshot, commit); err != nil {
 		return nil, err
 	}
-	commit.Command = "repair"
 	outcome, err := entity.PutBack(ctx, st, v.subject.Snapshot, commit, v.table.spares)
 	if err != nil {
 		return nil, err
 	}
 	repaired := &Repaired{PutBack: len(v.table.spares), SetAside: outcome.Record.Counts["set_aside"], Outcome: &outcome}
 	repaired.Verdict, err = Verify(ctx, st, v.Entity, v.subject.opts)
+	if err != nil || outcome.TableWaits == "" || repaired.superseded.Size > 0 || repaired.subject.CheckPutBackForTable() != nil {
+		return repaired, err
+	}
+
+	// A new file kept the table behind, and can be compared now that the lost ones are back.
+	mended, err := mend(ctx, st, repaired.Verdict, commit)
+	if errors.Is(err, intake.ErrRepeats) {
+		return repaired, nil // the verdict says what the file needs
+	}
+	if err == nil && mended.Outcome != nil {
+		repaired.Verdict, outcome.Table = mended.Verdict, mended.Outcome.Table
+		outcome.Warnings = append(slices.DeleteFunc(outcome.Warnings, func(text string) bool { return text == outcome.TableWaits }), mended.Outcome.Warnings...)
+	}
 	return repaired, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/publish"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
 )
@@ -102,8 +103,53 @@ func TestAnErasedRowThatAJobWritesAgainStaysOutOfTheTable(t *testing.T) {
 		holdSales(t, st, reason)
 		wantSalesInTable(t, st, 1)
 	}
+	for _, on := range []bool{true, false} {
+		if !on {
+			plan, err := publish.NewPlan(t.Context(), st, "sales", publish.Options{Options: entity.Options{Table: entity.TableOptions{Publish: &on}}})
+			must(t, err)
+			_, err = plan.Apply(t.Context(), st)
+			must(t, err)
+		}
+		if err := eraseSale(t.Context(), st, "3"); !errors.Is(err, intake.ErrDestroyed) {
+			t.Errorf("erasing another row gave %v", err)
+		}
+		wantSalesInTable(t, st, 1)
+	}
+	_, err := compact.Run(t.Context(), st, "sales", compact.Options{AllowDestroyed: true})
+	must(t, err)
 	must(t, eraseSale(t.Context(), st, "2"))
 	wantSalesInTable(t, st, 2)
+}
+
+func TestARepairPublishesAHarmlessNewFile(t *testing.T) {
+	st := twoSales(t)
+	splitSales(t, st)
+	must(t, publishSales(t.Context(), st, false))
+	writeSales(t, st, "data/c.parquet", sale{3, openDay + 1})
+	laketest.Delete(t, st, "data/sales/archive/")
+	repaired, err := audit.Repair(t.Context(), st, "sales", audit.Options{}, entity.Options{})
+	must(t, err)
+	if repaired.PutBack != 1 || len(repaired.Problems)+len(repaired.Outcome.Warnings) > 0 {
+		t.Errorf("%d files came back, with %+v and %q", repaired.PutBack, repaired.Problems, repaired.Outcome.Warnings)
+	}
+	wantSalesInTable(t, st, 3)
+}
+
+func TestAQuestionAboutNewFilesHidesNoRowThatIsBack(t *testing.T) {
+	for want, back := range map[error]sale{intake.ErrRepeats: {1, openDay}, intake.ErrDestroyed: {2, closedDay}} {
+		st := twoSales(t)
+		writeSales(t, st, "c.parquet", sale{3, openDay})
+		splitSales(t, st)
+		_, err := retain.Expire(t.Context(), st, "sales", "2025-01-01", retain.Options{Reason: "old", Confirmed: true})
+		must(t, err)
+		_, err = split.Restore(t.Context(), st, "sales", split.Options{NewNames: true})
+		must(t, err)
+		writeSales(t, st, "d.parquet", back, sale{4, openDay})
+		if err := publishSales(t.Context(), st, false); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+		wantSalesProblems(t, st, 1)
+	}
 }
 
 func TestAnErasureDoublesNoRowOfACompactedDataset(t *testing.T) {

@@ -112,8 +112,12 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := intake.CheckNonePutBack(ctx, st, s, opts.Options); err != nil {
 		return nil, err
 	}
-	// In a dataset that is not split, an erasure must reach the rows that its producer has brought back.
-	if err := intake.CheckPublishable(ctx, st, s, opts.Options, opts.Rewritten); err != nil && (s.Split || !errors.Is(err, intake.ErrDestroyed)) {
+	// The commit gives a table all of the entity's files, even one that is no longer published.
+	publishing := opts.Options
+	if s.State.Publish.Name != "" {
+		publishing.Table.Publish = new(true)
+	}
+	if err := intake.CheckPublishable(ctx, st, s, publishing, opts.Rewritten); err != nil {
 		return nil, err
 	}
 	h, err := readHoldings(ctx, st, s, opts.TimeZone)

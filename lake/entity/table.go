@@ -286,7 +286,8 @@ func (t *tableStep) publish(ctx context.Context, r *Run) error {
 		return nil
 	}
 	if t.waiting != "" {
-		r.Warn(fmt.Sprintf("%s stays as it was, since %s", state.Publish.Folder(), t.waiting))
+		r.outcome.TableWaits = fmt.Sprintf("%s stays as it was, since %s", state.Publish.Folder(), t.waiting)
+		r.Warn(r.outcome.TableWaits)
 		return nil
 	}
 	request, err := t.request(ctx, r)

@@ -32,6 +32,8 @@ type Outcome struct {
 	// follow. TableStopped says why it could not, and is among the warnings too.
 	Table        *table.Result `json:"table,omitempty"`
 	TableStopped error         `json:"-"`
+	// TableWaits is the warning that a new file keeps the table behind, if one does.
+	TableWaits string `json:"-"`
 	// Files holds the entity's data files after the commit.
 	Files []File `json:"-"`
 	// RollUpDue is [State.RollUpDue] after the commit.

@@ -268,10 +268,19 @@ func (j judge) settle(groups []*group) error {
 	switch {
 	case len(conflicting) > 0:
 		return lake.Mark(j.choiceError(j.conflict(conflicting[0])+mayDouble, conflicting, groups), ErrRepeats)
-	case len(undecided) > 0:
-		return lake.Mark(lake.Mark(j.choiceError(j.doubt(undecided[0]), undecided, groups), ErrUndecided), ErrRepeats)
+	case len(undecided) == 0:
+		return nil
 	}
-	return nil
+	err := lake.Mark(j.choiceError(j.doubt(undecided[0]), undecided, groups), ErrRepeats)
+	if !j.IsEmpty() || slices.ContainsFunc(undecided, (*group).hasLeavingFile) {
+		return err
+	}
+	return lake.Mark(err, ErrUndecided)
+}
+
+// hasLeavingFile reports whether a file of the partition is repeated or replaced.
+func (g *group) hasLeavingFile() bool {
+	return slices.ContainsFunc(slices.Concat(g.new, g.stored), func(f *file) bool { return f.leaves })
 }
 
 // isPartOfNewContent reports whether the producer has written a stored file again, beside new ones.

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ var (
 	ErrRepeats = errors.New("a new file may repeat stored or destroyed rows")
 	// ErrDestroyed matches such an error too if the file may hold expired or erased rows.
 	ErrDestroyed = errors.New("a new file may hold destroyed rows")
-	// ErrUndecided matches such an error too if nothing shows whether the producer adds or replaces.
+	// ErrUndecided matches such an error too if no row is there twice, but nothing shows whether the producer adds or replaces.
 	ErrUndecided = errors.New("a new file may add to its partition or replace it")
 )
 
@@ -125,8 +126,10 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	if err := j.compareAndMark(ctx, st, groups); err != nil {
 		return nil, err
 	}
-	if err := j.settle(groups); err != nil {
-		return nil, err
+	// Some callers go on after ErrUndecided, so it must not hide destroyed rows.
+	undecided := j.settle(groups)
+	if undecided != nil && (answers.AllowDestroyed || !errors.Is(undecided, ErrUndecided)) {
+		return nil, undecided
 	}
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
@@ -139,7 +142,7 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	if err := p.checkNoneExpired(ctx, st, groups); err != nil {
 		return nil, err
 	}
-	if err := j.checkNoneErased(groups); err != nil {
+	if err := cmp.Or(j.checkNoneErased(groups), undecided); err != nil {
 		return nil, err
 	}
 	return p, nil
