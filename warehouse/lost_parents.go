@@ -59,11 +59,16 @@ func (j *job) askAboutFormerChildren(ctx context.Context, kind books.Kind) error
 	if len(losses) == 0 {
 		return nil
 	}
-	for _, archive := range j.formerChildren(kind) {
+	// Rows that the user has chosen to restore without no longer say whose children they were.
+	disowned := list.Filter(j.account.entries, func(e books.Entry) bool {
+		return e.IsDisowned() && e.Kind == kind && indexOf(f.members, e.Table) == outside
+	})
+	holdsRows := func(archive books.Object) bool { return total(j.account.entriesOf(archive)).Rows > 0 }
+	for _, archive := range append(j.formerChildren(kind), list.Filter(archivesIn(disowned), holdsRows)...) {
 		child := archive.Origin.Table
 		err := j.requireYes(ctx, j.books.AreOwnChildren(fmt.Sprint(f.root().Name, " left by ", child, total(losses))), fmt.Sprintf(
 			"retired rows of %s were lost, and %s may hold their children, which would pass for those of a new row with such a key; "+
-				"the run cannot check that, as %s no longer goes along with %s; name it under children, or if no row takes the key of a lost one",
+				"the run cannot check that, as %s does not go along with %s; name it under children, or if no row takes the key of a lost one",
 			losses[0].Table, archive.Name, child, f.root().Name))
 		if err != nil {
 			return err

@@ -291,6 +291,9 @@ func TestARetiredRowGetsNoFormerChildrenOfALostOne(t *testing.T) {
 
 		_, err := w.Run(t.Context(), r, warehouse.ByName)
 		wantError(t, err, "would pass for those of", "nothing was retired")
+		_, err = w.Restore(t.Context(), r, warehouse.Choice{})
+		db.paste(err, "to restore without them")
+		_, err = w.Run(t.Context(), r, warehouse.ByName)
 		db.paste(err, answer)
 		if mode == warehouse.ModeOffload {
 			_, err = w.Run(t.Context(), r, warehouse.ByName)

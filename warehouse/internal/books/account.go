@@ -66,6 +66,9 @@ type Entry struct {
 	Sum            conn.Sum
 }
 
+// IsDisowned reports whether the statement of Account.Disown has changed the entry. No rule retires rows without a name.
+func (e Entry) IsDisowned() bool { return e.Event == Retired && e.Owner.Rule == "" }
+
 // Account is the table of entries. The sum of an archive's entries is what it must hold.
 type Account struct{ books Books }
 
