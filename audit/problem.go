@@ -112,6 +112,14 @@ func (s *subject) lostFile(kind Kind, f entity.File, how string) Problem {
 	return p
 }
 
+// repairCommand names first the consolidation that a repair would wait for.
+func (s *subject) repairCommand() string {
+	if s.CheckPutBack(false) != nil {
+		return s.command("consolidate") + ", and if the problem stays, " + s.command("verify --repair")
+	}
+	return s.command("verify --repair")
+}
+
 // manifestProblems checks that readers and Synapse are sent to the right place.
 func (s *subject) manifestProblems(m cdm.Manifests) (problems []Problem, notes []string) {
 	remedy := s.splitCommand()

@@ -180,3 +180,20 @@ func TestRepairLeavesWhatItCannotJudge(t *testing.T) {
 		})
 	}
 }
+
+func TestTheRemedyNamesTheConsolidationThatARepairWaitsFor(t *testing.T) {
+	st := splitLake(t, entries(1, 4))
+	must(t, smallEntity().WriteDelta(t.Context(), st, "new.csv", entries(5, 1)))
+	var opts consolidate.Options
+	opts.Table.Publish = new(true)
+	_, err := consolidate.Run(t.Context(), st, name, opts)
+	must(t, err)
+	must(t, smallEntity().WriteData(t.Context(), st, "data/old.parquet", entries(1, 1)))
+	v := verify(t, st)
+	wantProblems(t, v, audit.StaleTable, audit.DoubledKey)
+	for _, p := range v.Problems {
+		if !strings.HasPrefix(p.Remedy, "run lakearchive consolidate ") {
+			t.Errorf("the remedy is %q", p.Remedy)
+		}
+	}
+}

@@ -183,7 +183,7 @@ func describeTable(v *Verdict, found table.Comparison, sources []tableSource, ha
 		return
 	}
 	mendable := func(p Problem) {
-		p.Remedy, v.table.mendable = s.command("verify --repair"), true
+		p.Remedy, v.table.mendable = s.repairCommand(), true
 		v.Problems = append(v.Problems, p)
 	}
 	if found.Version < 0 {
