@@ -38,8 +38,8 @@ func (c Common) withDefaults(command string) Common {
 // Options says how to consolidate.
 type Options struct {
 	Common
-	// Named says that the user chose the entity. One that can have no deltas is then
-	// refused, and otherwise passed over.
+	// Named says that the user asked to consolidate this very entity. One that can have
+	// no deltas is then refused, and otherwise passed over.
 	Named bool
 	// Settle is how long ago a run must have seen a delta as it is now, for it to
 	// be deleted. With 0 it is deleted by the run that reads it.

@@ -96,7 +96,7 @@ func runConsolidate(ctx context.Context, inv *invocation) error {
 	}
 	results, err := pipeline.Consolidate(ctx, lk, func(name string) consolidate.Options {
 		opts := lk.ConsolidateOptions(name)
-		opts.Rebuild, opts.Company = rebuild, inv.flags.String("company")
+		opts.Named, opts.Rebuild, opts.Company = lk.Named, rebuild, inv.flags.String("company")
 		opts.Since, opts.AllowShrink = since, inv.flags.Bool("allow-shrink")
 		opts.Lookalikes, opts.Backdated, opts.Missing = lookalikes, backdated, missing
 		opts.AllowLate, opts.AllowDestroyed = allowLate, allowDestroyed
