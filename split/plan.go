@@ -199,16 +199,20 @@ func wholeSide(f entity.File, tally rule.Tally) (entity.Side, bool) {
 
 // review refuses, or remarks on, what the survey found.
 func (p *Plan) review(found *survey) error {
+	if err := p.intake.CheckGuards(p.Rule); err != nil {
+		return err
+	}
+	if p.Unarchived > 0 {
+		if err := p.intake.CheckArchiveMayReturn("give that split this rule and --unarchive"); err != nil {
+			return lake.Invalid(err)
+		}
+	}
 	if p.Unarchived > 0 && !p.opts.Unarchive {
 		advice := "run split with --unarchive if that is meant"
 		if p.keptLater {
 			advice += ", but first put this rule's cutoffs in the config, whose earlier ones would bring back more"
 		}
 		return lake.Invalidf("the rule %s would bring %d archived rows back to the live folder; %s", p.Rule, p.Unarchived, advice)
-	}
-	if p.Unarchived > 0 && p.opts.Rewritten == intake.ReplaceLive {
-		p.note("the job must write the %d rows that leave the archive too from now on, or it deletes them when it next empties %s",
-			p.Unarchived, p.snapshot.Layout.Folder(entity.Live))
 	}
 	for _, column := range slices.Sorted(maps.Keys(found.lacking)) {
 		n := found.lacking[column]

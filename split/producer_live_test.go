@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
 )
 
@@ -78,14 +80,86 @@ func TestAnErasureStopsAJobThatWritesLiveRowsOnlyOnce(t *testing.T) {
 	s.wantKeptOut(t, intake.ReplaceLive, stop)
 }
 
-func TestArchivedRowsAreNotHandedToAJobThatWritesLiveOnesUnsaid(t *testing.T) {
-	s, _, _ := withJobInData(t, "2024-12")
-	_, err := split.Restore(t.Context(), s, name, split.Options{Rewritten: intake.ReplaceLive, NewNames: true})
-	wantText(t, fmt.Sprint(err), "it would delete the archived ones")
-	if len(laketest.List(t, s, root+"/archive/")) == 0 {
-		t.Fatal("the archive is gone")
+func TestArchivedRowsAreNotHandedToAJobThatWritesLiveOnes(t *testing.T) {
+	const stop = "it would delete the archived ones"
+	for _, choice := range []intake.Choice{intake.ReplaceLive, ""} {
+		s, a, b := withJobInData(t, "2024-12")
+		s.rows = append(s.rows, a, b)
+		_, err := split.Restore(t.Context(), s, name, split.Options{Rewritten: choice, NewNames: true})
+		wantText(t, fmt.Sprint(err), stop)
+		earlier := by("sold", "2024-01-01")
+		earlier.Unarchive, earlier.Rewritten = true, choice
+		_, err = split.Run(t.Context(), s, name, earlier)
+		wantText(t, fmt.Sprint(err), stop, "--rewritten add")
+		s.wantBefore(t, midDecember)
+
+		earlier.Rewritten = intake.Add
+		mustSplit(t, s, earlier)
+		s.wantBefore(t, "2024-01-01")
+		must(t, restoring(t.Context(), s))
 	}
-	earlier := by("sold", "2024-01-01")
-	earlier.Unarchive, earlier.Rewritten = true, intake.ReplaceLive
-	wantText(t, fmt.Sprint(mustSplit(t, s, earlier).Notes), "the job must write the")
+}
+
+func TestReplaceLiveDoesNotStoreAReopenedRowTwice(t *testing.T) {
+	s := salesInMemory(t)
+	guarded := by("sold", midDecember)
+	guarded.Rule.Where, guarded.Rewritten = guards(t, "id != 9"), intake.ReplaceLive
+	_, err := split.Run(t.Context(), s, name, guarded)
+	wantText(t, fmt.Sprint(err), "leave the guard out")
+
+	guarded.Rewritten = ""
+	mustSplit(t, s, guarded)
+	reopened := withID(s.month("2023-04")[0], "9")
+	reopened["region"] = "US"
+	s.emptyData(t)
+	s.produceInData(t, "a.parquet", reopened)
+	s.wantKeptOut(t, intake.ReplaceLive, "a.parquet holds rows from before the cutoff", "--rewritten replace,")
+}
+
+func TestAJobThatWritesLiveRowsMayReuseTheNameOfADividedFile(t *testing.T) {
+	s := splitSales(t)
+	live := slices.DeleteFunc(s.month("2024-12"), func(r row) bool { return r["sold"] < midDecember })
+	corrected := withID(live[0], "9")
+	must(t, s.Delete(t.Context(), laketest.List(t, s, root+"/data/year=2024/")[0].Name, lake.AnyVersion))
+	s.produceInData(t, "data_0.parquet", corrected)
+	opts := retain.Options{Reason: "too old", Confirmed: true}
+	_, err := retain.Expire(saying(t, intake.ReplaceLive), s, name, "2023-05-01", opts)
+	must(t, err)
+	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
+	s.replaceRows(live, []row{corrected})
+	s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r["sold"] != "" && r["sold"] < "2023-05-01" })
+	s.wantBefore(t, midDecember)
+}
+
+func TestACommitBeforeTheSplitLetsNoNewVersionOfAnErasedRowIn(t *testing.T) {
+	for _, choice := range []intake.Choice{"", intake.Add, intake.ReplaceLive} {
+		s, a, _ := withJobInData(t, "2025-01")
+		erased := withID(a, "9")
+		s.produceInData(t, "a.parquet", a, erased)
+		mustSplit(t, s, split.Options{})
+		must(t, s.erase(t, "9"))
+		erased["sold"] = "2025-01-31"
+		s.produceInData(t, "a.parquet", a, erased)
+		must(t, s.erase(t, s.month("2023-04")[0]["id"]))
+		s.wantKeptOut(t, choice, "may be a new version of a partition in which rows were erased", "only copy of the live rows")
+	}
+}
+
+func TestANewVersionOfAnErasedRowStopsWhereNoStoredFileIsLeft(t *testing.T) {
+	for _, choice := range []intake.Choice{intake.Replace, intake.ReplaceLive} {
+		s, a, b := withJobInData(t, "2025-01")
+		must(t, s.erase(t, b["id"]))
+		b["sold"] = "2025-01-31"
+		s.emptyData(t)
+		s.produceInData(t, "c.parquet", a, b)
+		s.wantKeptOut(t, choice, "c.parquet may be a new version of a partition in which rows were erased")
+
+		s.produceInData(t, "c.parquet", a)
+		mustSplit(t, s, split.Options{Rewritten: choice, AllowDestroyed: true})
+		s.emptyData(t)
+		s.produceInData(t, "d.parquet", a)
+		mustSplit(t, s, split.Options{Rewritten: choice})
+		s.rows = append(s.rows, a)
+		s.wantBefore(t, midDecember)
+	}
 }

@@ -206,7 +206,13 @@ func TestAProducerMayOverwriteADatasetThatIsNotSplitAfterAnErasure(t *testing.T)
 	s.produce(t, "data_0.parquet", fresh...)
 	must(t, s.erase(t, january[0]["id"]))
 	s.replaceRows(append(april, january[0]), fresh)
-	mustSplit(t, s, by("sold", midDecember))
+
+	// The second erasure has recorded the file, which may hold the first row with other values.
+	opts := by("sold", midDecember)
+	_, err := split.Run(t.Context(), s, name, opts)
+	wantText(t, fmt.Sprint(err), "may be a new version of a partition in which rows were erased")
+	opts.AllowDestroyed = true
+	mustSplit(t, s, opts)
 	s.wantBefore(t, midDecember)
 }
 

@@ -89,11 +89,6 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 			return Restored{}, nil, err
 		}
 	}
-	if s.Split && opts.Rewritten == intake.ReplaceLive && !manifests.Data.Has(s.Name) {
-		return Restored{}, nil, fmt.Errorf("%s means that the job writes only live rows, so after a restore it would delete the archived ones, or double the others; "+
-			"run split to take in its last files, then stop the job or have it write all rows to %s, and restore without that setting",
-			intake.ReplaceLive, s.Layout.Root())
-	}
 	if err := s.Identify(ctx, st); err != nil {
 		return Restored{}, nil, err
 	}
@@ -102,6 +97,9 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 	if hasSplitToUndo(s, withhold) {
 		var err error
 		if arrivals, err = intake.NewPlan(ctx, st, s, manifests, opts.answers()); err != nil {
+			return Restored{}, nil, err
+		}
+		if err := arrivals.CheckArchiveMayReturn("then restore without rewritten: replace-live in the config, and point the job at " + s.Layout.Root()); err != nil {
 			return Restored{}, nil, err
 		}
 		if !opts.NewNames {

@@ -137,7 +137,7 @@ func (c *change) settle(f File) File {
 	f.Arrived = f.Arrived && !c.compared && !c.sorted && !c.claimed
 	// Where there is a rule, files count as new until a split has placed them.
 	judged := c.sorted || c.claimed || c.compared && c.memory.Rule == nil
-	f.Resent = f.Resent && !judged
+	f.Resent, f.Overwrote = f.Resent && !judged, f.Overwrote && !judged
 	if c.memory.Rule == nil {
 		f.Placed, f.Dates = false, calendar.Range{}
 	}

@@ -43,6 +43,9 @@ type File struct {
 	// Resent says that a job wrote the file again unchanged, beside new files that no run
 	// has judged yet. See [Snapshot.WrittenAgain].
 	Resent bool `json:"resent,omitempty"`
+	// Overwrote says that a job wrote the file in place of live rows of its partition, and
+	// that no run has judged it yet.
+	Overwrote bool `json:"overwrote,omitempty"`
 	// Increment marks a small file of new rows that may be merged with its like.
 	Increment bool `json:"increment,omitempty"`
 	// Reason says why the rows of a file in removed/ were set aside.

@@ -127,6 +127,23 @@ func (s *Snapshot) markResent() {
 	}
 }
 
+// markOverwrote sets [File.Overwrote], since a commit that judges no files forgets the replaced ones.
+// Without a rule, nothing may ever judge them, so they are marked only once rows have been erased.
+func (s *Snapshot) markOverwrote() {
+	if len(s.Replaced) == 0 || s.State.Rule == nil && s.State.Account.Out[Erased].Total() == 0 {
+		return
+	}
+	overwritten := map[partition.Path]bool{}
+	for _, f := range s.Replaced {
+		overwritten[f.Partition] = overwritten[f.Partition] || f.Rows > 0
+	}
+	for i, f := range s.Files {
+		if f.Side == Live && s.Unknown(f) && overwritten[f.Partition] {
+			s.Files[i].Overwrote = true
+		}
+	}
+}
+
 // OverwriteAdvice says how to go on if the missing live files may be no loss, and is empty
 // otherwise. It stands before the remedies for a loss.
 func (s *Snapshot) OverwriteAdvice() string {

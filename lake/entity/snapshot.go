@@ -241,6 +241,7 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 		return nil, err
 	}
 	s.markArrived()
+	s.markOverwrote()
 	if state.Pending == nil {
 		s.noticeLostCommit()
 	}

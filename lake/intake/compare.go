@@ -48,6 +48,8 @@ type group struct {
 	// that the producer has itself deleted or overwritten live files. emptied says
 	// that it has deleted one.
 	erased, overwritten, emptied bool
+	// liveAnew holds the answer of [judge.hasLiveRowsAnew].
+	liveAnew bool
 	// twice counts the rows that repeat another of their own file, and storedRows
 	// those of all stored files.
 	twice, storedRows int64

@@ -118,7 +118,7 @@ func (j judge) checkNoneErased(groups []*group) error {
 func (j judge) isPlainAddition(f *file) bool {
 	g := f.in
 	_, named := j.earlier(f)
-	replaces := g.overwritten || slices.ContainsFunc(g.stored, func(stored *file) bool { return j.Leaves(stored.File) })
+	replaces := g.overwritten || g.liveAnew || slices.ContainsFunc(g.stored, func(stored *file) bool { return j.Leaves(stored.File) })
 	return !named && !replaces && !g.wasTaken(j.register, f.Fingerprint) && !f.repeatsStoredRows() && len(g.stored) > 0
 }
 
@@ -131,7 +131,7 @@ func (j judge) markRevived(groups []*group) {
 		case !g.erased:
 		case !slices.ContainsFunc(g.stored, stays):
 			j.revived = append(j.revived, g.partition)
-		case j.hasLiveRowsAnew(g):
+		case g.liveAnew:
 			erasure := erasureIn(g.partition)
 			erasure.LiveRenewed = true
 			j.liveRenewed = append(j.liveRenewed, erasure)

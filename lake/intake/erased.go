@@ -123,7 +123,7 @@ func (p *Plan) searchForErased(ctx context.Context, st lake.Reader) error {
 		return nil
 	}
 	refuse := func(f entity.File, cause string) error {
-		overwrote := slices.ContainsFunc(s.Replaced, func(f entity.File) bool { return f.Rows > 0 })
+		overwrote := f.Overwrote || slices.ContainsFunc(s.Replaced, func(f entity.File) bool { return f.Rows > 0 })
 		return p.destroyedError(f, cause, "erase", overwrote)
 	}
 	counts, err := p.countErasedRows(ctx, st, files)

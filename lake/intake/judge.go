@@ -43,6 +43,9 @@ func (j judge) describe(groups []*group) {
 	present, emptied := map[string]bool{}, map[partition.Path]bool{}
 	for _, f := range j.snapshot.Files {
 		present[f.Name] = true
+		if f.Overwrote {
+			overwritten[plainSpelling(f.Partition)] = true
+		}
 	}
 	for _, f := range j.snapshot.Replaced {
 		in := plainSpelling(f.Partition)
@@ -50,15 +53,16 @@ func (j judge) describe(groups []*group) {
 	}
 	for _, g := range groups {
 		g.overwritten, g.emptied = overwritten[plainSpelling(g.partition)], emptied[plainSpelling(g.partition)]
+		g.liveAnew = j.hasLiveRowsAnew(g)
 		erasure, found := j.register.erasure(g.partition)
-		g.erased = found && (!erasure.LiveRenewed || !j.hasLiveRowsAnew(g))
+		g.erased = found && (!erasure.LiveRenewed || !g.liveAnew)
 	}
 }
 
 // earlier returns the file that was taken in under the name of f, if its rows may
 // still be stored. A producer that empties its folder in data/ does not replace by name.
 func (j judge) earlier(f *file) (takenFile, bool) {
-	if f.in.emptied && j.inLiveFolder(f) {
+	if f.in.liveAnew || f.in.emptied && j.inLiveFolder(f) {
 		return takenFile{}, false
 	}
 	taken, ok := j.register.earlier(f.File, f.in.spellings)
@@ -213,7 +217,7 @@ func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !j.snapsh
 // doubt returns why a partition's new files may be meant to replace stored ones, if only the
 // user can tell. The exporter's entities have keys, by which doubled rows are found instead.
 func (j judge) doubt(g *group) string {
-	if j.exported || j.newNamesAdd() || j.hasLiveRowsAnew(g) {
+	if j.exported || j.newNamesAdd() || g.liveAnew {
 		return ""
 	}
 	// The producer has left some files in place, so it did not mean to replace those.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 // hasLiveRowsAnew reports whether, as [ReplaceLive] says, the producer has just written all
@@ -18,16 +19,18 @@ func (j judge) hasLiveRowsAnew(g *group) bool {
 	return j.answers.Rewritten == ReplaceLive && !slices.ContainsFunc(g.new, isElsewhere) && !slices.ContainsFunc(g.stored, isOld)
 }
 
-// checkOnlyLiveRows refuses, under [ReplaceLive], new files in data/ with rows that belong in the archive,
+// checkOnlyLiveRows refuses, under [ReplaceLive], new files in data/ with rows from before the cutoff,
 // since those may be new versions of archived rows, which no comparison would find.
 func (j judge) checkOnlyLiveRows(ctx context.Context, st lake.Reader, groups []*group) error {
 	stored := j.snapshot.State.Rule
 	if stored == nil || j.answers.Rewritten != ReplaceLive {
 		return nil
 	}
+	// A guard may name a partition key, so a reopened row need not come to the partition that archived it.
+	guardsArchive := len(stored.Where) > 0 && entity.RowsOf(j.snapshot.Files).Archive > 0
 	var files []*file
 	for _, g := range groups {
-		hasArchive := slices.ContainsFunc(g.stored, func(f *file) bool { return f.Side == entity.Archive })
+		hasArchive := guardsArchive || slices.ContainsFunc(g.stored, func(f *file) bool { return f.Side == entity.Archive })
 		for _, f := range g.new {
 			if hasArchive && j.inLiveFolder(f) {
 				files = append(files, f)
@@ -37,12 +40,48 @@ func (j judge) checkOnlyLiveRows(ctx context.Context, st lake.Reader, groups []*
 	if len(files) == 0 {
 		return nil
 	}
-	f, err := firstWithArchivedRows(ctx, st, files, *stored)
+	byDate := *stored
+	byDate.Where = nil
+	f, err := firstWithArchivedRows(ctx, st, files, byDate)
 	if f == nil {
 		return err
+	}
+	l := j.snapshot.Layout
+	if guardsArchive {
+		return lake.Mark(fmt.Errorf("%s holds rows from before the cutoff (%s), and %s%s; have the job write all rows, and run split with --rewritten %s, "+
+			"which sets the archived rows aside in %s; or, if you know that no new row is archived, take %s out of the config, "+
+			`accept the deleted files with verify --entity %s --accept-loss "written anew", and run split with --rewritten %s`,
+			f.Name, stored, guardProblem, mayDouble, Replace, l.Removed(""), ReplaceLive, j.snapshot.Name, Add), ErrRepeats)
 	}
 	return lake.Mark(fmt.Errorf("%s holds rows that belong in the archive (%s), though %s means that it has only live ones%s; "+
 		"if the new files hold all rows of their partitions, run split with --rewritten %s, which sets the archived rows aside in %s; "+
 		"otherwise have the job write it again without them and run split, then put any that are new in %s and run split with --rewritten %s",
-		f.Name, stored, ReplaceLive, mayDouble, Replace, j.snapshot.Layout.Removed(""), path.Join(j.snapshot.Layout.Root(), string(f.Partition)), Add), ErrRepeats)
+		f.Name, stored, ReplaceLive, mayDouble, Replace, l.Removed(""), path.Join(l.Root(), string(f.Partition)), Add), ErrRepeats)
+}
+
+// guardProblem says why [ReplaceLive] does not go with a guard.
+const guardProblem = "without a key, " + string(ReplaceLive) + " cannot tell a row that a guard has kept live from an archived one that was reopened"
+
+// CheckGuards refuses to give a dataset guards if its producer writes only live rows.
+func (p *Plan) CheckGuards(wanted rule.Rule) error {
+	stored := p.snapshot.State.Rule
+	if !p.writesOnlyLiveRows() || len(wanted.Where) == 0 || stored != nil && len(stored.Where) > 0 {
+		return nil
+	}
+	return lake.Invalidf("the rule has a guard, and %s; leave the guard out, or have the job write all rows and use %s", guardProblem, Replace)
+}
+
+// CheckArchiveMayReturn refuses to make archived rows live if the producer writes only live rows.
+// Its error ends with the caller's next step.
+func (p *Plan) CheckArchiveMayReturn(nextStep string) error {
+	if !p.writesOnlyLiveRows() {
+		return nil
+	}
+	return fmt.Errorf("under %s, the job of %s writes only live rows, so it would delete the archived ones once they lie among its files; "+
+		"have it write all rows and run split with --rewritten %s, or stop it, take in its last files and run split with --rewritten %s; %s",
+		ReplaceLive, p.snapshot.Name, Replace, Add, nextStep)
+}
+
+func (p *Plan) writesOnlyLiveRows() bool {
+	return !p.exported && p.memory.liveOnly(p.answers.Rewritten)
 }

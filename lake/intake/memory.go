@@ -13,6 +13,9 @@ type memory struct {
 	// Adds says that the user has chosen Add, and neither Replace nor ReplaceLive since. Those are not
 	// remembered: after a single correction, they would make every later addition displace its partition.
 	Adds bool `json:"adds,omitempty"`
+	// LiveOnly says that the user's last choice was ReplaceLive. It refuses guards and the return
+	// of archived rows, and decides nothing about new files.
+	LiveOnly bool `json:"live_only,omitempty"`
 	// Expired holds rules that accept the rows which expiries have destroyed.
 	Expired []rule.Rule `json:"expired,omitempty"`
 	// ErasedColumns holds each list of columns by which erased rows were hashed.
@@ -28,6 +31,11 @@ func recall(s *entity.Snapshot) (memory, error) { return entity.Setting[memory](
 
 // adds reports whether the producer is known only to add files, given this run's choice.
 func (m memory) adds(choice Choice) bool { return choice == Add || !choice.EmptiesFolders() && m.Adds }
+
+// liveOnly reports whether the producer is known to write only live rows, given this run's choice.
+func (m memory) liveOnly(choice Choice) bool {
+	return choice == ReplaceLive || choice == "" && m.LiveOnly
+}
 
 // hasErasures reports whether files from outside must be searched for what was erased.
 func (m memory) hasErasures() bool { return len(m.ErasedColumns)+len(m.ErasedEnumValues) > 0 }

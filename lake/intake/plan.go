@@ -151,7 +151,8 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 // compareAndMark finds the files that leave, in the partitions where rows can tell.
 func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*group) error {
 	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 })
+	// Where rows were erased, the new files are identified even if there is nothing to compare them with.
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 && !g.erased })
 	space := spill.NewSpace(hashMemoryBytes)
 	defer space.Close()
 	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space)
@@ -219,7 +220,7 @@ func (p *Plan) isNew(f entity.File) bool {
 	case s.Unknown(f):
 		return len(s.State.Files) > 0
 	}
-	return settled && s.State.Unjudged(f)
+	return settled && (f.Overwrote || s.State.Unjudged(f))
 }
 
 // MayBeOverwritten reports whether f lies where its producer wrote it and readers see it, so
@@ -305,7 +306,7 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 	}
 	if p.ChangesMemory() {
 		m := p.memory
-		m.Adds = m.adds(p.answers.Rewritten)
+		m.Adds, m.LiveOnly = m.adds(p.answers.Rewritten), m.liveOnly(p.answers.Rewritten)
 		m.AllowedEnumValues = sortedSet(m.AllowedEnumValues, p.enumValuesBack)
 		if err := entity.Remember(r, memorySetting, m); err != nil {
 			return err
@@ -330,7 +331,8 @@ func (p *Plan) RememberBytes(ctx context.Context, st lake.Reader, files []entity
 
 // ChangesMemory reports whether the user's answers are some for a commit to remember.
 func (p *Plan) ChangesMemory() bool {
-	return !p.exported && (p.memory.adds(p.answers.Rewritten) != p.memory.Adds || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
+	m, choice := p.memory, p.answers.Rewritten
+	return !p.exported && (m.adds(choice) != m.Adds || m.liveOnly(choice) != m.LiveOnly || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
 }
 
 // describeProduced describes those of files that the producer could write again.
