@@ -242,7 +242,8 @@ func (r *round) describe(out *output.Text, failures []entityFailure) {
 		out.Line("Nothing is due.")
 	}
 	r.inv.describeDryRun(out)
-	if r.inv.dryRun && len(r.ran.Consolidations) > 0 && len(r.ran.Splits) > 0 {
+	readsDeltas := slices.ContainsFunc(r.ran.Consolidations, func(c consolidate.Result) bool { return c.Deltas > 0 })
+	if r.inv.dryRun && readsDeltas && len(r.ran.Splits) > 0 {
 		out.Line("The figures of the splits leave out the deltas that are waiting.")
 	}
 }
