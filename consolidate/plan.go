@@ -59,11 +59,11 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	}
 	isDataset := p.wouldClaimDataset(ctx, st)
 	switch {
-	case isDataset && (opts.Rebuild || opts.Named && p.changesWindow()):
+	case isDataset && (opts.Rebuild || opts.Named && p.changesWindow() && !p.turnsWindowOff()):
 		return nil, lake.Invalidf("%s has neither a definition nor an entry in %s, so it gets no deltas, and takes no delete window and no rebuild; "+
 			"nothing was changed", name, manifest.DataName)
 	case isDataset:
-		p.NothingToDo = true
+		p.NothingToDo = opts.DryRun || !p.turnsWindowOff()
 	default:
 		p.NothingToDo, err = p.isIdle(ctx, st)
 	}
@@ -75,8 +75,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 // for a check by key, which no run could make.
 func (p *Plan) wouldClaimDataset(ctx context.Context, st lake.Reader) bool {
 	s := p.Snapshot
-	turnsWindowOff := p.memory.Window.isOn() && p.opts.Window != nil && !p.opts.Window.isOn()
-	if turnsWindowOff || len(p.Deltas) > 0 || s.State.Synapse.Claimed || !hasMemory(s) && !p.changesWindow() {
+	if len(p.Deltas) > 0 || s.State.Synapse.Claimed || !hasMemory(s) && !p.changesWindow() {
 		return false
 	}
 	// Any other error is left to the run, which stores the window even so.
@@ -130,6 +129,10 @@ func mustCheckFiles(s *entity.Snapshot) bool {
 func (p *Plan) changesWindow() bool {
 	return p.opts.Window != nil && *p.opts.Window != p.memory.Window ||
 		p.opts.WindowColumn != "" && p.opts.WindowColumn != p.memory.WindowColumn
+}
+
+func (p *Plan) turnsWindowOff() bool {
+	return p.memory.Window.isOn() && p.opts.Window != nil && !p.opts.Window.isOn()
 }
 
 // Apply carries the plan out, on the entity as it is under the lock. Errors are
