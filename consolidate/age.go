@@ -32,6 +32,9 @@ type ageReader struct {
 	// fallback is the rule's date column, which stands in for the SystemCreatedAt of
 	// a migrated row. It has no name if there is none.
 	fallback dateColumn
+	// isChosen says that the user has chosen the column. The fallback is then SystemCreatedAt,
+	// and stands in for a null, which a row also has if it was stored before the column came.
+	isChosen bool
 }
 
 type dateColumn struct {
@@ -54,7 +57,11 @@ func newAgeReader(t *rewrite.Table, m memory, datedBy string) (a ageReader, err 
 	if a.column, err = newDateColumn(t, name); err != nil {
 		return a, err
 	}
-	if name == t.CreatedAt && datedBy != name {
+	a.isChosen = name != t.CreatedAt
+	if a.isChosen {
+		datedBy = t.CreatedAt
+	}
+	if datedBy != name {
 		a.fallback, _ = newDateColumn(t, datedBy) // a column that has gone, or is no date, cannot stand in
 	}
 	return a, nil
@@ -89,7 +96,11 @@ func (a ageReader) in(vectors []columnar.Vector, row int) int64 {
 // of returns the age of a row. A vector is nil if its delta lacks the column.
 func (a ageReader) of(own, fallback *columnar.Vector, row int) int64 {
 	age := a.column.read(own, row)
-	if age < migratedBefore && a.fallback.name != "" {
+	isLacking := age < migratedBefore
+	if a.isChosen {
+		isLacking = own == nil || own.IsNull(row)
+	}
+	if isLacking && a.fallback.name != "" {
 		return a.fallback.read(fallback, row)
 	}
 	return age

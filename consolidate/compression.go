@@ -26,6 +26,10 @@ func Backdated() Question { return Question{Flag: "backdated", yes: "summaries",
 // belong together if no run has read a delta of the company between them.
 const compressionSpan = 24 * time.Hour
 
+// summariesSince returns the time from which stored rows that were created then may be the
+// summaries for deletions that come at t. It allows for exports and runs that are weeks apart.
+func summariesSince(t time.Time) int64 { return t.AddDate(0, -1, 0).Unix() }
+
 // recentChanges is what a company's latest deltas held of either half.
 type recentChanges struct {
 	Backdated []recentRun `json:"backdated,omitempty"`
@@ -58,6 +62,24 @@ type compression struct {
 	rows rowSet
 }
 
+// recallStoredSummaries adds the backdated rows that came shortly before the window was set, or
+// under lake format 1, to the memory's recent changes. No run has looked for them.
+func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m *memory, opts Options) error {
+	date, isDated := e.compressionDate(opts.DateColumn)
+	if m.KnowsBackdated || !e.window.isOn() || len(in.deltas) == 0 || !isDated {
+		return nil
+	}
+	m.KnowsBackdated = true
+	written := in.deltas[len(in.deltas)-1].Modified
+	earliest, err := earliestStoredBackdated(ctx, e, date, written, e.window.purgeBefore(written))
+	for key, day := range earliest {
+		record := m.Companies[key]
+		record.Recent.Backdated = append(slices.Clip(record.Recent.Backdated), recentRun{e.Snapshot.State.Epoch, written, day})
+		m.Companies[key] = record
+	}
+	return err
+}
+
 // findCompression finds the rows that the summaries may stand for. If it knows of no summary of
 // a company, those are all of its rows, but only if the answer names that company: one that is
 // meant for another must not turn this one's purge into deletions.
@@ -68,7 +90,8 @@ func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memor
 		return found, nil
 	}
 	files, written := newSources(e.stored, in.files), in.deltas[len(in.deltas)-1].Modified
-	earliest, err := earliestBackdated(ctx, e, files, date, e.window.purgeBefore(written), func(place, *company, int64) bool { return true })
+	windowStart := e.window.purgeBefore(written)
+	earliest, err := earliestBackdated(ctx, e, files, in.files, date, windowStart, windowStart, everyRow)
 	if err != nil {
 		return found, err
 	}
@@ -146,13 +169,13 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 // checkNotCompressed refuses to keep a company's deleted rows beside backdated ones, unless the
 // user has called those postings. It brings the memory's recent changes up to date.
 func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, compressed compression, opts Options) error {
-	date, isDated := e.postingDate(opts.DateColumn)
-	hasSums := slices.ContainsFunc(e.Table.Columns, func(c rewrite.Column) bool { return c.Format == manifest.Decimal })
-	if !e.window.isOn() || len(in.deltas) == 0 || !isDated || !hasSums {
+	date, isDated := e.compressionDate(opts.DateColumn)
+	if !e.window.isOn() || len(in.deltas) == 0 || !isDated {
 		return nil
 	}
 	run, written := e.Snapshot.State.Epoch, in.deltas[len(in.deltas)-1].Modified
-	backdated, err := earliestBackdated(ctx, e, files, date, e.window.purgeBefore(written), func(at place, c *company, timestamp int64) bool {
+	windowStart := e.window.purgeBefore(written)
+	backdated, err := earliestBackdated(ctx, e, files, in.files, date, windowStart, windowStart, func(at place, c *company, timestamp int64) bool {
 		wasStored := decided.arriving[entity.Updated].has(at) || decided.arriving[entity.Rebuilt].has(at) && timestamp <= reset.newestStored[c.key]
 		return !wasStored
 	})
@@ -241,21 +264,21 @@ func latestDates(ctx context.Context, e *storedEntity, files sources, rows rowSe
 	return latest, nil
 }
 
-// earliestBackdated returns, by the key of their company, the earliest date of the incoming rows
-// that were created since windowStart, are dated before it, and pass counts.
-func earliestBackdated(ctx context.Context, e *storedEntity, files sources, date dateColumn, windowStart int64, counts func(at place, c *company, timestamp int64) bool) (map[string]int64, error) {
+// earliestBackdated returns, by the key of their company, the earliest date of the rows of among
+// that were created since one time, are dated before another, and pass counts.
+func earliestBackdated(ctx context.Context, e *storedEntity, files sources, among []*rewrite.File, date dateColumn, since, before int64, counts func(at place, c *company, timestamp int64) bool) (map[string]int64, error) {
 	earliest := map[string]int64{}
-	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Incoming && f.Tally().Staying() > 0 }) {
+	for _, f := range rewrite.Where(among, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 && !slices.Contains(e.unmatched, f) }) {
 		source, fresh := files.numbers[f], rowSet{}
 		err := scanCreated(ctx, e, f, func(row uint32, c *company, timestamp, created int64) {
 			at := place{source, row}
-			if created >= windowStart && f.Action(row).Stays() && counts(at, c, timestamp) {
+			if created >= since && f.Action(row).Stays() && counts(at, c, timestamp) {
 				fresh.add(at, f.Rows)
 			}
 		})
 		if err == nil && len(fresh) > 0 {
 			err = scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
-				if day >= windowStart || !fresh.has(place{source, row}) {
+				if day >= before || !fresh.has(place{source, row}) {
 					return
 				}
 				if known, found := earliest[c.key]; !found || day < known {
@@ -268,6 +291,20 @@ func earliestBackdated(ctx context.Context, e *storedEntity, files sources, date
 		}
 	}
 	return earliest, nil
+}
+
+func everyRow(place, *company, int64) bool { return true }
+
+// earliestStoredBackdated is earliestBackdated for the stored rows that may be the summaries for
+// deletions that come at t.
+func earliestStoredBackdated(ctx context.Context, e *storedEntity, date dateColumn, t time.Time, before int64) (map[string]int64, error) {
+	return earliestBackdated(ctx, e, newSources(e.stored, nil), e.stored, date, max(summariesSince(t), before), before, everyRow)
+}
+
+// compressionDate is postingDate for an entity that has amounts. Any other has no summaries.
+func (e *storedEntity) compressionDate(typed string) (dateColumn, bool) {
+	date, isDated := e.postingDate(typed)
+	return date, isDated && slices.ContainsFunc(e.Table.Columns, func(c rewrite.Column) bool { return c.Format == manifest.Decimal })
 }
 
 // postingDate returns the column that dates the rows: the rule's, the window's, or else the

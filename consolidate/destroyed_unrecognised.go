@@ -4,6 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // The lake cannot recognise everything that it has destroyed. Where no primary key is marked,
@@ -18,6 +21,29 @@ func (r *rebuild) checkNoErasedVersions(e *storedEntity) error {
 	}
 	return askf("an erasure has destroyed older versions of rows, and a backup of Business Central may hold them again; " +
 		"run the command again with --allow-destroyed, and then repeat each erase that history lists")
+}
+
+// checkErasedKeepCaptions refuses to add or rename a column while an erased one has left the definition,
+// unless field numbers tell the two apart. It may be that one under a new caption.
+func checkErasedKeepCaptions(e *storedEntity) error {
+	if e.allowsDestroyed {
+		return nil
+	}
+	isAdded := func(c rewrite.Column) bool { return !c.Stored }
+	_, idNumber := manifest.SplitName(e.Table.ID)
+	for _, erased := range slices.Concat(e.Snapshot.State.Blanked...) {
+		_, number := manifest.SplitName(erased)
+		isErased := func(a manifest.Attribute) bool { return manifest.SameField(a.Name, erased) }
+		if number != "" && idNumber != "" || slices.ContainsFunc(e.Table.Definition.Attributes, isErased) {
+			continue
+		}
+		if slices.ContainsFunc(e.Table.Columns, isAdded) || len(e.Renames(e.stored)) > 0 {
+			return askf("the export has new column names and no longer has %s, in which values were erased, and no field number shows whether it only has a new caption; "+
+				"if so, reset the table in Business Central, let the export finish, run consolidate again with --entity %s --allow-destroyed, "+
+				"and then repeat each erase with the new caption; if not, just add that flag", erased, e.Snapshot.Name)
+		}
+	}
+	return nil
 }
 
 // mayMissDestroyed reports whether a migration could bring destroyed rows back unnoticed.

@@ -26,6 +26,8 @@ type memory struct {
 	Losses int `json:"losses,omitempty"`
 
 	Window Window `json:"delete_window,omitzero"`
+	// KnowsBackdated says that a merge under this window has looked for stored backdated rows.
+	KnowsBackdated bool `json:"knows_backdated,omitempty"`
 	// WindowColumn is as the user typed it, and WindowField the column that this
 	// meant, which is found again by its field number after a change of caption.
 	WindowColumn string `json:"delete_window_column,omitempty"`

@@ -74,9 +74,15 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := e.checkRuleColumns(in.headers); err != nil {
 		return merged{}, err
 	}
+	if err := checkErasedKeepCaptions(e); err != nil {
+		return merged{}, err
+	}
 	out := merged{memory: m, deltas: slices.DeleteFunc(slices.Clone(deltas), func(d lake.Entry) bool { return in.vanished[d.Name] })}
 	out.Deltas, out.DeltaRows, out.Rounded = int64(len(in.deltas)), in.rows, in.rounded
 
+	if err := recallStoredSummaries(ctx, e, in, &out.memory, opts); err != nil {
+		return merged{}, err
+	}
 	compressed, err := findCompression(ctx, e, in, m, opts)
 	if err != nil {
 		return merged{}, err
@@ -175,6 +181,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 	out.add(decided.counts, written)
 	out.describeColumns(j, e.stored)
+	if len(compressed.from) > 0 && e.Run != nil {
+		e.Run.Count(dateCompressions, int64(len(compressed.from)))
+	}
 	if rows := decided.counts.allowedLookalikes; rows > 0 {
 		out.note("--allow-destroyed lets in %d rows that resemble rows that expired or were erased; %s", rows, e.repeatAdvice())
 	}
@@ -214,7 +223,7 @@ func adviseOnRemoved(ctx context.Context, e *storedEntity, files sources, now ti
 	old, err := e.ages.countOld(ctx, e.Job, holders, now)
 	if old >= manyRows {
 		r.note("%d of the deleted rows are archived or over a year old; if Business Central purged them and the lake is to keep them, %s, "+
-			"and a delete window, such as --delete-window 2y, keeps them the next time; do not restore them after a date compression, whose summaries stand for them", old, undo)
+			"and a delete window, such as --delete-window 2y, keeps them the next time", old, undo)
 	}
 	return err
 }

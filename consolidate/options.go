@@ -17,8 +17,8 @@ type Common struct {
 	entity.Options
 	// DryRun works out the result, and writes nothing to the lake.
 	DryRun bool
-	// Lookalikes and Missing answer the questions of those names.
-	Lookalikes, Missing Answers
+	// Backdated, Lookalikes and Missing answer the questions of those names.
+	Backdated, Lookalikes, Missing Answers
 
 	sizes sizes // lets tests reach large-scale paths with little data
 }
@@ -51,8 +51,6 @@ type Options struct {
 	WindowColumn string
 	// DateColumn is the column of a rule that is yet to be stored. It ages migrated rows.
 	DateColumn string
-	// Backdated answers the question of that name.
-	Backdated Answers
 	// AllowDestroyed takes in rows among which destroyed ones could not be recognised,
 	// and lookalikes of destroyed rows that no answer may destroy.
 	AllowDestroyed bool

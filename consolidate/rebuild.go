@@ -65,7 +65,9 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	for name := range in.vanished {
 		return nil, fmt.Errorf("%s vanished during the rebuild; run it again when the export has finished", name)
 	}
-	if opts.Company != "" && (e.Table.Company == "" || len(e.unmatched) > 0) {
+	// $Company has come or gone, and the rows that the window keeps need the company that they are of.
+	needsCompany := len(e.unmatched) > 0 && e.window.isOn() && hints.soleCompany == nil
+	if opts.Company != "" && (e.Table.Company == "" || len(e.unmatched) > 0 && !needsCompany) {
 		return nil, lake.Invalidf("not every row of %s has a %s, so it can only be rebuilt whole", e.Snapshot.Name, rule.CompanyColumn)
 	}
 	r := &rebuild{opts: opts, memory: m, in: in, compressed: compressed, companies: map[string]*rebuiltCompany{}, tags: map[uint64]bool{}, sent: map[uint64]bool{}, keepBefore: e.window.purgeBefore(now)}
@@ -93,8 +95,11 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 			"if the table has been reset again, say when with --since TIME, or for which company with --company")
 		return nil, nil
 	}
-	if len(e.unmatched) > 0 && e.window.isOn() && hints.soleCompany == nil && len(chosen) == 1 {
-		// $Company has come or gone. The rows can only be those of the one company.
+	if needsCompany && len(chosen) > 1 {
+		return nil, askf("the stored rows have no %s and the deltas hold several companies, so it is unknown whose the rows are that the delete window keeps; "+
+			"if all are of one company, name it with --company; otherwise add --delete-window off, which sets them aside too, and set the window again afterwards", rule.CompanyColumn)
+	}
+	if needsCompany {
 		for _, c := range chosen {
 			hints.soleCompany = &c.name
 		}

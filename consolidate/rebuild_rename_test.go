@@ -238,11 +238,11 @@ func TestMigrationThatChangesValuesDoublesNoRowWithoutAPrimaryKey(t *testing.T) 
 		b.consolidate(c.after(3*day, Options{}))
 		b.want(rows...)
 
-		opts = c.after(3*day, Options{Rebuild: true, Backdated: Answers{"": false}})
+		opts = c.after(3*day, Options{Rebuild: true, Common: Common{Backdated: Answers{"": false}}})
 		opts.Since = c.now
 		b.export("moved.csv", moved...)
 		if mergedFirst {
-			b.consolidate(c.after(0, Options{KeepDeltas: true, Backdated: opts.Backdated}))
+			b.consolidate(c.after(0, Options{KeepDeltas: true, Common: Common{Backdated: opts.Backdated}}))
 		}
 		run := b.consolidate(b.answering(opts, "North=replaced")).Outcome.Record.Run
 		b.want(append(moved, rows[0])...)

@@ -366,6 +366,20 @@ func TestOldRowsThatComeBackUnderNewIDsAreNotKept(t *testing.T) {
 	b.want(append(sent, purged)...)
 }
 
+func TestRebuildAsksWhoseThePurgedRowsAreWhenCompaniesCome(t *testing.T) {
+	t.Parallel()
+	purged, recent := entry(1, oldDay), entry(2, time.Now().Format(time.DateOnly))
+	b := newBooks(t, without(entries(), fixtures.Company), []row{purged, recent}).split()
+	b.redefine(entries())
+	b.export("north.csv", recent)
+	b.export("south.csv", south(entry(3, oldDay)))
+	opts := Options{Rebuild: true, Window: &Window{Months: 12}}
+	b.wantRefusal(opts, "name it with --company")
+	opts.Company = "North"
+	b.consolidate(opts)
+	b.want(purged, recent, south(entry(3, oldDay)))
+}
+
 func TestPurgedRowsOutliveAChangeOfKey(t *testing.T) {
 	t.Parallel()
 	bare := func(r row) row { return with(r, fixtures.Company, "") }

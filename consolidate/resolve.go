@@ -42,6 +42,7 @@ type keyCounts struct {
 	inserted, updated, deleted, purged       int64
 	duplicates, deletedAgain                 int64
 	alreadyStored, deletedSince, oldVersions int64
+	summarised                               int64
 	// archivedChanged counts the archived rows that were updated or deleted.
 	archivedChanged int64
 	// purgesUndone counts the deletions of earlier runs that a date compression has made apply.

@@ -125,6 +125,10 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err := r.findDestroyed(ctx, e, m, nil); err != nil {
 		return result, err
 	}
+	var unanswered map[string]rowSet
+	if r.compressed.rows, unanswered, err = findSummarised(ctx, e, files, removed, run, opts.Backdated); err != nil {
+		return result, err
+	}
 	if err := eachKey(ctx, in.versions, func(h history) error { return r.restoreKey(r.withoutDestroyed(h)) }); err != nil {
 		return result, err
 	}
@@ -147,6 +151,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 		return result, err
 	}
 	if err := keepDestroyed(ctx, e, files, r.decisions); err != nil {
+		return result, err
+	}
+	if err := checkNoneSummarised(files, unanswered); err != nil {
 		return result, err
 	}
 	if err := markKeylessDoubles(ctx, e, r.decisions); err != nil {
@@ -240,8 +247,8 @@ func laterThan(ctx context.Context, j *rewrite.Job, run string) (tombstoneTest, 
 	return func(t keyindex.Tombstone) bool { return t.RecordedAfter(entity.EpochOf(run), record.End) }, err
 }
 
-// restoreKey brings back the newest removed row of a key, unless the key is stored
-// or has been deleted since.
+// restoreKey brings back the newest removed row of a key, unless the key is stored,
+// has been deleted since, or is in a summary.
 func (r *resolver) restoreKey(h history) error {
 	first := slices.IndexFunc(h, func(item spill.Item[version]) bool { return item.Value.origin == fromRemoved })
 	if first < 0 {
@@ -262,6 +269,8 @@ func (r *resolver) restoreKey(h history) error {
 		r.counts.alreadyStored++
 	case known.deletesSince(row):
 		r.counts.deletedSince++
+	case r.compressed.rows.has(row.at):
+		r.counts.summarised++
 	default:
 		r.counts.inserted++
 		newest := slices.IndexFunc(known, func(item spill.Item[version]) bool { return item.Value.origin == fromTombstone })

@@ -47,10 +47,11 @@ type Result struct {
 	KeptOld int64    `json:"kept_older_than_window,omitempty"`
 
 	// The rows that a restore ignored: their key is stored, the source has deleted
-	// them since, or they are old versions of rows that were changed.
+	// them since, they are old versions of rows that were changed, or summaries stand for them.
 	AlreadyStored int64 `json:"already_stored,omitempty"`
 	DeletedSince  int64 `json:"deleted_since,omitempty"`
 	OldVersions   int64 `json:"old_versions,omitempty"`
+	Summarised    int64 `json:"summarised,omitempty"`
 
 	// TakesOver is set by a dry run if the entity is to leave the deltas manifest.
 	TakesOver bool `json:"takes_over_from_synapse,omitempty"`
@@ -81,7 +82,7 @@ func (r *Result) add(keys keyCounts, files fileCounts) {
 	r.Inserted, r.Updated, r.Deleted, r.Purged = keys.inserted, keys.updated, keys.deleted, keys.purged
 	r.Duplicates, r.DeletedAgain = keys.duplicates, keys.deletedAgain
 	r.AlreadyStored, r.DeletedSince, r.OldVersions = keys.alreadyStored, keys.deletedSince, keys.oldVersions
-	r.Destroyed, r.Blanked = keys.destroyed, keys.blanked
+	r.Destroyed, r.Blanked, r.Summarised = keys.destroyed, keys.blanked, keys.summarised
 	r.Ignored = r.DeltaRows - r.Inserted - r.Updated - r.Deleted - r.Purged
 	r.LateChanges, r.SetAside = keys.archivedChanged+files.lateArrivals, files.rowsSetAside
 	r.FilesRewritten, r.FilesAdded, r.FilesMerged = files.rewritten, files.added, files.merged

@@ -71,8 +71,8 @@ func WindowColumnOf(s *entity.Snapshot) (string, error) {
 // recallWithWindow returns the memory with the window that opts give, if any.
 func recallWithWindow(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Options) (memory, error) {
 	m, err := recall(s)
-	if opts.Window != nil {
-		m.Window = *opts.Window
+	if opts.Window != nil && *opts.Window != m.Window {
+		m.Window, m.KnowsBackdated = *opts.Window, false
 	}
 	if err != nil || opts.WindowColumn == "" || opts.WindowColumn == m.WindowColumn {
 		return m, err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,7 +84,7 @@ func TestWindowCountsMonthsAndBlanksAsCutoffsDo(t *testing.T) {
 	t.Parallel()
 	// A month before 31 March is 28 February, not 3 March.
 	kept := entry(1, "2026-02-27")
-	rows := []row{kept, entry(2, "2026-02-28"), entry(3, "1753-01-01"), entry(4, "0000-12-30"), with(entry(5, oldDay), date, "")}
+	rows := []row{kept, entry(2, "2026-02-28"), entry(3, "1753-01-01"), entry(4, "0000-12-30")}
 	for _, r := range rows {
 		r[fixtures.CreatedAt] = oldDay + "T08:00:00Z"
 	}
@@ -301,11 +302,76 @@ func TestAnswerAboutSummariesKeepsThePurgeOfACompanyThatHasNone(t *testing.T) {
 	c := b.clock()
 	b.export("north.csv", append(each(details, b.Deletion), summary)...)
 	b.export("south.csv", each(others, b.Deletion)...)
-	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}, Backdated: Answers{"": true}}))
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}, Common: Common{Backdated: Answers{"": true}}}))
 	b.want(append(others, summary)...)
 
 	// That company's summary is still asked about when it comes.
 	b.export("late.csv", south(summary))
 	b.consolidate(b.answering(c.after(0, Options{}), "South=summaries"))
 	b.want(summary, south(summary))
+}
+
+func TestRowWithoutTheWindowsColumnIsAgedByItsCreation(t *testing.T) {
+	t.Parallel()
+	old, recent := with(entry(1, oldDay), date, ""), with(entry(2, newDay), date, "")
+	b := newBooks(t, entries(), []row{old, recent})
+	c := b.clock()
+	b.export("a.csv", b.Deletion(old), b.Deletion(recent))
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}, WindowColumn: "posting date"}))
+	b.want(old)
+}
+
+func TestWindowSetBetweenTheHalvesOfACompressionDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	purged, details := entry(1, "2016-03-01"), series(2, 4, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), append(slices.Clone(details), purged))
+	c := b.clock()
+	b.export("a.csv", summary)
+	b.consolidate(c.after(0, Options{}))
+	b.consolidate(c.after(day, Options{Window: &Window{Months: 24}}))
+	b.export("b.csv", append(each(details, b.Deletion), b.Deletion(purged))...)
+	b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
+	b.want(purged, summary)
+}
+
+func TestRestoreOfADateCompressionAsks(t *testing.T) {
+	t.Parallel()
+	earlier, details, others := entry(1, "2016-03-01"), series(2, 4, oldDay), south(entry(2, oldDay))
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	answered := Options{Window: &Window{Months: 24}, Common: Common{Backdated: Answers{"north": true}}}
+	for title, tc := range map[string]struct {
+		opts      Options
+		summaries []row
+	}{
+		"without a window":          {Options{}, []row{summary}},
+		"answered":                  {answered, []row{summary}},
+		"answered before summaries": {answered, nil},
+	} {
+		t.Run(title, func(t *testing.T) {
+			b := newBooks(t, entries(), append(slices.Clone(details), earlier, others))
+			c := b.clock()
+			deleted := details
+			if tc.summaries != nil {
+				deleted = append(slices.Clone(details), earlier, others)
+			}
+			b.export("a.csv", append(each(deleted, b.Deletion), tc.summaries...)...)
+			run := b.consolidate(c.after(0, tc.opts)).Outcome.Record.Run
+			restore := func(answers Answers) (Result, error) {
+				return RestoreRemoved(t.Context(), b, name, run, c.after(day, Options{Common: Common{Backdated: answers}}).Common)
+			}
+			if _, err := restore(nil); err == nil || !strings.Contains(err.Error(), `--backdated "North=postings"`) {
+				t.Fatalf("the restore ended with %v", err)
+			}
+			if result, err := restore(Answers{"north": true}); err != nil || result.Summarised != 3 {
+				t.Fatalf("got %+v, %v", result, err)
+			}
+			b.want(append(slices.Clone(tc.summaries), earlier, others)...)
+			for _, answers := range []Answers{{"": false}, nil} {
+				_, err := restore(answers)
+				b.must(err)
+				b.want(slices.Concat(tc.summaries, details, []row{earlier, others})...)
+			}
+		})
+	}
 }

@@ -2,6 +2,7 @@ package retain_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/audit"
@@ -128,4 +129,28 @@ func TestEraseRefusesAValueThatMayBeOutdated(t *testing.T) {
 	must(t, err)
 	wantNowhere(t, st, wanted)
 	readback.WantRows(t, "stored", readback.Entity(t, st, name), []row{with(reassigned, customer, "C1"), with(other, customer, "C1")})
+}
+
+func TestErasedColumnDoesNotComeBackUnderACaptionWithoutANumber(t *testing.T) {
+	t.Parallel()
+	st := laketest.NewMemory(laketest.Copying)
+	send := func(column string, opts consolidate.Options) error {
+		e := table()
+		e.Columns[slices.IndexFunc(e.Columns, func(c fixtures.Column) bool { return c.Name == person })].Name = column
+		must(t, fixtures.WriteSchema(t.Context(), st, e))
+		must(t, e.WriteDelta(t.Context(), st, "a.csv", []row{entry(1), with(entry(7), column, secret)}))
+		_, err := consolidate.Run(t.Context(), st, name, opts)
+		return err
+	}
+	must(t, send("Name", consolidate.Options{}))
+	_, err := eraseCustomer(t.Context(), st, "Name")
+	must(t, err)
+	if err := send("Navn", consolidate.Options{}); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
+		t.Fatalf("the consolidation ended with %v", err)
+	}
+	must(t, send("Navn", consolidate.Options{AllowDestroyed: true}))
+	_, err = eraseCustomer(t.Context(), st, "Navn")
+	must(t, err)
+	must(t, send("Navn", consolidate.Options{}))
+	wantNowhere(t, st, secret)
 }

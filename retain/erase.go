@@ -163,7 +163,7 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 	if err != nil {
 		return err
 	}
-	needed := map[string]string{windowColumn: "the delete window is measured on it, and a purge would delete a row that has no date"}
+	needed := map[string]string{windowColumn: "the delete window is measured on it, so a purge could delete a row that it is to keep"}
 	for _, system := range []manifest.System{manifest.SystemID, manifest.Timestamp, manifest.Company} {
 		needed[p.systemColumn(system)] = "consolidate matches rows by it"
 	}

@@ -33,8 +33,7 @@ lakearchive consolidate --entity GLEntry --delete-window 2y`,
 			textFlag("company", "rebuild only the rows of the company `C`"),
 			textFlag("since", "rebuild from the deltas written from this `TIME` on, such as 2026-03-01T14:00:00Z"),
 			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside"),
-			lookalikesFlag(), answerFlag(consolidate.Backdated(), "when a run asks about backdated rows, the `ANSWER` summaries or postings"),
-			missingFlag(),
+			lookalikesFlag(), backdatedFlag(), missingFlag(),
 			typedSwitch("allow-late", "when a run asks, merge deltas that are the rest of a rebuild's export"),
 			allowDestroyedFlag()),
 		run: runConsolidate,
@@ -54,6 +53,10 @@ func answerFlag(q consolidate.Question, usage string) cli.Flag {
 
 func lookalikesFlag() cli.Flag {
 	return answerFlag(consolidate.Lookalikes(), "when a run asks about rows that resemble earlier ones, the `ANSWER` same or different")
+}
+
+func backdatedFlag() cli.Flag {
+	return answerFlag(consolidate.Backdated(), "when a run asks about backdated rows, the `ANSWER` summaries or postings")
 }
 
 func missingFlag() cli.Flag {

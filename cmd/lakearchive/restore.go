@@ -22,7 +22,7 @@ lakearchive restore --lake ./lake --entity GLEntry --removed 20250106T020000-000
 			listFlag("entity", "the entity `E` to restore"), pathFlag(),
 			textFlag("removed", "only bring back the rows that this `RUN` set aside; history lists the runs"),
 			typedSwitch("new-names", "restore a dataset although its files do not get their first names back"),
-			lookalikesFlag(), missingFlag()),
+			lookalikesFlag(), backdatedFlag(), missingFlag()),
 		run: runRestore,
 	}
 }
@@ -81,9 +81,13 @@ func restoreRemoved(ctx context.Context, inv *invocation, lk *pipeline.Lake, run
 	if err != nil {
 		return err
 	}
+	backdated, err := inv.answers(consolidate.Backdated())
+	if err != nil {
+		return err
+	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (consolidate.Result, error) {
 		opts := lk.CommonOptions(name)
-		opts.Lookalikes, opts.Missing = lookalikes, missing
+		opts.Lookalikes, opts.Backdated, opts.Missing = lookalikes, backdated, missing
 		return consolidate.RestoreRemoved(ctx, lk.Store, name, run, opts)
 	})
 	var advice advice
@@ -101,6 +105,7 @@ func restoreRemoved(ctx context.Context, inv *invocation, lk *pipeline.Lake, run
 				{r.AlreadyStored, "stored already"},
 				{r.DeletedSince, "deleted in the source since"},
 				{r.OldVersions, "replaced by a newer version"},
+				{r.Summarised, "replaced by summaries"},
 				{r.Destroyed, "expired or erased"},
 			} {
 				if left.rows > 0 {

@@ -21,6 +21,7 @@ func countPhrases() []countPhrase {
 		{"deleted", "row", "deleted %s"},
 		{"ignored", "row", "ignored %s"},
 		{"purged", "row", "kept %s that the source purged"},
+		{"date_compressions", "date compression", "applied %s"},
 		{"older_than_stored", "row", "found %s older than the stored ones"},
 		{"kept_older_than_window", "row", "kept %s from before the delete window"},
 		{"deleted_again", "deleted row", "found %s in an adopted file"},
