@@ -274,18 +274,9 @@ func (l *lakeRestorer) insert(ctx context.Context, stored []*offload.Stored, tab
 
 // makePartitions makes the dropped partitions again that some of the chosen rows belong in.
 func (l *lakeRestorer) makePartitions(ctx context.Context, k walk) error {
-	j, p := l.job, l.job.plan
 	for _, dropped := range l.archives[0].Partitions() {
-		b, ok := parseBounds(dropped.Bounds)
-		if !ok || !p.family.root().Partitioned || p.dating.dimension != nil {
-			continue
-		}
-		needed, err := p.conn.Holds(ctx, conn.Exists(p.conn.SQL.Name(k.table.Name), conn.And(k.filter, b.holds(p.conn.SQL.Ref(k.table, p.dating.column)))))
-		if err != nil {
-			return err
-		}
-		if needed {
-			if err := j.partitions.makeRoomFor(ctx, dropped.Name, b); err != nil {
+		if b, ok := parseBounds(dropped.Bounds); ok {
+			if err := l.job.partitions.makeRoomFor(ctx, dropped.Name, b, k); err != nil {
 				return err
 			}
 		}

@@ -191,18 +191,28 @@ func (taker partitionTaker) dropPartition(ctx context.Context, part partition) e
 				return err
 			}
 		}
-		// Counting under the lock would keep the table's writers waiting.
+		started := time.Now()
 		rows, err := c.Count(ctx, part.table, conn.Always)
 		if err != nil {
 			return err
 		}
+		// Only a count under the lock has the latest writes, but the table's writers wait for it.
+		isQuickToCount := time.Since(started) < lockedCountTime
 		_, err = j.main.inBatch(ctx, func(b *batch) error {
-			b.wholeTables = true
-			b.change(Deleted, p.family.root().Name, rows)
 			if err := c.Catalog.Confirm(ctx, p.family.root()); err != nil {
 				return err
 			}
-			return c.Alter(ctx, p.family.root().Name, p.alterRoot("DETACH", part.table.Name), "DROP TABLE "+c.SQL.Name(part.table.Name))
+			if err := c.Alter(ctx, p.family.root().Name, p.alterRoot("DETACH", part.table.Name)); err != nil {
+				return err
+			}
+			if isQuickToCount {
+				if rows, err = c.Count(ctx, part.table, conn.Always); err != nil {
+					return err
+				}
+			}
+			b.wholeTables = true
+			b.change(Deleted, p.family.root().Name, rows)
+			return c.Exec(ctx, "DROP TABLE "+c.SQL.Name(part.table.Name))
 		})
 		return err
 	})
@@ -349,12 +359,29 @@ func (p *plan) beforeAttaching(ctx context.Context) ([]string, error) {
 	return []string{fmt.Sprint("SET LOCAL statement_timeout = ", attachTime.Milliseconds())}, nil
 }
 
-// makeRoomFor gives the root a new partition for the rows of one that left. The
-// server refuses where another partition takes those dates, which is as good.
-func (taker partitionTaker) makeRoomFor(ctx context.Context, wanted Name, b bounds) error {
+// anyBelongsIn reports whether some of the chosen rows would go to a partition of the root with these bounds.
+// It goes by the column on which the root is partitioned, since the rule may now date rows by another.
+func (p *plan) anyBelongsIn(ctx context.Context, b bounds, chosen []walk) (bool, error) {
+	c := p.conn
+	partitions, err := c.Query(ctx, c.Catalog.About(p.family.root().Name).Partitions)
+	if err != nil || len(partitions) == 0 {
+		return false, err
+	}
+	return c.Holds(ctx, conn.Or(list.Map(chosen, func(k walk) string {
+		key, _ := k.table.Column(partitions[0][2]) // an archive has every column of its source
+		return conn.Exists(c.SQL.Name(k.table.Name), conn.And(k.filter, b.holds(c.SQL.Ref(k.table, key))))
+	})...))
+}
+
+// makeRoomFor gives the root a new partition in place of one that left, if some of the chosen rows belong in it.
+// The server refuses where another partition takes those dates, which is as good.
+func (taker partitionTaker) makeRoomFor(ctx context.Context, wanted Name, b bounds, chosen ...walk) error {
 	j := taker.job
 	p, c, root := j.plan, j.plan.conn, j.plan.family.root()
 	err := taker.tryStep(ctx, func() error {
+		if needed, err := p.anyBelongsIn(ctx, b, chosen); err != nil || !needed {
+			return err
+		}
 		name, err := c.Catalog.FreeName(ctx, wanted)
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/lakearchive/lakearchive/fixtures/pgtest"
 	"github.com/lakearchive/lakearchive/warehouse"
 )
 
@@ -200,4 +201,79 @@ func TestRuleTakesNoRowsOutOfAnArchive(t *testing.T) {
 		wantRefusal(t, w, other, "holds retired rows of public.sales")
 	}
 	db.want("SELECT * FROM sales_all", all...)
+}
+
+func TestRowsThatLeftBeforeTheirPartitionComeBack(t *testing.T) {
+	t.Parallel()
+	for what, cutoff := range map[string]string{"some partitions are left": "2025-01-01", "none is left": "2026-01-01"} {
+		t.Run(what, func(t *testing.T) {
+			db := onlyPostgres(t)
+			all, rule := db.partitionedSales()
+			w := db.warehouse()
+			run(t, w, rule)
+			rule.Before = day(cutoff)
+			run(t, w, rule)
+			restore(t, w, rule, "2024-02")
+			db.want("SELECT id, tableoid::regclass::text FROM sales WHERE id < 10", "7|sales_2024_restored")
+			db.want("SELECT * FROM sales_all", all...)
+			restore(t, w, rule, "")
+			db.want("SELECT * FROM sales", all...)
+			wantProven(t, w)
+		})
+	}
+}
+
+func TestEmptyDetachedPartitionOutlastsARestoreOfOtherRows(t *testing.T) {
+	db := onlyPostgres(t)
+	all, rule := db.partitionedSales()
+	w := db.warehouse()
+	for _, cutoff := range []string{"2024-12-31", "2025-01-01"} {
+		rule.Before = day(cutoff)
+		run(t, w, rule)
+	}
+	_, err := w.Restore(t.Context(), rule, warehouse.Choice{Where: "id = 1"})
+	must(t, err)
+	restore(t, w, rule, "")
+	db.want("SELECT * FROM sales", all...)
+}
+
+func TestRestoreAsksForAPartitionThatTheUserDropped(t *testing.T) {
+	db := onlyPostgres(t)
+	all, rule := db.partitionedSales()
+	rule.Where = "amount > 0"
+	w := db.warehouse()
+	run(t, w, rule)
+	db.exec("DROP TABLE sales_old")
+	_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+	wantError(t, err, "create a partition", "or a default partition")
+	db.exec("CREATE TABLE sales_rest PARTITION OF sales DEFAULT")
+	restore(t, w, rule, "")
+	db.want("SELECT * FROM sales", all...)
+}
+
+func TestDroppedPartitionIsCountedWithItsLatestWrites(t *testing.T) {
+	db := onlyPostgres(t)
+	_, rule := db.partitionedSales()
+	rule.Mode, rule.Before = warehouse.ModeDelete, day("2023-01-01")
+	proxy, w := pgtest.NewProxy(t, db.url), db.warehouse()
+	w.Source = db.at(proxy.URL)
+	var err error
+	before(proxy, "DETACH", func() { _, err = db.Exec("UPDATE sales SET sold_on = '2025-01-01' WHERE id = 1") })
+	wantEqual(t, "rows", run(t, w, rule).Rows.Retired, 2)
+	must(t, err)
+	db.wantCount("sales", 10)
+}
+
+func TestChildAndItsPartitionDoNotBothGoAlong(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec(`CREATE TABLE orders (id int PRIMARY KEY, ordered_on date);
+		CREATE TABLE lines (id int PRIMARY KEY, order_id int REFERENCES orders ON DELETE CASCADE) PARTITION BY RANGE (id);
+		CREATE TABLE lines_rest PARTITION OF lines DEFAULT;
+		ALTER TABLE lines_rest ADD CONSTRAINT own FOREIGN KEY (order_id) REFERENCES orders ON DELETE CASCADE;
+		INSERT INTO orders VALUES (1, '2020-01-01'); INSERT INTO lines VALUES (1, 1)`)
+	rule := warehouse.Rule{Name: "orders", Mode: warehouse.ModeDelete, Table: name("orders"), DateColumn: "ordered_on", Before: day("2024-01-01")}
+	wantRefusal(t, db.warehouse(), rule, "both public.lines and its partition public.lines_rest")
+	db.exec("ALTER TABLE lines_rest DROP CONSTRAINT own")
+	run(t, db.warehouse(), rule)
+	db.wantCount("lines", 0)
 }

@@ -83,10 +83,16 @@ func (r *restorer) restorePeriods(ctx context.Context, sets []restoreSet, all []
 	if err := r.reopenLive(ctx); err != nil {
 		return err
 	}
+	attached, err := r.returnPartitions(ctx, sets, all[0])
+	if err != nil {
+		return err
+	}
 	for _, set := range sets {
 		j.result().addArchive(set.first.Name)
-		if err := r.restorePeriod(ctx, set); err != nil {
-			return err
+		if !attached[set.first.Name] {
+			if err := r.restoreRows(ctx, set); err != nil {
+				return err
+			}
 		}
 		if err := r.restoreChildrenOfLiveRows(ctx, set); err != nil {
 			return err
@@ -212,37 +218,52 @@ func (r *restorer) restoreChildrenOfLiveRows(ctx context.Context, set restoreSet
 	return nil
 }
 
-// restorePeriod attaches a detached partition that is chosen whole. All other rows go back in batches.
-func (r *restorer) restorePeriod(ctx context.Context, set restoreSet) error {
+// returnPartitions attaches the detached partitions that are chosen whole. The rows of the other sets go back in batches, so
+// it makes the partitions again that they belong in, even for rows that were moved before their partition was detached.
+func (r *restorer) returnPartitions(ctx context.Context, sets []restoreSet, tables []*archiveTable) (attached map[Name]bool, err error) {
+	j := r.job
+	attached = map[Name]bool{}
+	var inBatches []walk
+	for _, set := range sets {
+		if attached[set.first.Name], err = r.tryToAttach(ctx, set); err != nil {
+			return nil, err
+		}
+		if !attached[set.first.Name] {
+			inBatches = append(inBatches, walk{table: set.first.Table, filter: set.filter})
+		}
+	}
+	for _, table := range tables {
+		if b, detached := table.bounds(); detached && !attached[table.Name] {
+			if err := j.partitions.makeRoomFor(ctx, j.plan.conn.Dialect.Derive(table.Name, "_restored"), b, inBatches...); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return attached, nil
+}
+
+// tryToAttach reports whether a set was a whole detached partition that is now attached again.
+func (r *restorer) tryToAttach(ctx context.Context, set restoreSet) (bool, error) {
 	j, c := r.job, r.job.plan.conn
 	b, detached := set.first.bounds()
-	if !detached {
-		return r.restoreRows(ctx, set)
+	if !detached || set.filter != conn.Always {
+		return false, nil
 	}
 	var publications []conn.Row
 	err := j.main.retry(ctx, func() (err error) {
 		publications, err = c.Query(ctx, c.Catalog.About(j.plan.family.root().Name).Publications)
 		return err
 	})
-	if err != nil {
-		return err
-	}
 	// A subscriber would not hear of the rows of an attached table.
-	if set.filter == conn.Always && len(publications) == 0 {
-		err := j.partitions.attachPartition(ctx, set.first, b)
-		if !errors.As(err, new(refusedError)) {
-			return err
-		}
+	if err != nil || len(publications) > 0 {
+		return false, err
+	}
+	err = j.partitions.attachPartition(ctx, set.first, b)
+	if errors.As(err, new(refusedError)) {
 		j.result().note(fmt.Sprintf("%s goes back row by row: %v", set.first.Name, err))
+		return false, nil
 	}
-	rows, err := j.walker.count(ctx, walk{table: set.first.Table, filter: set.filter})
-	if err != nil || rows == 0 {
-		return err
-	}
-	if err := j.partitions.makeRoomFor(ctx, c.Dialect.Derive(set.first.Name, "_restored"), b); err != nil {
-		return err
-	}
-	return r.restoreRows(ctx, set)
+	return err == nil, err
 }
 
 // dropEmptied takes the period tables that the restore has emptied out of the views, and drops them.
@@ -282,8 +303,15 @@ func (r *restorer) isEmptied(ctx context.Context, table *archiveTable, member in
 	i := slices.IndexFunc(sets, func(set restoreSet) bool {
 		return set.first.Name == table.Name || member > 0 && set.first.period() == table.period()
 	})
-	if i < 0 || c.DryRun() {
-		return i >= 0 && sets[i].filter == conn.Always, nil
+	if i < 0 {
+		return false, nil
+	}
+	// Even when it is empty, a detached partition has the bounds that rows in other period tables need to come back.
+	if _, detached := table.bounds(); sets[i].filter != conn.Always && (detached || c.DryRun()) {
+		return false, nil
+	}
+	if c.DryRun() {
+		return true, nil
 	}
 	return c.Holds(ctx, "NOT "+conn.Exists(c.SQL.Name(table.Name), conn.Always))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,6 +68,7 @@ func (p *plan) review(ctx context.Context, action Action) (*review, error) {
 	if !p.rule.removes() {
 		return r, nil
 	}
+	r.refuseSharedRows()
 	r.refuseTriggers("delete", func(g conn.Trigger) bool { return g.OnDelete })
 	if p.cutoff.After(p.today()) {
 		r.refuse("the cutoff %s lies in the future, so today's rows would leave %s; correct it", p.cutoff.Format(time.DateOnly), p.family.root().Name)
@@ -94,6 +96,17 @@ func (r *review) refuseArchives(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// refuseSharedRows refuses a partitioned child with a partition that is a child too, whose rows would be taken twice.
+func (r *review) refuseSharedRows() {
+	children := r.plan.family.members[1:]
+	for _, whole := range list.Filter(children, func(t *conn.Table) bool { return t.Partitioned && !t.IsPartition }) {
+		for _, part := range list.Filter(children, func(t *conn.Table) bool { return slices.Contains(whole.Relatives, t.Name) }) {
+			r.refuse("both %s and its partition %s go along as children, so their rows would be taken twice; "+
+				"drop the partition's own foreign key, or list only partitions under children", whole.Name, part.Name)
+		}
+	}
 }
 
 func (r *review) refuseTriggers(event string, fires func(conn.Trigger) bool) {

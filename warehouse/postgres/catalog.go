@@ -171,10 +171,10 @@ WHERE attrelid = ANY (@tree) AND atthasmissing AND NOT attisdropped GROUP BY 1`
 	partitionsQuery = `SELECT n.nspname, c.relname, a.attname, pg_get_expr(c.relpartbound, c.oid)
 FROM pg_partitioned_table p
 JOIN pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
-JOIN pg_inherits i ON i.inhparent = p.partrelid
-JOIN pg_class c ON c.oid = i.inhrelid
-JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE p.partrelid = @table AND p.partstrat = 'r' AND p.partnatts = 1 AND c.relkind IN ('r', 'p')
+LEFT JOIN pg_inherits i ON i.inhparent = p.partrelid
+LEFT JOIN pg_class c ON c.oid = i.inhrelid AND c.relkind IN ('r', 'p')
+LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE p.partrelid = @table AND p.partstrat = 'r' AND p.partnatts = 1
 ORDER BY 4`
 )
 

@@ -8,16 +8,22 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-const insufficientPrivilege = "42501"
+const (
+	checkViolation        = "23514"
+	insufficientPrivilege = "42501"
+)
 
 var deniedPattern = regexp.MustCompile(`^permission denied (?:for (table|view|schema|database) (.+)|to create temporary tables)`)
 
 // advice adds what the server's message leaves out: the key that broke a
-// constraint, what depends on a table, or the privilege that a statement lacked.
+// constraint, what depends on a table, or the partition or privilege that a statement lacked.
 func (e *Engine) advice(err error, statement string) string {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return ""
+	}
+	if server.Code == checkViolation && server.Routine == "ExecFindPartition" {
+		return "create a partition that takes these rows, or a default partition"
 	}
 	if server.Code != insufficientPrivilege {
 		// Other details may quote whole rows.

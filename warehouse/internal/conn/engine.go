@@ -273,6 +273,7 @@ type TableQueries struct {
 	AddedValues string
 	// Partitions lists those of a table that is partitioned by ranges of one
 	// column: schema, name, that column, and the bounds as they were declared.
+	// A table that has none gives one row, with only the column.
 	Partitions string
 }
 
