@@ -71,6 +71,12 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 	}
 	m.KnowsBackdated = true
 	written := in.deltas[len(in.deltas)-1].Modified
+	// Without a window, no run has forgotten the purges that a restore records.
+	isPast := func(r recentRun) bool { return r.Written.Unix() < summariesSince(written) }
+	for key, record := range m.Companies {
+		record.Recent.Purges = slices.DeleteFunc(slices.Clone(record.Recent.Purges), isPast)
+		m.Companies[key] = record
+	}
 	earliest, err := earliestStoredBackdated(ctx, e, date, written, e.window.purgeBefore(written))
 	for key, day := range earliest {
 		record := m.Companies[key]

@@ -122,7 +122,7 @@ type companyRecord struct {
 	// that the user has said it did not.
 	NewName   string   `json:"new_name,omitempty"`
 	Unrelated []string `json:"unrelated,omitempty"`
-	// Recent is kept only under a delete window.
+	// Recent is used only under a delete window.
 	Recent recentChanges `json:"recent,omitzero"`
 	// Gone describes the deleted deltas of the last reset.
 	Gone goneDeltas `json:"gone,omitzero"`

@@ -33,7 +33,7 @@ type decisions struct {
 	chosenBy destroyedRows
 	// stray holds the deletions that may be from before a rebuild. See [resolver.noteStray].
 	stray *versions
-	// purged holds the rows that this run has spared from a deletion.
+	// purged holds the rows that this run has spared from a deletion, or brought back after one.
 	purged rowSet
 }
 

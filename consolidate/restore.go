@@ -170,6 +170,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 			return result, err
 		}
 	}
+	if err := rememberAsPurge(ctx, e, files, r.purged, m, opts); err != nil {
+		return result, err
+	}
 
 	written, err := write(ctx, st, e, files, r.decisions, entity.Restored, nil)
 	if err != nil {
@@ -275,6 +278,7 @@ func (r *resolver) restoreKey(h history) error {
 		r.counts.inserted++
 		newest := slices.IndexFunc(known, func(item spill.Item[version]) bool { return item.Value.origin == fromTombstone })
 		if newest >= 0 && known[newest].Value.age != keyindex.SparesAll {
+			r.purged.add(row.at, r.files.at(row.at).Rows)
 			return r.bury(known[newest], keyindex.SparesAll) // the deletion must not apply again
 		}
 		return nil

@@ -78,3 +78,22 @@ func checkNoneSummarised(files sources, unanswered map[string]rowSet) error {
 		"if it did not, and the new rows with old dates are late postings or migrated ones, give %s instead%s",
 		open[name], ofCompany(name), Backdated().flagFor(name, true), Backdated().flagFor(name, false), others)
 }
+
+// rememberAsPurge records deleted rows that come back as a recent purge, so that a run asks if
+// their summaries are still to come.
+func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restored rowSet, m memory, opts Common) error {
+	date, isDated := e.compressionDate("")
+	if !isDated || e.Run == nil || len(restored) == 0 || len(opts.Backdated) > 0 {
+		return nil
+	}
+	latest, err := latestDates(ctx, e, files, restored, date)
+	if err != nil {
+		return err
+	}
+	for key, day := range latest {
+		record := m.Companies[key]
+		record.Recent.Purges = append(record.Recent.Purges, recentRun{e.Snapshot.State.Epoch, opts.Time(), day})
+		m.Companies[key] = record
+	}
+	return entity.Remember(e.Run, settingKey, m)
+}

@@ -375,3 +375,33 @@ func TestRestoreOfADateCompressionAsks(t *testing.T) {
 		})
 	}
 }
+
+func TestSummariesThatFollowARestoreDoubleNoTotal(t *testing.T) {
+	t.Parallel()
+	earlier, details := entry(1, "2016-03-01"), series(2, 4, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), append(slices.Clone(details), earlier))
+	c := b.clock()
+	b.export("a.csv", append(each(details, b.Deletion), b.Deletion(earlier))...)
+	run := b.consolidate(c.after(0, Options{})).Outcome.Record.Run
+	_, err := RestoreRemoved(t.Context(), b, name, run, c.after(time.Hour, Options{}).Common)
+	b.must(err)
+	b.export("b.csv", summary)
+	b.consolidate(b.answering(c.after(0, Options{Window: &Window{Months: 24}}), "North=summaries"))
+	b.want(earlier, summary)
+}
+
+func TestRestoreOfLongAgoIsNoHalfOfACompression(t *testing.T) {
+	t.Parallel()
+	purged, late := entry(1, oldDay), with(entry(50, oldDay), fixtures.CreatedAt, "2026-09-01T08:00:00Z")
+	b := newBooks(t, entries(), []row{purged})
+	c := b.clock()
+	b.export("a.csv", b.Deletion(purged))
+	run := b.consolidate(c.after(0, Options{})).Outcome.Record.Run
+	_, err := RestoreRemoved(t.Context(), b, name, run, c.after(time.Hour, Options{}).Common)
+	b.must(err)
+	opts := c.after(92*day, Options{Window: &Window{Months: 24}})
+	b.export("b.csv", late)
+	b.consolidate(opts)
+	b.want(purged, late)
+}
