@@ -10,6 +10,7 @@ import (
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/retain"
@@ -64,6 +65,13 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		status.Unread = len(unread)
 		if len(unread) > 0 {
 			status.OldestUnread = slices.MinFunc(unread, func(a, b lake.Entry) int { return a.Modified.Compare(b.Modified) }).Modified
+		}
+		// Such a refusal leaves no record, and only the waiting deltas suffer from it.
+		if err == nil && len(unread) > 0 && status.Snapshot.State.Consolidated() {
+			if refusal := cdm.CheckSynapseIdle(ctx, l.Store, name); refusal != nil {
+				status.Problems = append(slices.Clip(status.Problems), refusal.Error())
+				status.Obstacles = append(slices.Clip(status.Obstacles), refusal.Error())
+			}
 		}
 		if horizon := l.Now().Add(clockSkew); status.LastExport.After(horizon) {
 			status.LastExport = newestUpTo(unread, horizon) // if there is none, RecallExports asks the history
