@@ -66,8 +66,8 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		if len(unread) > 0 {
 			status.OldestUnread = slices.MinFunc(unread, func(a, b lake.Entry) int { return a.Modified.Compare(b.Modified) }).Modified
 		}
-		// Such a refusal leaves no record, and only the waiting deltas suffer from it.
-		if err == nil && len(unread) > 0 && status.Snapshot.State.Consolidated() {
+		// A command that is refused for this reason may leave no record.
+		if err == nil && len(unread) > 0 && !status.Failing && status.Snapshot.State.Consolidated() {
 			if refusal := cdm.CheckSynapseIdle(ctx, l.Store, name); refusal != nil {
 				status.Problems = append(slices.Clip(status.Problems), refusal.Error())
 				status.Obstacles = append(slices.Clip(status.Obstacles), refusal.Error())
