@@ -104,7 +104,13 @@ func (l *frozenLake) runOn(name string, want map[string]string, args ...string) 
 func TestTheReceiptSaysWhatFormat1DidNotRecord(t *testing.T) {
 	l := copyFrozenLake(t, format1Folder)
 	l.run(nil, "consolidate", "--settle", "0s")
-	l.run(map[string]string{"changes_unknown.#": "1"}, "report", "--output", filepath.Join(t.TempDir(), "receipt.html"))
+	receipt := filepath.Join(t.TempDir(), "receipt.html")
+	l.run(map[string]string{"changes_unknown.#": "1", "splits.#": "0", "splits_without_totals.#": "1"}, "report", "--output", receipt)
+	page, err := os.ReadFile(receipt)
+	l.check(err)
+	if !bytes.Contains(page, []byte("did not record these totals")) {
+		t.Error("the receipt does not say that a split's totals are missing")
+	}
 }
 
 func TestAnExportCountsThoughFormat1DeletedItsDelta(t *testing.T) {

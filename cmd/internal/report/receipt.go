@@ -33,6 +33,8 @@ type Entity struct {
 	Account   entity.Account   `json:"account"`
 	Retention entity.Retention `json:"retention,omitzero"`
 	Splits    []Split          `json:"splits"`
+	// SplitsWithoutTotals names the runs that split in format 1, which kept no totals.
+	SplitsWithoutTotals []string `json:"splits_without_totals,omitempty"`
 	// Changes are those to archived rows.
 	Changes        []audit.Change   `json:"changes"`
 	ChangesLeftOut int64            `json:"changes_left_out,omitempty"`
@@ -80,6 +82,9 @@ func NewEntity(evidence *audit.Evidence) Entity {
 	for _, run := range v.History {
 		if d := run.Destruction; d != nil {
 			e.Destructions = append(e.Destructions, Destruction{run.Run, run.Start, run.Command, run.User, *d})
+		}
+		if run.Account == nil && run.Committed() && run.Counts["rows_archived"]+run.Counts["rows_unarchived"] > 0 {
+			e.SplitsWithoutTotals = append(e.SplitsWithoutTotals, run.Run)
 		}
 		if a := run.Account; a != nil && !run.Withdrawn && (run.Command == "split" || run.Command == "restore") && a.In[entity.Moved].Total() > 0 {
 			// What the run found, with the files that it adopted and without those that they replace or repeat.
