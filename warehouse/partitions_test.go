@@ -277,3 +277,22 @@ func TestChildAndItsPartitionDoNotBothGoAlong(t *testing.T) {
 	run(t, db.warehouse(), rule)
 	db.wantCount("lines", 0)
 }
+
+func TestOffloadRestoreMakesPartitionsAfterTheDateColumnChanged(t *testing.T) {
+	db := onlyPostgres(t)
+	_, rule := db.partitionedSales()
+	db.exec("ALTER TABLE sales ADD paid_on date; UPDATE sales SET paid_on = sold_on + interval '1 year'")
+	all := db.rows("SELECT * FROM sales")
+	rule.Mode = warehouse.ModeOffload
+	w, _ := db.offloading()
+	run(t, w, rule)
+	db.wantPartitions("sales_2024", "sales_2025")
+
+	rule.DateColumn = "paid_on"
+	wantEqual(t, "rows", restore(t, w, rule, "2023").Rows.Restored, 3)
+	db.want("SELECT id FROM sales_old", "1", "2", "3")
+	db.wantPartitions("sales_old", "sales_2024", "sales_2025")
+	restore(t, w, rule, "")
+	db.want("SELECT * FROM sales", all...)
+	wantProven(t, w)
+}
