@@ -58,13 +58,14 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 	}
 	advice := fmt.Sprintf("take it in with lakearchive split --entity %s", s.Name)
 	if s.State.Rule == nil {
-		// Rows that the producer has brought back by overwriting files must be erased again.
-		onlyOverwritten := !slices.ContainsFunc(s.Files, func(f entity.File) bool { return f.Arrived })
-		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten, AllowDestroyed: onlyOverwritten, Erasing: true})
+		arrivals, err := intake.NewPlan(ctx, p.Store, s, manifests, intake.Answers{Rewritten: opts.Rewritten, Erasing: true})
 		switch {
 		case err == nil && arrivals.IsEmpty():
 			p.onlyAdditions = true
 			return nil
+		case errors.Is(err, intake.ErrDestroyed):
+			// This erasure need not match the rows that an earlier one destroyed.
+			return fmt.Errorf("%w, also for the rows that were destroyed earlier; nothing was changed", err)
 		case err != nil && !errors.Is(err, intake.ErrRepeats):
 			return err
 		}

@@ -231,10 +231,33 @@ func TestAProducerCanOverwriteAFileInWhichRowsWereErased(t *testing.T) {
 		readback.WantRows(t, "overwritten", readback.Partitioned(t, s, root), s.rows)
 		_, err := split.Run(t.Context(), s, name, by("sold", midDecember))
 		wantText(t, fmt.Sprint(err), "holds rows that equal erased ones")
+		_, err = compact.Run(t.Context(), s, name, compact.Options{AllowDestroyed: true})
+		must(t, err)
 		must(t, s.erase(t, april[0]["id"]))
 		s.replaceRows(april[:1], nil)
 		mustSplit(t, s, by("sold", midDecember))
 		s.wantBefore(t, midDecember)
+	}
+}
+
+func TestAnErasureDoesNotHideANewVersionOfAnErasedRow(t *testing.T) {
+	for _, columns := range [][]string{nil, {"amount"}} {
+		const doubt = "may be a new version of a partition in which rows were erased"
+		s := salesInMemory(t)
+		april := s.month("2023-04")
+		must(t, s.erase(t, april[0]["id"], columns...))
+		s.produce(t, "data_0.parquet", withID(april[0], "9001"), april[1])
+		wantText(t, fmt.Sprint(s.erase(t, april[1]["id"])), doubt, "--allow-destroyed")
+
+		// An erasure in another partition goes on, and records the file.
+		must(t, s.erase(t, s.month("2025-01")[0]["id"], columns...))
+		wantText(t, fmt.Sprint(s.erase(t, april[1]["id"])), doubt)
+		_, err := compact.Run(t.Context(), s, name, compact.Options{})
+		wantText(t, fmt.Sprint(err), doubt)
+
+		_, err = compact.Run(t.Context(), s, name, compact.Options{AllowDestroyed: true})
+		must(t, err)
+		must(t, s.erase(t, april[1]["id"]))
 	}
 }
 
@@ -297,6 +320,10 @@ func TestAnErasureInPlaceSurvivesEveryCrash(t *testing.T) {
 		fresh := []row{withID(old[0], "9003")}
 		s.produce(t, "more.parquet", fresh...)
 		s.replaceRows(old, fresh)
+		if err := erase(t.Context(), s); errors.Is(err, intake.ErrDestroyed) {
+			_, err = compact.Run(t.Context(), s, name, compact.Options{AllowDestroyed: true})
+			must(t, err)
+		}
 		finish(s)
 	})
 

@@ -128,9 +128,10 @@ func (s *Snapshot) markResent() {
 }
 
 // markOverwrote sets [File.Overwrote], since a commit that judges no files forgets the replaced ones.
-// Without a rule, nothing may ever judge them, so they are marked only once rows have been erased.
+// Without a rule, nothing may ever judge them, so they are marked only once rows or values have been erased.
 func (s *Snapshot) markOverwrote() {
-	if len(s.Replaced) == 0 || s.State.Rule == nil && s.State.Account.Out[Erased].Total() == 0 {
+	hasErasures := s.State.Account.Out[Erased].Total() > 0 || len(s.State.Blanked) > 0
+	if len(s.Replaced) == 0 || s.State.Rule == nil && !hasErasures {
 		return
 	}
 	overwritten := map[partition.Path]bool{}
