@@ -70,6 +70,11 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	if opts.Company != "" && (e.Table.Company == "" || len(e.unmatched) > 0 && !needsCompany) {
 		return nil, lake.Invalidf("not every row of %s has a %s, so it can only be rebuilt whole", e.Snapshot.Name, rule.CompanyColumn)
 	}
+	if hints.soleCompany != nil && e.Table.Company == "" && !hints.ignoreStored {
+		if err := checkOneFormerCompany(ctx, e); err != nil {
+			return nil, err
+		}
+	}
 	r := &rebuild{opts: opts, memory: m, in: in, compressed: compressed, companies: map[string]*rebuiltCompany{}, tags: map[uint64]bool{}, sent: map[uint64]bool{}, keepBefore: e.window.purgeBefore(now)}
 	stored, err := surveyCompanies(ctx, e, r.keepBefore)
 	if err != nil {
@@ -132,6 +137,17 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		return nil, errReadAgain
 	}
 	return r, nil
+}
+
+// checkOneFormerCompany refuses to keep the rows of several companies once the export has lost
+// $Company, since one company's row would be taken for another's.
+func checkOneFormerCompany(ctx context.Context, e *storedEntity) error {
+	former, err := formerCompanies(ctx, e, e.stored)
+	if err != nil || len(former) <= 1 {
+		return err
+	}
+	return askf("the export no longer has %s and the stored rows are of several companies, so those that the delete window keeps cannot be matched with the deltas'; "+
+		"export that column again, reset the table and rebuild; otherwise add --delete-window off, which sets them aside too, and set the window again afterwards", rule.CompanyColumn)
 }
 
 // voids returns the test for the tombstones that the rebuild puts out of use, or

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 // storedShare counts the stored rows of one company.
@@ -79,6 +80,26 @@ func (s companySurvey) spellings(key string) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// formerCompanies returns the keys of the companies that the rows of files had before the export
+// lost $Company. The entity must have been opened with [readHints.soleCompany].
+func formerCompanies(ctx context.Context, e *storedEntity, files []*rewrite.File) (map[string]bool, error) {
+	column := e.Table.Columns[e.Table.Match([]string{rule.CompanyColumn})[0]].Name
+	keys := map[string]bool{}
+	for _, f := range rewrite.Where(files, hasRows) {
+		err := e.Scan(ctx, f, []string{column}, func(_ uint32, batch []columnar.Vector) error {
+			for row := range batch[0].Len() {
+				keys[rule.CompanyKey(string(batch[0].Bytes(row)))] = true
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	delete(keys, "")
+	return keys, nil
 }
 
 // scanCompanies calls fn with each row of f. Rows that spell their company alike

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -378,6 +379,26 @@ func TestRebuildAsksWhoseThePurgedRowsAreWhenCompaniesCome(t *testing.T) {
 	opts.Company = "North"
 	b.consolidate(opts)
 	b.want(purged, recent, south(entry(3, oldDay)))
+}
+
+func TestSeveralCompaniesAreNotMatchedWithoutTheirColumn(t *testing.T) {
+	t.Parallel()
+	purged, sent, other := entry(1, oldDay), entry(2, oldDay), south(entry(3, oldDay))
+	b := newBooks(t, entries(), []row{purged, sent}, []row{other}).split()
+	b.redefine(without(entries(), fixtures.Company))
+	b.export("a.csv", sent)
+	b.wantRefusal(Options{Rebuild: true, Window: &Window{Months: 12}}, "several companies", "--delete-window off")
+	run := b.consolidate(Options{Rebuild: true, Window: &Window{}, AllowShrink: true}).Outcome.Record.Run
+	if _, err := RestoreRemoved(t.Context(), b, name, run, Common{}); err == nil || !strings.Contains(err.Error(), "several companies") {
+		t.Fatalf("the restore ended with %v", err)
+	}
+	b.want(with(sent, fixtures.Company, ""))
+
+	b.redefine(entries())
+	b.export("b.csv", sent)
+	b.consolidate(Options{Rebuild: true})
+	b.restore(run)
+	b.want(purged, sent, other)
 }
 
 func TestPurgedRowsOutliveAChangeOfKey(t *testing.T) {

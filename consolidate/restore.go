@@ -14,6 +14,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
@@ -202,7 +203,25 @@ func openForRestore(ctx context.Context, j *rewrite.Job, m memory, removed []*re
 	if j.Table.Company != "" && len(rebuilt) != 1 {
 		return nil, fmt.Errorf("%w, and it is unknown whose they are; the file is plain Parquet, and can be read where it is", err)
 	}
-	return openEntity(ctx, j, m, false, &readHints{soleCompany: new(strings.Join(rebuilt, ""))}, removed...)
+	e, err = openEntity(ctx, j, m, false, &readHints{soleCompany: new(strings.Join(rebuilt, ""))}, removed...)
+	if err != nil || e.Table.Company != "" {
+		return e, err
+	}
+	former, err := formerCompanies(ctx, e, removed)
+	if err != nil {
+		return nil, err
+	}
+	// The stored rows may be those of any company that had not been dropped.
+	for key, c := range m.Companies {
+		if key != "" && !c.Dropped {
+			former[key] = true
+		}
+	}
+	if len(former) > 1 {
+		return nil, fmt.Errorf("the export no longer has %s and the entity has held several companies, so one company's row would be taken for another's; "+
+			"export that column again, reset the table and rebuild before you restore; the files in removed/ are plain Parquet, and can also be read where they are", rule.CompanyColumn)
+	}
+	return e, nil
 }
 
 // openRemoved returns the rows that a run set aside, each file with its reason.
