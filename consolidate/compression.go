@@ -188,7 +188,7 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 	if err != nil {
 		return err
 	}
-	purged, err := latestDates(ctx, e, files, decided.purged, date)
+	purged, err := latestDates(ctx, e, files, decided.purged, date, math.MaxInt64)
 	if err != nil {
 		return err
 	}
@@ -248,15 +248,16 @@ func (r recentChanges) afterCompression(from int64, now time.Time) recentChanges
 	return after
 }
 
-// latestDates returns the latest date among some rows, by the key of their company.
-func latestDates(ctx context.Context, e *storedEntity, files sources, rows rowSet, date dateColumn) (map[string]int64, error) {
+// latestDates returns the latest date among some rows, by the key of their company. It leaves
+// out those that are dated after upTo.
+func latestDates(ctx context.Context, e *storedEntity, files sources, rows rowSet, date dateColumn, upTo int64) (map[string]int64, error) {
 	latest := map[string]int64{}
 	for source := range rows {
 		if files.all[source].Tally().Staying() == 0 {
 			continue
 		}
 		err := scanCompaniesBy(ctx, e, files.all[source], &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
-			if !rows.has(place{source, row}) {
+			if !rows.has(place{source, row}) || day > upTo {
 				return
 			}
 			if known, found := latest[c.key]; !found || day > known {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -12,6 +13,12 @@ import (
 
 // dateCompressions names the figure in a run's record that counts the companies with summaries.
 const dateCompressions = "date_compressions"
+
+// oldBefore returns the date before which a row counts as old at t: the start of the delete
+// window, or a year back if that is later.
+func (e *storedEntity) oldBefore(t time.Time) int64 {
+	return max(t.AddDate(-1, 0, 0).Unix(), e.window.purgeBefore(t))
+}
 
 // findSummarised finds the removed rows for which summaries may stand: those that are dated no
 // earlier than a stored row which was created around their run, and dated before the delete window
@@ -28,7 +35,7 @@ func findSummarised(ctx context.Context, e *storedEntity, files sources, removed
 	}
 	wasCompression := record.Counts[dateCompressions] > 0
 	start, _ := entity.StartOf(run) // laterThan has checked the name
-	old := max(start.AddDate(-1, 0, 0).Unix(), e.window.purgeBefore(start))
+	old := e.oldBefore(start)
 	earliest, err := earliestStoredBackdated(ctx, e, date, start, old)
 	if err != nil {
 		return nil, nil, err
@@ -86,7 +93,12 @@ func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restor
 	if !isDated || e.Run == nil || len(restored) == 0 || len(opts.Backdated) > 0 {
 		return nil
 	}
-	latest, err := latestDates(ctx, e, files, restored, date)
+	// A recent row is in no summary, but without a window it is unknown yet what counts as recent.
+	upTo := int64(math.MaxInt64)
+	if e.window.isOn() {
+		upTo = e.oldBefore(opts.Time())
+	}
+	latest, err := latestDates(ctx, e, files, restored, date, upTo)
 	if err != nil {
 		return err
 	}

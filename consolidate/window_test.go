@@ -405,3 +405,18 @@ func TestRestoreOfLongAgoIsNoHalfOfACompression(t *testing.T) {
 	b.consolidate(opts)
 	b.want(purged, late)
 }
+
+func TestLatePostingAfterTheRestoreOfARecentRowAsksNothing(t *testing.T) {
+	t.Parallel()
+	recent, late := entry(1, "2026-05-30"), with(entry(2, "2026-04-30"), fixtures.CreatedAt, "2026-06-02T08:00:00Z")
+	b := newBooks(t, entries(), []row{recent})
+	c := b.clock()
+	b.export("a.csv", b.Deletion(recent))
+	run := b.consolidate(c.after(0, Options{Window: &Window{Months: 1}})).Outcome.Record.Run
+	b.want()
+	_, err := RestoreRemoved(t.Context(), b, name, run, c.after(day, Options{}).Common)
+	b.must(err)
+	b.export("b.csv", late)
+	b.consolidate(c.after(0, Options{}))
+	b.want(recent, late)
+}
