@@ -135,6 +135,23 @@ func TestARepairPublishesAHarmlessNewFile(t *testing.T) {
 	wantSalesInTable(t, st, 3)
 }
 
+func TestARepairBesideARenamedFileDoublesNoRowOfTheTable(t *testing.T) {
+	st := twoSales(t)
+	must(t, publishSales(t.Context(), st, false))
+	laketest.Delete(t, st, "data/sales/a.parquet")
+	writeSales(t, st, "renamed.parquet", sale{1, openDay})
+	_, err := audit.Repair(t.Context(), st, "sales", audit.Options{}, entity.Options{})
+	must(t, err)
+	holdSales(t, st, "audit")
+	if err := publishSales(t.Context(), st, false); !errors.Is(err, intake.ErrRepeats) {
+		t.Errorf("publish gave %v", err)
+	}
+	wantSalesInTable(t, st, 2)
+	splitSales(t, st)
+	wantSalesInTable(t, st, 2)
+	wantSalesProblems(t, st, 0)
+}
+
 func TestAQuestionAboutNewFilesHidesNoRowThatIsBack(t *testing.T) {
 	for want, back := range map[error]sale{intake.ErrRepeats: {1, openDay}, intake.ErrDestroyed: {2, closedDay}} {
 		st := twoSales(t)

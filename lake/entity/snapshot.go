@@ -341,7 +341,7 @@ func (s *Snapshot) Unknown(f File) bool { return s.unknown[f.Name] }
 // Unfinished reports whether a run is under way or has left something behind.
 // An [Update], even one that changes nothing, tidies that up.
 func (s *Snapshot) Unfinished() bool {
-	return s.State.Pending != nil || len(s.State.Attempts) > 0 || len(s.staged) > 0 || s.StateFault != "" || s.State.tableIsBehind()
+	return s.State.Pending != nil || len(s.State.Attempts) > 0 || len(s.staged) > 0 || s.StateFault != "" || s.State.TableIsBehind()
 }
 
 // Recorded reports whether the state names exactly these files and versions.

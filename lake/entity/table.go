@@ -149,8 +149,8 @@ func tableFiles(l Layout, split bool, files []File) []table.File {
 // TableHasFollowed reports whether the entity has a table that shows its last commit.
 func (s State) TableHasFollowed() bool { return s.Table.Log != nil && s.Table.Owed.Commits == 0 }
 
-// tableIsBehind reports whether a rerun can bring the table further.
-func (s State) tableIsBehind() bool { return s.Table.Owed.Commits > 0 && s.Table.Stopped == "" }
+// TableIsBehind reports whether a rerun can bring the table further.
+func (s State) TableIsBehind() bool { return s.Table.Owed.Commits > 0 && s.Table.Stopped == "" }
 
 // TableStatus is what the state knows of a published entity's table.
 type TableStatus struct {
@@ -170,7 +170,7 @@ func (s *Snapshot) tableStatus(ctx context.Context, st lake.Reader) (*TableStatu
 	if state.Table.Log != nil {
 		status.Version = state.Table.Log.Version
 	}
-	if !state.tableIsBehind() || state.Pending != nil {
+	if !state.TableIsBehind() || state.Pending != nil {
 		return status, nil
 	}
 	if s.StateFault != "" {
@@ -226,10 +226,13 @@ func (t *tableStep) findWaiting(ctx context.Context, r *Run, next *State) (strin
 	s := r.Snapshot
 	// While every file has the name that its producer gave it, the producer replaces them unaided.
 	renamed := slices.ContainsFunc(next.Files, func(f File) bool { return IsNamedByARun(f.Name) })
+	// A file that a repair puts back may be the very one that a new file has replaced, and the
+	// table then stays behind until they are compared.
+	mayRepeat := renamed || len(r.change.putBack) > 0 || s.State.TableIsBehind()
 	destroyed := len(next.ErasedBy) > 0 || next.Account.Out[Expired].Total() > 0
 	at := slices.IndexFunc(next.Files, func(f File) bool {
 		entersTable := !s.Loose(f) && (s.Unknown(f) || !s.State.TableHasFollowed())
-		return entersTable && (renamed && next.Unjudged(f) || destroyed && f.Unchecked)
+		return entersTable && (mayRepeat && next.Unjudged(f) || destroyed && f.Unchecked)
 	})
 	if at < 0 {
 		return "", nil

@@ -27,7 +27,9 @@ func CheckPublishable(ctx context.Context, st lake.Reader, s *entity.Snapshot, o
 		}
 	}
 	// While every file has the name that its producer gave it, the producer replaces them unaided.
-	if hasKeys(s) || !slices.ContainsFunc(s.Files, func(f entity.File) bool { return entity.IsNamedByARun(f.Name) }) {
+	// But a repair may have put a replaced file back, and then it has left the table behind.
+	renamed := slices.ContainsFunc(s.Files, func(f entity.File) bool { return entity.IsNamedByARun(f.Name) })
+	if hasKeys(s) || !renamed && !s.State.TableIsBehind() {
 		return nil
 	}
 	manifests, err := opts.ReadManifests(ctx, st)

@@ -38,6 +38,7 @@ func countPhrases() []countPhrase {
 		{"files_added", "file", "added %s"},
 		{"files_rewritten", "file", "rewrote %s"},
 		{"files_moved", "file", "moved %s"},
+		{"files_put_back", "file", "put %s back"},
 		{"files_merged", "small file", "merged %s"},
 		{"deltas_deleted", "delta", "deleted %s"},
 	}
