@@ -33,6 +33,9 @@ func findSummarised(ctx context.Context, e *storedEntity, files sources, removed
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
+	if err == nil && record.Command != "consolidate" {
+		return nil, nil, nil // only an export brings a compression
+	}
 	wasCompression := record.Counts[dateCompressions] > 0
 	start, _ := entity.StartOf(run) // laterThan has checked the name
 	old := e.oldBefore(start)
