@@ -1,0 +1,11 @@
+package consolidate
+
+import (
+	"testing"
+
+	"github.com/lakearchive/lakearchive/fixtures/frozen"
+)
+
+func TestStoredFieldsStay(t *testing.T) {
+	frozen.WantFields[memory](t, "testdata/memory.fields")
+}
