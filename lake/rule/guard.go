@@ -59,7 +59,7 @@ var (
 	// Nor like a filter of Business Central: A|B, 1000..1999, A*, Hans?n or @cronus.
 	filterSigns = regexp.MustCompile(`[|*?]|\.\.|^@`)
 	// Nor like a variable, which Azure DevOps and Windows leave as it is if it is not set.
-	variable  = regexp.MustCompile(`\$\([\w.]+\)|\$\{\w+\}|%[A-Za-z_]\w*%`)
+	variable  = regexp.MustCompile(`\$\([\w.]+\)|%[A-Za-z_]\w*%`)
 	plainText = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)
 )
 
