@@ -121,7 +121,7 @@ func (e *storedEntity) askAboutRekeyed(open openQuestions) error {
 	}
 	name, others := open.first()
 	return askf("%d old rows%s have the primary key or the values of rows with another systemId; "+
-		"if they are the same rows, as after a migration, run the command again with --entity %s %s to keep only the new ones; "+
+		"if they are the same rows, migrated or entered again, run the command again with --entity %s %s to keep only the new ones; "+
 		"if the source has used the numbers of purged rows again, give %s instead%s",
 		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
 }

@@ -94,6 +94,10 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 		return result, err
 	}
 	rebuilt := rewrite.Where(removed, func(f *rewrite.File) bool { return f.Reason == entity.Rebuilt && f.Rows > 0 })
+	// Whoever undoes a repair wants its rows back although their primary keys are stored.
+	unrepaired := rewrite.Where(removed, func(f *rewrite.File) bool {
+		return f.Reason != entity.Duplicate && f.Reason != entity.Updated && f.Rows > 0
+	})
 	removed, oldVersions := asIncoming(removed)
 	m, err := recall(j.Snapshot)
 	if err != nil {
@@ -127,25 +131,25 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 		return result, err
 	}
 	var unanswered map[string]rowSet
-	if r.compressed.rows, unanswered, err = findSummarised(ctx, e, files, removed, run, opts.Backdated); err != nil {
+	if r.compressed.rows, unanswered, err = findSummarised(ctx, e, m, files, removed, run, opts.Backdated); err != nil {
 		return result, err
 	}
 	if err := eachKey(ctx, in.versions, func(h history) error { return r.restoreKey(r.withoutDestroyed(h)) }); err != nil {
 		return result, err
 	}
-	if len(rebuilt) > 0 {
+	if len(unrepaired) > 0 {
 		if err := r.leaveRekeyed(ctx, e); err != nil {
 			return result, err
 		}
 	}
-	newNames, err := r.leaveRenamed(ctx, e, m, rebuilt, later)
+	newNames, err := r.leaveRenamed(ctx, e, m, rebuilt)
 	if err != nil {
 		return result, err
 	}
 	if err := r.leaveDeletedRekeyed(ctx, e, rebuilt, later, newNames); err != nil {
 		return result, err
 	}
-	if err := r.leaveLookalikes(ctx, e, rebuilt, newNames); err != nil {
+	if err := r.leaveLookalikes(ctx, e, unrepaired, newNames); err != nil {
 		return result, err
 	}
 	if err := r.leaveReplaced(ctx, e, rebuilt); err != nil {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -24,7 +26,7 @@ func (e *storedEntity) oldBefore(t time.Time) int64 {
 // earlier than a stored row which was created around their run, and dated before the delete window
 // or over a year back. It returns the rows that the user has called summarised, and by the name of
 // their company those that need an answer.
-func findSummarised(ctx context.Context, e *storedEntity, files sources, removed []*rewrite.File, run string, answers Answers) (summarised rowSet, unanswered map[string]rowSet, err error) {
+func findSummarised(ctx context.Context, e *storedEntity, m memory, files sources, removed []*rewrite.File, run string, answers Answers) (summarised rowSet, unanswered map[string]rowSet, err error) {
 	date, isDated := e.compressionDate("")
 	if !isDated {
 		return nil, nil, nil
@@ -48,6 +50,9 @@ func findSummarised(ctx context.Context, e *storedEntity, files sources, removed
 		source := files.numbers[f]
 		err := scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
 			from, hasSummary := earliest[c.key]
+			if m.Companies[c.key].Dropped && len(earliest) > 0 {
+				from, hasSummary = slices.Min(slices.Collect(maps.Values(earliest))), true // they may have its new name
+			}
 			if wasCompression && len(earliest) == 0 {
 				from, hasSummary = math.MinInt64, true // they are yet to come, or older than was thought
 			}

@@ -16,7 +16,8 @@ import (
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// leaveRekeyed leaves out the rows that a rebuild loaded again under a new systemId.
+// leaveRekeyed leaves out the rows that are stored under a new systemId, since a rebuild has
+// loaded them again or someone has entered them again.
 func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
 	open := openQuestions{}
 	err := eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin) {
@@ -123,6 +124,9 @@ func eachDeletedSince(ctx context.Context, e *storedEntity, rows *versions, late
 
 // leaveDeleted leaves out a removed row that has been deleted under another key.
 func (r *resolver) leaveDeleted(at place) {
+	if !r.files.at(at).Action(at.row).Stays() {
+		return
+	}
 	r.files.set(at, rewrite.Drop)
 	r.counts.inserted--
 	r.counts.deletedSince++
@@ -155,13 +159,13 @@ func (r *resolver) leaveReplaced(ctx context.Context, e *storedEntity, rebuilt [
 	})
 }
 
-// leaveLookalikes asks about the rows that would come back from rebuilt, though they may have been
+// leaveLookalikes asks about the rows that would come back from removed, though they may have been
 // destroyed under a later key. Those that the user calls the same stay in removed/.
-func (r *resolver) leaveLookalikes(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, newNames map[uint64]company) error {
+func (r *resolver) leaveLookalikes(ctx context.Context, e *storedEntity, removed []*rewrite.File, newNames map[uint64]company) error {
 	sameID, sameNumber := r.resembling[scan.SameID][wholeRow], r.resembling[scan.SameNumber][wholeRow]
 	elsewhere := r.resembling[scan.SameNumberElsewhere][wholeRow]
 	open := openQuestions{}
-	for _, f := range rebuilt {
+	for _, f := range removed {
 		source := r.files.numbers[f]
 		if sameID[source] == nil && sameNumber[source] == nil && elsewhere[source] == nil {
 			continue
@@ -209,7 +213,7 @@ func (r *resolver) leaveTwin(row twin) {
 
 // leaveRenamed leaves out the rows of a dropped company that are stored under its new
 // name, or have been deleted there since. It returns the new names by the tags of the old.
-func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, rebuilt []*rewrite.File, later tombstoneTest) (map[uint64]company, error) {
+func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, rebuilt []*rewrite.File) (map[uint64]company, error) {
 	unrecorded, err := findDroppedByFormat1(ctx, e, r.files, m, rebuilt)
 	if err != nil || e.lastDrop().IsZero() && len(unrecorded) == 0 {
 		return nil, err
@@ -227,7 +231,7 @@ func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, 
 	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
 		return newNames, err
 	}
-	return newNames, r.leaveDeletedUnder(ctx, e, newNames, later)
+	return newNames, r.leaveDeletedUnder(ctx, e, m, newNames)
 }
 
 // cameAfter reports whether the deltas of a company began only when those of a dropped
@@ -237,9 +241,20 @@ func (m memory) cameAfter(other, old company) bool {
 	return other.key == old.key || !first.IsZero() && !first.Add(time.Nanosecond).Before(m.Companies[old.key].Reset)
 }
 
-// leaveDeletedUnder leaves out the removed rows that a later run saw deleted under the
-// new name of their company. newNames is by the tag of the old one.
-func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNames map[uint64]company, later tombstoneTest) error {
+// leaveDeletedUnder leaves out the removed rows that any run saw deleted under a later name of
+// their company. newNames holds the present names by the tags of the old ones.
+func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, m memory, newNames map[uint64]company) error {
+	laterNames := map[uint64][]keyindex.Company{}
+	for tag, now := range newNames {
+		old := r.files.companyOf(twin{company: tag})
+		laterNames[tag] = []keyindex.Company{keyindex.CompanyOf([]byte(now.name))}
+		for _, record := range m.Companies {
+			// A name in between was last used after the old one, and before the present one was first.
+			if record.Dropped && record.Reset.After(m.Companies[old.key].Reset) && m.cameAfter(now, newCompany([]byte(record.Name))) {
+				laterNames[tag] = append(laterNames[tag], keyindex.CompanyOf([]byte(record.Name)))
+			}
+		}
+	}
 	renamed := spill.NewSorter[version](e.Space)
 	defer renamed.Free()
 	const idAt, companyAt, agesAt = 0, 1, 2
@@ -249,13 +264,11 @@ func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNa
 			var items []spill.Item[version]
 			for i := range batch[idAt].Len() {
 				at := place{r.files.numbers[f], first + uint32(i)}
-				now, wasRenamed := newNames[keyindex.CompanyOf(batch[companyAt].Bytes(i)).Tag()]
-				if !wasRenamed || !f.Action(at.row).Stays() {
-					continue
-				}
-				if key, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf([]byte(now.name))); keyed {
-					row := version{lo: key.Lo, age: e.ages.in(batch[agesAt:], i), at: at, origin: fromRemoved}
-					items = append(items, spill.Item[version]{Hash: key.Hi, Value: row})
+				for _, name := range laterNames[keyindex.CompanyOf(batch[companyAt].Bytes(i)).Tag()] {
+					if key, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), name); keyed && f.Action(at.row).Stays() {
+						row := version{lo: key.Lo, age: e.ages.in(batch[agesAt:], i), at: at, origin: fromRemoved}
+						items = append(items, spill.Item[version]{Hash: key.Hi, Value: row})
+					}
 				}
 			}
 			return renamed.Add(items)
@@ -264,5 +277,5 @@ func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, newNa
 	if err != nil {
 		return err
 	}
-	return eachDeletedSince(ctx, e, renamed, later, r.leaveDeleted)
+	return eachDeletedSince(ctx, e, renamed, func(keyindex.Tombstone) bool { return true }, r.leaveDeleted)
 }
