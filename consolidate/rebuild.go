@@ -111,6 +111,11 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		return nil, errReadAgain
 	}
 	for key, c := range chosen {
+		if c.dropped && !stored.hasOtherSpelling(key, c.name) {
+			if err := checkHasNoCutoff(e.Snapshot, c.name); err != nil {
+				return nil, err
+			}
+		}
 		r.companies[key] = &c
 	}
 	r.byNumber = make([]*rebuiltCompany, len(in.companies.list))

@@ -3,10 +3,14 @@ package consolidate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 // The export does not announce a rename. Only a row that keeps both its systemId and its
@@ -204,4 +208,19 @@ func (s *renameSearch) eachPair(ctx context.Context, fn func(old, other twin, by
 		return err
 	}
 	return eachAlikeUnderAnyID(ctx, s.entity, s.files, s.replaced, false, pairs)
+}
+
+// checkHasNoCutoff refuses to drop a company that has a cutoff of its own, since its rows
+// under a new name would go on being archived by another.
+func checkHasNoCutoff(s *entity.Snapshot, company string) error {
+	if s.State.Rule == nil {
+		return nil
+	}
+	for name := range s.State.Rule.CompanyBefore {
+		if rule.CompanyKey(name) == rule.CompanyKey(company) {
+			return fmt.Errorf("company %q has a cutoff of its own, which does not follow a rename; in the config's company_before, "+
+				"write its new name or take it out, run split --entity %s --unarchive, and then run this command again", name, s.Name)
+		}
+	}
+	return nil
 }

@@ -9,8 +9,12 @@ import (
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 func dropping(company string) Options {
@@ -410,4 +414,22 @@ func TestRestoreDoublesNoCompanyThatFormat1RebuiltUnderANewName(t *testing.T) {
 		b.must(err)
 		b.want(append(slices.Clone(renamed), rows[0])...)
 	}
+}
+
+func TestARenamedCompanyIsNotDroppedWhileItHasTheCutoff(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	b := newBooks(t, entries(), rows)
+	keepLive := func(company string) {
+		own := rule.Rule{Column: date, Before: cutoff, CompanyBefore: map[string]calendar.Day{company: "2020-01-01"}}
+		_, err := split.Run(t.Context(), b, name, split.Options{Rule: own, Unarchive: true})
+		b.must(err)
+	}
+	keepLive("North")
+	b.export("renamed.csv", named("South", rows)...)
+	b.consolidate(Options{})
+	b.wantRefusal(dropping("North"), "company_before", "--unarchive")
+	keepLive("South")
+	b.consolidate(dropping("North"))
+	readback.WantSides(t, b, name, named("South", rows), nil)
 }

@@ -24,6 +24,16 @@ type storedShare struct {
 // companySurvey holds, for each stored file, the share of each spelling of a company.
 type companySurvey map[*rewrite.File][]*storedShare
 
+// hasOtherSpelling reports whether rows of the company with that key are stored under another name too.
+func (s companySurvey) hasOtherSpelling(key, name string) bool {
+	for _, shares := range s {
+		if slices.ContainsFunc(shares, func(share *storedShare) bool { return share.key == key && share.name != name }) {
+			return true
+		}
+	}
+	return false
+}
+
 func surveyCompanies(ctx context.Context, e *storedEntity, keepBefore int64) (companySurvey, error) {
 	var mu sync.Mutex
 	survey := companySurvey{}
