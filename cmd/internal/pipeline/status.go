@@ -69,15 +69,21 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		// A command that is refused for this reason may leave no record.
 		if err == nil && len(unread) > 0 && !status.Failing && status.Snapshot.State.Consolidated() {
 			if refusal := cdm.CheckSynapseIdle(ctx, l.Store, name); refusal != nil {
-				status.Problems = append(slices.Clip(status.Problems), refusal.Error())
-				status.Obstacles = append(slices.Clip(status.Obstacles), refusal.Error())
+				status.addObstacle(refusal.Error())
 			}
+		}
+		if s := status.Snapshot; !l.mayRecord(s) && len(s.Files) > 0 && l.Settings(name).DateColumn != "" && !l.Settings(name).Before.IsZero() {
+			status.addObstacle("the config gives it a cutoff, but no run has split it yet; run split, which says why if it cannot")
 		}
 		if horizon := l.Now().Add(clockSkew); status.LastExport.After(horizon) {
 			status.LastExport = newestUpTo(unread, horizon) // if there is none, RecallExports asks the history
 		}
 		return status, err
 	})
+}
+
+func (s *Status) addObstacle(text string) {
+	s.Problems, s.Obstacles = append(slices.Clip(s.Problems), text), append(slices.Clip(s.Obstacles), text)
 }
 
 // clockSkew is how far the store's clock may be ahead. A later date on a delta
