@@ -147,7 +147,9 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, decided 
 		// has changed does not show which chose it, but in its company a primary key names it alone.
 		mayGuess := len(e.Snapshot.State.ErasedBy) == 1 || len(e.Table.Definition.PrimaryKey()) > 0
 		type entry = spill.Item[keyindex.DestroyedKey]
-		keys, err := scan.SortRows(ctx, keySource(e, holders), e.Space, func(keys []entry, at scan.Place, row *scan.KeyedRow) ([]entry, error) {
+		source := keySource(e, holders)
+		originColumns := source.OriginColumns()
+		keys, err := scan.SortRows(ctx, source, e.Space, func(keys []entry, at scan.Place, row *scan.KeyedRow) ([]entry, error) {
 			here := place{files.numbers[holders[at.File()]], uint32(at.Row())}
 			chosenBy := decided.chosenBy.listsOf(nil, here)
 			for _, blanked := range destroyed.listsOf(nil, here) {
@@ -156,6 +158,13 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, decided 
 					return nil, err
 				}
 				keys = append(keys, row.Key.Destroyed(blanked), alias.Destroyed(blanked))
+				if originColumns != nil {
+					origin, err := row.Resemblance(ctx, originColumns)
+					if err != nil {
+						return nil, err
+					}
+					keys = append(keys, origin.Destroyed(blanked))
+				}
 				for i, columns := range e.Snapshot.State.ErasedBy {
 					if !slices.Contains(chosenBy, uint32(i)) && (len(chosenBy) > 0 || !mayGuess) {
 						continue

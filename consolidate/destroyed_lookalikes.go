@@ -15,9 +15,9 @@ import (
 )
 
 // A lookalike is a row under a key that is new to the lake. It has the systemId of a
-// destroyed row, or its primary key and the values by which that row was chosen. After a
-// rename or a migration it is that row, and in a copy of the company it is another. The
-// export does not say which, so the user must.
+// destroyed row, or its primary key and either its SystemCreatedAt or the values by which
+// that row was chosen. After a rename or a migration it is that row, and in a copy of the
+// company it is another. The export does not say which, so the user must.
 //
 // An answer covers a whole company, so it destroys only the rows whose primary key was destroyed
 // in that company and is no stored row's, and none under a hold or a retention period. Companies

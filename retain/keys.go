@@ -16,9 +16,9 @@ import (
 // A version is one row. It is sorted under the Hi of its key.
 type version struct {
 	lo uint64
-	// alias and resemblance are set if the row goes.
-	alias, resemblance keyindex.Key
-	timestamp          int64
+	// alias, resemblance and origin are set if the row goes, and origin only if rows have one.
+	alias, resemblance, origin keyindex.Key
+	timestamp                  int64
 	// file and row say where a row of removed/ lies.
 	file, row      uint32
 	isStored, goes bool
@@ -64,6 +64,9 @@ func (p *plan) followKeys(ctx context.Context, space *spill.Space, going []*rewr
 			}
 			keys = append(keys, keyindex.Key{Hi: current.Hash, Lo: current.Value.lo}.Destroyed(blanked),
 				current.Value.alias.Destroyed(blanked), current.Value.resemblance.Destroyed(blanked))
+			if origin := current.Value.origin; origin != (keyindex.Key{}) {
+				keys = append(keys, origin.Destroyed(blanked))
+			}
 			for _, v := range sameKey {
 				if !v.Value.isStored {
 					p.removed[v.Value.file].SetAction(v.Value.row, rewrite.Drop)
@@ -77,7 +80,7 @@ func (p *plan) followKeys(ctx context.Context, space *spill.Space, going []*rewr
 // readVersions returns the rows that go, all of removed/, and every stored row
 // that stays and bears on one that goes.
 func (p *plan) readVersions(ctx context.Context, space *spill.Space, going []*rewrite.File) (*spill.Sorter[version], error) {
-	versions := spill.NewSorter[version](space)
+	versions, originColumns := spill.NewSorter[version](space), p.OriginColumns()
 	read := func(files []*rewrite.File, wanted func(hash uint64, goes bool) bool) error {
 		return work.Tasks(ctx, len(files), work.Holding(columnar.MaxHeldBytes), func(ctx context.Context, i int) error {
 			f := files[i]
@@ -104,6 +107,11 @@ func (p *plan) readVersions(ctx context.Context, space *spill.Space, going []*re
 							v.alias = row.Key
 						}
 						if v.resemblance, err = row.Resemblance(ctx, p.likeness.Columns); err != nil {
+							return err
+						}
+					}
+					if v.goes && originColumns != nil {
+						if v.origin, err = row.Resemblance(ctx, originColumns); err != nil {
 							return err
 						}
 					}

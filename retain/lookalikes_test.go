@@ -93,6 +93,30 @@ func rekeyed(rows []row) (moved []row) {
 	return moved
 }
 
+func TestDestroyedRowsStayOutWhenAMigrationChangesTheValuesThatChoseThem(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		for _, company := range []string{"North", "Renamed"} {
+			t.Run(label+" "+company, func(t *testing.T) {
+				st, rows := exported(t, entries(1, 8)), inCompany(company, entries(1, 8)...)
+				_, err := d.do(t.Context(), st)
+				must(t, err)
+				if company != "North" {
+					export(t, st, rows...)
+				}
+				change := func(rows []row) (changed []row) {
+					for _, r := range rekeyed(rows) {
+						changed = append(changed, with(r, customer, "X"+r[customer], fixtures.PostingDate, r[fixtures.PostingDate][:8]+"02"))
+					}
+					return changed
+				}
+				before := readback.Entity(t, st, name)
+				exportAndAnswer(t, st, company+"=same", change(rows)...)
+				readback.WantRows(t, "stored", readback.Entity(t, st, name), append(before, change(d.leaves(rows))...))
+			})
+		}
+	}
+}
+
 // exportAndAllow checks that rows stop the entity in spite of the answer "same", and allows them in.
 func exportAndAllow(t *testing.T, st lake.Store, opts consolidate.Options, why string, rows ...row) {
 	t.Helper()

@@ -19,7 +19,7 @@ const DestroyedSuffix = ".destroyed"
 // values, so that no export brings them back. It is stored under the Hi of its
 // key, and unlike a tombstone it holds for every version of the row, for good. Beside
 // the row's own key, an alias of it is stored, which holds under every name of a company,
-// and a resemblance, which holds under every systemId.
+// and resemblances, which hold under every systemId.
 type DestroyedKey struct {
 	Lo uint64
 	// Blanked is 0 for the whole row. Otherwise it counts from 1 to one of the

@@ -15,9 +15,9 @@ const (
 	SameRow Match = iota
 	// SameID has its systemId, in another company.
 	SameID
-	// SameNumber has its [KeyedRow.Resemblance], in the same company.
+	// SameNumber has its [KeyedRow.Resemblance] or its origin, in the same company.
 	SameNumber
-	// SameNumberElsewhere has it in another company.
+	// SameNumberElsewhere has its resemblance in another company.
 	SameNumberElsewhere
 )
 
@@ -47,7 +47,7 @@ type soughtKey struct {
 	columns     int32
 }
 
-// noMatch is the half match of a row's own key.
+// noMatch is the half match of a row's own key, and of its origin.
 const noMatch = SameNumberElsewhere + 1
 
 // FindDestroyed calls fn, perhaps more than once, with each row of the source that
@@ -61,7 +61,7 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	for _, columns := range erasedBy {
 		likenesses = append(likenesses, Likeness{Columns: columns}, Likeness{Columns: columns, Timestamp: true})
 	}
-	namings := s.namings()
+	resemblances := s.resemblances(erasedBy)
 	sought, err := SortRows(ctx, s, space, func(items []spill.Item[soughtKey], at Place, row *KeyedRow) ([]spill.Item[soughtKey], error) {
 		seek := func(key keyindex.Key, whole, half Match, columns int) {
 			if suspects.MayHold(key.Hi) {
@@ -69,9 +69,12 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 			}
 		}
 		seek(row.Key, SameRow, noMatch, NoColumns)
-		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key, columns int) { seek(key, SameNumber, SameNumberElsewhere, columns) })
-		if err != nil {
-			return nil, err
+		for _, r := range resemblances {
+			key, err := row.resemblanceBy(ctx, r.naming, r.columns)
+			if err != nil {
+				return nil, err
+			}
+			seek(key, SameNumber, r.elsewhere, r.place)
 		}
 		if !suspects.MayHold(row.inAnyCompany().Hi) {
 			return items, nil
@@ -116,29 +119,39 @@ func (s Source) namings() [][]string {
 	return [][]string{s.NamingColumns()}
 }
 
-// eachResemblance calls fn with each resemblance under which a row may have been destroyed, and
-// the place of its columns in erasedBy.
-func eachResemblance(ctx context.Context, row *KeyedRow, namings, erasedBy [][]string, fn func(key keyindex.Key, columns int)) error {
-	for _, naming := range namings {
+// A resemblance is one way in which a row may have been remembered when it was destroyed.
+type resemblance struct {
+	naming, columns []string
+	// place is that of columns in erasedBy, or NoColumns.
+	place int
+	// elsewhere is the match in another company.
+	elsewhere Match
+}
+
+func (s Source) resemblances(erasedBy [][]string) (all []resemblance) {
+	for _, naming := range s.namings() {
 		for i, columns := range erasedBy {
-			resemblance, err := row.resemblanceBy(ctx, naming, columns)
-			if err != nil {
-				return err
-			}
-			fn(resemblance, i)
+			all = append(all, resemblance{naming, columns, i, SameNumberElsewhere})
 		}
 	}
-	return nil
+	// Companies share their numbers, and the SystemCreatedAt of rows that are older than that column.
+	if columns := s.OriginColumns(); columns != nil {
+		all = append(all, resemblance{s.NamingColumns(), columns, NoColumns, noMatch})
+	}
+	return all
 }
 
 // suspects returns the hashes of the rows' keys, aliases and resemblances under which
 // something has been destroyed, or nil if there is none.
 func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *keyindex.Destroyed, erasedBy [][]string) (suspects keyindex.Filter, err error) {
-	namings := s.namings()
+	resemblances := s.resemblances(erasedBy)
 	hashes, err := SortRows(ctx, s, space, func(items []spill.Item[byte], _ Place, row *KeyedRow) ([]spill.Item[byte], error) {
-		err := eachResemblance(ctx, row, namings, erasedBy, func(key keyindex.Key, _ int) { items = append(items, spill.Item[byte]{Hash: key.Hi}) })
-		if err != nil {
-			return nil, err
+		for _, r := range resemblances {
+			key, err := row.resemblanceBy(ctx, r.naming, r.columns)
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, spill.Item[byte]{Hash: key.Hi})
 		}
 		return append(items, spill.Item[byte]{Hash: row.Key.Hi}, spill.Item[byte]{Hash: row.inAnyCompany().Hi}), nil
 	})

@@ -92,6 +92,16 @@ func (s Source) NamingColumns() []string {
 	return s.createdColumn()
 }
 
+// OriginColumns returns the columns that give a row its origin: the [KeyedRow.Resemblance] that
+// holds when a migration changes the values by which the row was chosen. They are nil if no
+// primary key is marked, since the rows of a posting share their SystemCreatedAt.
+func (s Source) OriginColumns() []string {
+	if len(s.Definition.PrimaryKey()) == 0 {
+		return nil
+	}
+	return s.createdColumn()
+}
+
 // createdColumn returns the name of SystemCreatedAt, if there is such a column.
 func (s Source) createdColumn() []string {
 	if s.Definition == nil {
