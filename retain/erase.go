@@ -249,17 +249,29 @@ func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) err
 	return err
 }
 
-// keepToValues narrows the plan to the rows that have a value to blank. It first
-// takes in their older versions, which may have one where the row itself has none.
+// keepToValues narrows the plan to the rows that have a value to blank, or that a later
+// export could give one. It first takes in their older versions, which may have one where
+// the row itself has none.
 func (p *plan) keepToValues(ctx context.Context) error {
+	space := spill.NewSpace(rewrite.SpillBytes)
+	defer space.Close()
+	stored := p.touched(p.stored)
 	if len(p.removed) > 0 {
-		space := spill.NewSpace(rewrite.SpillBytes)
-		defer space.Close()
-		if _, err := p.followKeys(ctx, space, p.touched(p.stored)); err != nil {
+		if _, err := p.followKeys(ctx, space, stored); err != nil {
 			return err
 		}
 	}
-	return eachOpened(ctx, slices.Concat(p.touched(p.stored), p.touched(p.removed)), p.spareBlankRows)
+	unrecorded, err := p.findUnrecorded(ctx, space, stored)
+	if err != nil {
+		return err
+	}
+	if err := eachOpened(ctx, slices.Concat(stored, p.touched(p.removed)), p.spareBlankRows); err != nil {
+		return err
+	}
+	for _, at := range unrecorded {
+		stored[at.File()].SetAction(uint32(at.Row()), rewrite.Drop)
+	}
+	return nil
 }
 
 // spareBlankRows leaves the rows alone that have no value to blank, so that to

@@ -102,6 +102,29 @@ func TestBlankingKeepsTheLedgerWhole(t *testing.T) {
 	}
 }
 
+func TestBlankingHoldsForValuesThatAreExportedLater(t *testing.T) {
+	without := table()
+	without.Columns = slices.DeleteFunc(slices.Clone(without.Columns), func(c fixtures.Column) bool { return c.Name == person })
+	for label, stored := range map[string]fixtures.Entity{"a null": table(), "no such column": without} {
+		t.Run(label, func(t *testing.T) {
+			st, rows := laketest.NewMemory(laketest.Copying), entries(1, 8)
+			must(t, fixtures.WriteSchema(t.Context(), st, table()))
+			must(t, stored.WriteData(t.Context(), st, "part-0.parquet", []row{with(entry(1), person, ""), with(entry(7), person, "")}))
+			_, err := eraseCustomer(t.Context(), st, person)
+			must(t, err)
+			before := readback.Take(t, st, "")
+			_, err = eraseCustomer(t.Context(), st, person)
+			must(t, err)
+			readback.WantUnchanged(t, st, "", before)
+
+			rows = copiedTo("North", rows...)
+			export(t, st, rows...)
+			readback.WantRows(t, "stored", readback.Entity(t, st, name), blanked(rows))
+			wantNowhere(t, st, secret)
+		})
+	}
+}
+
 func TestErasureSurvivesEverything(t *testing.T) {
 	t.Parallel()
 	l := newLedger(t)

@@ -144,3 +144,47 @@ func (p *plan) readVersions(ctx context.Context, space *spill.Space, going []*re
 	}
 	return versions, read(p.stored, func(hash uint64, goes bool) bool { return !goes && doubtful.MayHold(hash) })
 }
+
+// findUnrecorded returns the rows of files that are to be blanked, and whose keys do
+// not yet keep all of the plan's columns blank.
+func (p *plan) findUnrecorded(ctx context.Context, space *spill.Space, files []*rewrite.File) (places []scan.Place, err error) {
+	if p.Definition == nil {
+		return nil, nil
+	}
+	destroyed, err := keyindex.OpenDestroyed(ctx, p.Store, p.snapshot.Layout.Destroyed())
+	if err != nil {
+		return nil, err
+	}
+	type placedKey struct {
+		lo uint64
+		at scan.Place
+	}
+	type item = spill.Item[placedKey]
+	rows, err := scan.SortRows(ctx, rewrite.SourceOf(p.Source, files), space, func(items []item, at scan.Place, row *scan.KeyedRow) ([]item, error) {
+		if files[at.File()].Action(uint32(at.Row())) == rewrite.Drop {
+			items = append(items, item{Hash: row.Key.Hi, Value: placedKey{row.Key.Lo, at}})
+		}
+		return items, nil
+	})
+	defer rows.Free()
+	if err != nil {
+		return nil, err
+	}
+	lists := p.snapshot.State.Blanked
+	err = keyindex.JoinDestroyed(ctx, destroyed, rows, func(row item, found []keyindex.DestroyedKey) error {
+		var recorded []string
+		for _, d := range found {
+			if d.Lo == row.Value.lo && d.Blanked > 0 && int(d.Blanked) <= len(lists) {
+				recorded = append(recorded, lists[d.Blanked-1]...)
+			}
+		}
+		isOpen := func(column string) bool {
+			return !slices.ContainsFunc(recorded, func(erased string) bool { return erased == column || rewrite.HoldsValuesOf(column, erased) })
+		}
+		if slices.ContainsFunc(p.columns, isOpen) {
+			places = append(places, row.Value.at)
+		}
+		return nil
+	})
+	return places, err
+}
