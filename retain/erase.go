@@ -64,6 +64,11 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 			return err
 		}
 		anyMatch := len(p.touched(p.stored))+len(p.touched(p.removed)) > 0
+		warnings, err := s.checkTypes(anyMatch)
+		if err != nil {
+			return err
+		}
+		p.notes = append(p.notes, warnings...)
 		if err := s.checkSpellings(ctx, anyMatch); errors.Is(err, lake.ErrInvalid) && !anyMatch {
 			return fmt.Errorf("%w; if the guard is right, as when you repeat an erasure, no row is left to erase", err)
 		} else if err != nil {

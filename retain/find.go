@@ -96,7 +96,11 @@ func (s *search) find(ctx context.Context, limit int) (*Found, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := &Found{Entity: s.snapshot.Name, Matches: matches.Load(), FilesRead: int(read.Load()), Warnings: s.warnings()}
+	warnings, err := s.checkTypes(matches.Load() > 0)
+	if err != nil {
+		return nil, err
+	}
+	found := &Found{Entity: s.snapshot.Name, Matches: matches.Load(), FilesRead: int(read.Load()), Warnings: append(s.warnings(), warnings...)}
 	if err := s.checkSpellings(ctx, found.Matches > 0); errors.Is(err, lake.ErrInvalid) {
 		found.Warnings = append(found.Warnings, err.Error())
 	} else if err != nil {

@@ -137,6 +137,7 @@ func (h *holdings) systemColumn(system manifest.System) string {
 type search struct {
 	*holdings
 	conditions []rule.Condition
+	types      fieldTypes
 }
 
 func (h *holdings) newSearch(ctx context.Context, guards []rule.Guard) (*search, error) {
@@ -238,12 +239,16 @@ func (s *search) checkSpellings(ctx context.Context, anyMatch bool) error {
 	return nil
 }
 
-// matcher returns nil for a file of removed/ whose old type cannot hold a value
-// that is sought.
+// matcher returns nil for a file whose type cannot hold a value that is sought, if others
+// may have another type. Call [search.checkTypes] after the last file.
 func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, error) {
 	conditions := slices.Clone(s.conditions)
 	for i := range conditions {
 		conditions[i].Column = s.nameIn(f.Schema, conditions[i].Column)
+		if c := s.conditions[i]; s.Definition != nil && c.Op == rule.Equal && c.Value != "" {
+			s.types.see(f.Schema, c.Column)
+			conditions[i] = s.followTypeChange(conditions[i], file, f.Schema)
+		}
 		place, found := f.Schema.Index(conditions[i].Column)
 		if found && s.snapshot.State.Source.Table != "" && f.Schema.Columns[place].Type.IsText() && !f.Schema.Columns[place].Constant {
 			test, err := s.databaseTextTest(conditions[i].Guard)
@@ -255,10 +260,16 @@ func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, err
 	}
 	m, err := rule.NewMatcher(conditions, f.Schema, s.zone)
 	seeksValues := !slices.ContainsFunc(conditions, func(c rule.Condition) bool { return c.Op != rule.Equal })
-	if errors.Is(err, lake.ErrInvalid) && file.RemovedBy != "" && seeksValues && len(s.snapshot.Files) > 0 {
+	switch {
+	case !errors.Is(err, lake.ErrInvalid) || !seeksValues || len(s.snapshot.Files) == 0:
+		return m, err
+	case file.RemovedBy != "":
+		return nil, nil
+	case s.Definition != nil:
+		s.types.refuse(err)
 		return nil, nil
 	}
-	return m, err
+	return nil, err
 }
 
 // eachMatch calls fn, perhaps for several at once, with what matches in each row

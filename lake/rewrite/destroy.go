@@ -25,6 +25,10 @@ func HoldsValuesOf(stored, column string) bool {
 	return manifest.SameField(strings.TrimSuffix(stored, keptSuffix), column)
 }
 
+// KeptFrom returns the column whose values from before a change of type the named
+// one keeps. For any other it returns name and false.
+func KeptFrom(name string) (column string, isKept bool) { return strings.CutSuffix(name, keptSuffix) }
+
 // BlankedIn says, for each column of a schema in which erase has blanked values, under
 // which [keyindex.DestroyedKey.Blanked] it did so. lists is [entity.Memory.Blanked].
 func BlankedIn(schema *columnar.Schema, lists [][]string) map[string][]uint32 {
