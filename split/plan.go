@@ -96,6 +96,9 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, p.opts.answers()); err != nil {
 		return err
 	}
+	if err := p.intake.CheckCutoffMayMove(ctx, st, p.Rule); err != nil {
+		return err
+	}
 	p.Repeated, p.Replaced = namesOf(p.intake.Repeats), namesOf(p.intake.Replaced)
 	p.Notes = append(p.Notes, p.intake.Notes()...)
 

@@ -163,3 +163,25 @@ func TestANewVersionOfAnErasedRowStopsWhereNoStoredFileIsLeft(t *testing.T) {
 		s.wantBefore(t, midDecember)
 	}
 }
+
+func TestAJobMayNotDropRowsThatTheNewCutoffWouldArchive(t *testing.T) {
+	for _, meant := range []bool{false, true} {
+		s, a, b := withJobInData(t, "2024-12")
+		s.emptyData(t)
+		s.produceInData(t, "c.parquet", a)
+		later := by("sold", cutoff)
+		later.Rewritten = intake.ReplaceLive
+		_, err := split.Run(saying(t, intake.ReplaceLive), s, name, later)
+		wantText(t, fmt.Sprint(err), "b.parquet, which had rows from before the new cutoff", "--before "+midDecember, "nothing was changed")
+
+		s.rows = append(s.rows, a)
+		if meant {
+			mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
+		} else {
+			s.produceInData(t, "c.parquet", a, b)
+			s.rows = append(s.rows, b)
+		}
+		mustSplit(t, s, later)
+		s.wantBefore(t, cutoff)
+	}
+}

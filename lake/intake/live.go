@@ -59,6 +59,36 @@ func (j judge) checkOnlyLiveRows(ctx context.Context, st lake.Reader, groups []*
 		f.Name, stored, ReplaceLive, mayDouble, Replace, l.Removed(""), path.Join(l.Root(), string(f.Partition)), Add), ErrRepeats)
 }
 
+// CheckCutoffMayMove refuses, under [ReplaceLive], a later cutoff if the producer has deleted rows from
+// before it and written none. It has then moved on before the split, and those rows are on neither side.
+func (p *Plan) CheckCutoffMayMove(ctx context.Context, st lake.Reader, wanted rule.Rule) error {
+	s, stored := p.snapshot, p.snapshot.State.Rule
+	if p.exported || p.answers.Rewritten != ReplaceLive || stored == nil || wanted.Column != stored.Column || wanted.Before <= stored.Before {
+		return nil
+	}
+	byDate := rule.Rule{Column: wanted.Column, Before: wanted.Before, TimeZone: wanted.TimeZone}
+	due := slices.IndexFunc(s.Replaced, func(f entity.File) bool {
+		_, staysLive := byDate.CutsInside(f.Keys())
+		return f.Rows > 0 && f.Dates.First != "" && f.Dates.First < wanted.Before && !staysLive
+	})
+	if due < 0 {
+		return nil
+	}
+	var written []*file
+	for _, f := range s.Files {
+		if p.isNew(f) || s.WrittenAgain(f) {
+			written = append(written, &file{File: f})
+		}
+	}
+	if f, err := firstWithArchivedRows(ctx, st, written, byDate); f != nil || err != nil {
+		return err
+	}
+	return fmt.Errorf("the job has deleted or overwritten %s, which had rows from before the new cutoff %s, and has written no such row, "+
+		"so they would be on neither side; have it write every row from %s on, and run again; "+
+		"if it was meant to delete them, first run split with --entity %s --before %s --rewritten %s",
+		s.Replaced[due].Name, wanted.Before, stored.Before, s.Name, stored.Before, ReplaceLive)
+}
+
 // guardProblem says why [ReplaceLive] does not go with a guard.
 const guardProblem = "without a key, " + string(ReplaceLive) + " cannot tell a row that a guard has kept live from an archived one that was reopened"
 
