@@ -185,3 +185,20 @@ func TestAJobMayNotDropRowsThatTheNewCutoffWouldArchive(t *testing.T) {
 		s.wantBefore(t, cutoff)
 	}
 }
+
+func TestReplaceWaitsForAJobThatIsHalfDone(t *testing.T) {
+	for _, folder := range []string{root + "/data/_temporary", root + "/.spark-staging-1"} {
+		s := splitSales(t)
+		april := s.month("2023-04")
+		first, second := withID(april[0], "8"), withID(april[0], "9")
+		s.produceInData(t, "part-0.parquet", first)
+		laketest.Write(t, s, folder+"/0/part-1.parquet", []byte("half written"))
+		s.wantKeptOut(t, intake.Replace, folder+" holds files of a job that has not finished")
+
+		must(t, s.Delete(t.Context(), folder+"/0/part-1.parquet", lake.AnyVersion))
+		s.produceInData(t, "part-1.parquet", second)
+		mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+		s.replaceRows(april, []row{first, second})
+		s.wantBefore(t, midDecember)
+	}
+}

@@ -29,9 +29,10 @@ var ErrTable = errors.New("the folder is a table")
 
 // contents is one listing of an entity's folder, sorted by what each file is.
 type contents struct {
-	data     []File
-	staged   []lake.Entry
-	problems []error // what stops a run from writing
+	data       []File
+	staged     []lake.Entry
+	problems   []error // what stops a run from writing
+	workFolder string  // see [Snapshot.WorkFolder]
 }
 
 func (l Layout) classify(entries []lake.Entry) contents {
@@ -56,6 +57,9 @@ func (l Layout) classify(entries []lake.Entry) contents {
 			refuse("staging", fmt.Errorf("%s was not staged by lakearchive and may be the only copy of its rows; "+
 				"move it into %s if they are missing there, or else out of the entity's folder", e.Name, l.Root()))
 		case slices.ContainsFunc(segments, isHidden):
+			if at := slices.IndexFunc(segments, isWorkFolder); at >= 0 {
+				c.workFolder = path.Join(l.Root(), path.Join(segments[:at+1]...))
+			}
 		default:
 			f, kind, err := l.dataFile(e)
 			if err != nil {
@@ -142,6 +146,11 @@ func tableError(folder, kind string) error {
 }
 
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }
+
+// isWorkFolder reports whether Spark or Hadoop keeps a job's files in such a folder until they are complete.
+func isWorkFolder(name string) bool {
+	return name == "_temporary" || strings.HasPrefix(name, ".spark-staging-")
+}
 
 // isHidden reports whether Spark skips a file or folder. It reads _source=erp.
 func isHidden(name string) bool {

@@ -38,6 +38,8 @@ type Snapshot struct {
 	StateFault StateFault
 	// Problems holds what was found in the entity's folder that stops a run.
 	Problems []error
+	// WorkFolder names a folder with files of a job that is under way or has failed, if there is one.
+	WorkFolder string
 
 	stateVersion lake.Version
 	stateWritten time.Time
@@ -183,7 +185,7 @@ func index(files []File) map[string]File {
 func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundState, entries []lake.Entry, seen []File) (*Snapshot, error) {
 	state, found := stored.State, l.classify(entries)
 	s := &Snapshot{
-		Name: l.Name(), Layout: l, State: state, Files: found.data, Problems: found.problems,
+		Name: l.Name(), Layout: l, State: state, Files: found.data, Problems: found.problems, WorkFolder: found.workFolder,
 		StateFault: stored.fault, stateVersion: stored.version, stateWritten: stored.written,
 		staged: found.staged, unknown: map[string]bool{},
 	}

@@ -95,7 +95,17 @@ type Plan struct {
 
 // NewPlan compares the entity's new files with its stored ones. Without files from
 // outside it makes no request.
-func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
+func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (*Plan, error) {
+	p, err := judgeFiles(ctx, st, s, manifests, answers)
+	// This comes last, since ErrUndecided must not hide destroyed rows.
+	if err == nil && answers.Rewritten == Replace && !p.exported && s.WorkFolder != "" {
+		return nil, lake.Mark(lake.Mark(fmt.Errorf("%s holds files of a job that has not finished, and under %s its later files would replace its first ones; "+
+			"wait for the job, or, if it has failed, delete that folder and run the job again", s.WorkFolder, Replace), ErrRepeats), ErrUndecided)
+	}
+	return p, err
+}
+
+func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
 	p := &Plan{snapshot: s, answers: answers, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
 	if err := putBackError(s); err != nil && !p.exported {
 		return nil, err
