@@ -2,6 +2,7 @@ package split_test
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"testing"
 
@@ -199,6 +200,28 @@ func TestReplaceWaitsForAJobThatIsHalfDone(t *testing.T) {
 		s.produceInData(t, "part-1.parquet", second)
 		mustSplit(t, s, split.Options{Rewritten: intake.Replace})
 		s.replaceRows(april, []row{first, second})
+		s.wantBefore(t, midDecember)
+	}
+}
+
+func TestReplaceDoesNotGuessWhichFilesOfACopiedLakeWereWrittenAgain(t *testing.T) {
+	for _, again := range []bool{true, false} {
+		s, a, b := withJobInData(t, "2024-12")
+		for _, e := range laketest.List(t, s, root+"/") {
+			laketest.Write(t, s, e.Name, laketest.Read(t, s, e.Name))
+		}
+		added, doubtful := withID(a, "9"), laketest.List(t, s, root+"/data/year=2025/")[0].Name
+		s.produceInData(t, "c.parquet", added)
+		s.wantKeptOut(t, intake.Replace, doubtful+" lies beside new files")
+
+		s.rows = append(s.rows, b, added)
+		if again {
+			laketest.Write(t, s, path.Dir(doubtful)+"/copy.parquet", laketest.Read(t, s, doubtful))
+			s.rows = append(s.rows, a)
+		} else {
+			must(t, s.Delete(t.Context(), doubtful, lake.AnyVersion))
+		}
+		mustSplit(t, s, split.Options{Rewritten: intake.Replace})
 		s.wantBefore(t, midDecember)
 	}
 }

@@ -47,7 +47,7 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 	// have written have new versions too, the entity was copied, and versions prove nothing.
 	for _, f := range resaved {
 		if f.Side != Live || IsNamedByARun(f.Name) {
-			resaved = nil
+			s.perhapsCopied, resaved = resaved, nil
 			break
 		}
 	}
@@ -111,6 +111,13 @@ func (s *Snapshot) refilledFolders() func(File) bool {
 func (s *Snapshot) WrittenAgain(f File) bool {
 	_, found := s.writtenAgain[f.Name]
 	return found || f.Resent
+}
+
+// PerhapsWrittenAgain reports whether a job may have written f again unchanged, which
+// [Snapshot.WrittenAgain] cannot tell because the entity was copied.
+func (s *Snapshot) PerhapsWrittenAgain(f File) bool {
+	_, found := s.perhapsCopied[f.Name]
+	return found && f.Side == Live && !IsNamedByARun(f.Name) && !f.Resent
 }
 
 // markResent sets [File.Resent], since a commit that judges no files records their new versions too.

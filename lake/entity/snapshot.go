@@ -51,6 +51,8 @@ type Snapshot struct {
 	// writtenAgain is for [Snapshot.WrittenAgain], and mayBeOverwritten for [Snapshot.OverwriteAdvice].
 	writtenAgain     map[string]File
 	mayBeOverwritten bool
+	// perhapsCopied is for [Snapshot.PerhapsWrittenAgain].
+	perhapsCopied map[string]File
 	// halfCommitted names a run whose commit the state has forgotten half way.
 	halfCommitted string
 	// returning counts the rows of the lost files that [PutBack] keeps in the account.

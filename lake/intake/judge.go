@@ -255,6 +255,9 @@ func (j judge) settle(groups []*group) error {
 		switch {
 		case len(g.stored) == 0:
 		case replaces && !g.isOnlyRepeated():
+			if err := j.checkNewContentIsKnown(g); err != nil {
+				return err
+			}
 			for _, f := range g.stored {
 				if !j.isPartOfNewContent(f) {
 					j.Replaced = append(j.Replaced, f.File)
@@ -289,8 +292,25 @@ func (g *group) hasLeavingFile() bool {
 
 // isPartOfNewContent reports whether the producer has written a stored file again, beside new ones.
 func (j judge) isPartOfNewContent(stored *file) bool {
-	isBeside := func(f *file) bool { return path.Dir(f.Name) == path.Dir(stored.Name) }
-	return j.snapshot.WrittenAgain(stored.File) && slices.ContainsFunc(stored.in.new, isBeside)
+	return j.snapshot.WrittenAgain(stored.File) && stored.liesBesideNewFiles()
+}
+
+func (f *file) liesBesideNewFiles() bool {
+	return slices.ContainsFunc(f.in.new, func(other *file) bool { return path.Dir(other.Name) == path.Dir(f.Name) })
+}
+
+// checkNewContentIsKnown refuses to set aside a file that the producer may have written again,
+// unless a new file is a copy of it.
+func (j judge) checkNewContentIsKnown(g *group) error {
+	for _, stored := range g.stored {
+		isCopy := func(f *file) bool { return f.Fingerprint == stored.Fingerprint }
+		if !j.exported && j.snapshot.PerhapsWrittenAgain(stored.File) && stored.liesBesideNewFiles() && !slices.ContainsFunc(g.new, isCopy) {
+			return lake.Mark(fmt.Errorf("%s lies beside new files, and since the dataset was copied, nothing shows whether the job has written it again unchanged; "+
+				"if it has, put a copy under another name in the same folder, which then takes its place; "+
+				"if not, move it out of the dataset, and accept the loss if the next run reports one", stored.Name), ErrRepeats)
+		}
+	}
+	return nil
 }
 
 // isOnlyRepeated reports whether the new files hold exactly the stored rows.
