@@ -1,10 +1,14 @@
 package split_test
 
 import (
+	"bytes"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/lake"
@@ -224,4 +228,17 @@ func TestReplaceDoesNotGuessWhichFilesOfACopiedLakeWereWrittenAgain(t *testing.T
 		mustSplit(t, s, split.Options{Rewritten: intake.Replace})
 		s.wantBefore(t, midDecember)
 	}
+}
+
+func TestAFileWithoutRowsEmptiesAnArchivedPartition(t *testing.T) {
+	s := splitSales(t)
+	april, archived := s.month("2023-04"), laketest.List(t, s, root+"/archive/year=2023/")[0].Name
+	var empty bytes.Buffer
+	must(t, parquet.Write(&empty, []struct {
+		Sold int32 `parquet:"sold,date"`
+	}{}))
+	laketest.Write(t, s, strings.Replace(path.Dir(archived), "/archive/", "/data/", 1)+"/empty.parquet", empty.Bytes())
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.replaceRows(april, nil)
+	s.wantBefore(t, midDecember)
 }
