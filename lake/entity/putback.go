@@ -19,8 +19,8 @@ type Spare struct {
 	Hash string
 }
 
-// PutBack restores files from their spares, in one commit. What stands in their
-// place moves to [Layout.Damaged]. Files that have no spare stay missing.
+// PutBack restores files from their spares, in one commit. What stands in their place moves to
+// [Layout.Damaged], in an earlier commit if they need their names. Files that have no spare stay missing.
 //
 // If live files were lost from an entity that only lakearchive should write to,
 // whatever deleted them has probably written the same rows again, as the Synapse
@@ -29,6 +29,20 @@ type Spare struct {
 func PutBack(ctx context.Context, st lake.Store, s *Snapshot, opts Options, spares []Spare) (Outcome, error) {
 	if len(s.Doubts()) > 0 {
 		return Outcome{}, unchanged(s.Shortfall())
+	}
+	// One commit cannot both free a name and give it to another file.
+	nameIsTaken := func(spare Spare) bool {
+		_, changed := find(s.Changed, spare.Of.Name)
+		return changed && spare.Of.Side == Live && spare.Of.Rows > 0 && s.needsItsName(spare.Of.Name)
+	}
+	if slices.ContainsFunc(spares, nameIsTaken) {
+		outcome, err := PutBack(ctx, st, s, opts, nil)
+		if err != nil {
+			return outcome, err
+		}
+		if s, err = LoadChecked(ctx, st, s.Name); err != nil {
+			return outcome, err
+		}
 	}
 	opts.acceptsLoss = true
 	return Update(ctx, st, s, opts, func(ctx context.Context, r *Run) error {
@@ -68,11 +82,16 @@ func PutBack(ctx context.Context, st lake.Store, s *Snapshot, opts Options, spar
 		r.Count("files_put_back", int64(len(spares)))
 		r.change.putBack = map[string]bool{}
 		return work.Requests(ctx, len(spares), func(ctx context.Context, i int) error {
-			// Under another name, a producer that writes the file again would double its rows.
 			name := spares[i].Of.Name
-			return stageSpare(ctx, r, spares[i], missing[name].Name != "" && !IsNamedByARun(name) && !now.State.Synapse.Claimed)
+			return stageSpare(ctx, r, spares[i], missing[name].Name != "" && now.needsItsName(name))
 		})
 	})
+}
+
+// needsItsName reports whether a producer that writes the file again would double its
+// rows if it came back under another name.
+func (s *Snapshot) needsItsName(name string) bool {
+	return !IsNamedByARun(name) && !s.State.Synapse.Claimed
 }
 
 func stageSpare(ctx context.Context, r *Run, spare Spare, keepName bool) error {

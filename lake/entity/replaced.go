@@ -2,12 +2,15 @@ package entity
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
+	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/partition"
 )
 
@@ -56,23 +59,52 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 	if len(s.Missing)+len(s.Changed) == 0 {
 		return nil
 	}
-	isInRefilledFolder := s.refilledFolders()
-	s.excuse(func(f File) bool {
+	cutShort, err := s.findCutShort(ctx, st)
+	if err != nil {
+		return err
+	}
+	isInRefilledFolder := s.refilledFolders(cutShort)
+	s.excuse(cutShort, func(f File) bool {
 		return f.Side == Live && s.Unknown(f) && !IsNamedByARun(f.Name) || f.Rows == 0 && isInRefilledFolder(f)
 	})
-	if !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isInRefilledFolder) {
+	mayBeExcused := func(f File) bool { return !cutShort[f.Name] && isInRefilledFolder(f) }
+	if !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), mayBeExcused) {
 		return nil
 	}
 	overwrites, err := s.hasOverwritingWriter(ctx, st)
 	if overwrites {
-		s.excuse(isInRefilledFolder)
+		s.excuse(cutShort, isInRefilledFolder)
 	}
 	isLost := func(f File) bool { return !isInRefilledFolder(f) }
 	s.mayBeOverwritten = !overwrites && !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isLost)
 	return err
 }
 
-func (s *Snapshot) excuse(isReplaced func(File) bool) {
+// findCutShort names the changed live files that now have no footer, as when a job dies
+// while it overwrites one. Such a file replaces nothing.
+func (s *Snapshot) findCutShort(ctx context.Context, st lake.Reader) (map[string]bool, error) {
+	corrupt := make([]bool, len(s.Changed))
+	err := work.Requests(ctx, len(s.Changed), func(ctx context.Context, i int) error {
+		now, _ := find(s.Files, s.Changed[i].Name)
+		if now.Side != Live || now.Fingerprint != "" {
+			return nil
+		}
+		_, err := columnar.ReadFingerprint(ctx, st, now.Entry())
+		corrupt[i] = errors.Is(err, columnar.ErrCorrupt)
+		if corrupt[i] || errors.Is(err, columnar.ErrEncrypted) {
+			return nil
+		}
+		return err
+	})
+	cutShort := map[string]bool{}
+	for i, f := range s.Changed {
+		cutShort[f.Name] = corrupt[i]
+	}
+	return cutShort, err
+}
+
+func (s *Snapshot) excuse(cutShort map[string]bool, hasSuccessor func(File) bool) {
+	isReplaced := func(f File) bool { return !cutShort[f.Name] && hasSuccessor(f) }
 	for _, f := range slices.Concat(s.Missing, s.Changed) {
 		if isReplaced(f) {
 			s.Replaced = append(s.Replaced, f)
@@ -83,7 +115,7 @@ func (s *Snapshot) excuse(isReplaced func(File) bool) {
 
 // refilledFolders returns a test of whether new files have taken the place of a live file's
 // whole folder, of all live files, or of the whole entity.
-func (s *Snapshot) refilledFolders() func(File) bool {
+func (s *Snapshot) refilledFolders(cutShort map[string]bool) func(File) bool {
 	written, writtenFolders, keptFolders := map[partition.Path]bool{}, map[string]bool{}, map[string]bool{}
 	var anyKept, anyLiveKept, anyOnSide bool
 	for _, f := range s.Files {
@@ -95,7 +127,7 @@ func (s *Snapshot) refilledFolders() func(File) bool {
 		case !s.Unknown(f):
 			anyKept, anyLiveKept = true, anyLiveKept || f.Side == Live
 			keptFolders[folder] = keptFolders[folder] || f.Rows > 0
-		case f.Side == Live && !IsNamedByARun(f.Name):
+		case f.Side == Live && !IsNamedByARun(f.Name) && !cutShort[f.Name]:
 			written[f.Partition], writtenFolders[folder], anyOnSide = true, true, anyOnSide || !s.Loose(f)
 		}
 	}
