@@ -109,7 +109,7 @@ func propose(ctx context.Context, st lake.Reader, snapshot *entity.Snapshot) (co
 		return config.Proposal{}, err
 	}
 	// A folder without a definition can be split all the same.
-	described, err := views.Describe(ctx, st, snapshot, views.Options{Folders: true})
+	described, err := views.Describe(ctx, st, snapshot, views.Options{Folders: true, AnyNumbers: true})
 	var attributes []manifest.Attribute
 	for _, column := range described.Columns {
 		if column.Stored {

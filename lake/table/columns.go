@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -47,4 +48,40 @@ func StoredColumns(files ...[]columnar.Field) []deltalog.Field {
 		}
 	}
 	return columns
+}
+
+// CheckNumbers refuses a column whose numbers an engine would round when it reads the files together.
+func CheckNumbers(files ...[]columnar.Field) error {
+	const remedy = "restore the entity if it is split, write all its files with one type under new names, delete the old ones, " +
+		"and run compact with --rewritten replace"
+	numeric := []columnar.Kind{columnar.KindInt, columnar.KindFloat, columnar.KindDecimal}
+	var names []string
+	kinds := map[string][]deltalog.Kind{}
+	for _, stored := range slices.Concat(files...) {
+		field, _ := fieldOf(stored)
+		name := strings.ToLower(field.Name)
+		if slices.Contains(kinds[name], field.Kind) || !slices.Contains(numeric, storedAs(field.Kind).Kind) {
+			continue
+		}
+		if len(kinds[name]) == 0 {
+			names = append(names, field.Name)
+		}
+		kinds[name] = append(kinds[name], field.Kind)
+	}
+	for _, name := range names {
+		own := kinds[strings.ToLower(name)]
+		joined := deltalog.Field{Kind: own[0]}
+		for _, kind := range own[1:] {
+			both, ok := widest(joined, deltalog.Field{Kind: kind})
+			if !ok {
+				return fmt.Errorf("column %q is %s in some files and %s in others, and no type holds both; %s", name, joined.Kind, kind, remedy)
+			}
+			joined = both
+		}
+		// A table has a double here, but DuckDB makes floats of the integers.
+		if joined.Kind == deltalog.Double && !slices.Contains(own, deltalog.Double) {
+			return fmt.Errorf("column %q is an integer in some files and a float in others, and readers of the files would round the integers; %s", name, remedy)
+		}
+	}
+	return nil
 }

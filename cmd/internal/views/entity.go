@@ -87,6 +87,8 @@ type Options struct {
 	Folders bool
 	// Captions names the columns as Business Central shows them.
 	Captions bool
+	// AnyNumbers allows columns that a view would round, for a caller that writes none.
+	AnyNumbers bool
 }
 
 // Describe finds what the views of an entity need to know. An entity without
@@ -113,7 +115,7 @@ func Describe(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Opti
 		e.Table = s.State.Publish.Folder()
 		stored, err = state.Log.Columns()
 	case e.HasFiles:
-		stored, present, err = e.describeFiles(ctx, st, s, definition)
+		stored, present, err = e.describeFiles(ctx, st, s, definition, opts)
 	default:
 		stored = table.StoredColumns(cdm.Fields(definition))
 	}
@@ -144,7 +146,7 @@ func Describe(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Opti
 // describeFiles notes how the files lie, and returns their columns and their
 // [manifest.Definition.PresentNames]. Live files come first, since they follow the
 // current definition.
-func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, d *manifest.Definition) ([]deltalog.Field, map[string]string, error) {
+func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, d *manifest.Definition, opts Options) ([]deltalog.Field, map[string]string, error) {
 	files := make([]table.File, len(s.Files))
 	for i, f := range s.Files {
 		files[i], e.OtherNames = f.TableFile(), e.OtherNames || path.Ext(f.Name) != ".parquet"
@@ -181,6 +183,9 @@ func (e *Entity) describeFiles(ctx context.Context, st lake.Reader, s *entity.Sn
 		for i, field := range own {
 			own[i].Name = cmp.Or(present[field.Name], field.Name)
 		}
+	}
+	if err == nil && !opts.AnyNumbers {
+		err = table.CheckNumbers(fields...)
 	}
 	columns := table.StoredColumns(fields...)
 	e.Uneven = slices.ContainsFunc(fields, func(own []columnar.Field) bool { return len(own) < len(columns) })
