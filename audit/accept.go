@@ -74,11 +74,11 @@ func AcceptLoss(ctx context.Context, st lake.Store, name, reason string, opts Op
 
 // checkNoSpares refuses a loss that would make the Delta table drop the last copy of a file.
 func (v *Verdict) checkNoSpares() error {
-	if v.Spares() == 0 {
+	if len(v.table.spares) == 0 {
 		return nil
 	}
 	return fmt.Errorf("the Delta table still holds %s of those that are missing or damaged, so no loss was recorded; first %s",
-		count(int64(v.Spares()), "file"), v.subject.command("verify --repair"))
+		count(int64(len(v.table.spares)), "file"), v.subject.command("verify --repair"))
 }
 
 // addDamaged reports a file whose bytes cannot be trusted.

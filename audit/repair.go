@@ -63,8 +63,11 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		return nil, err
 	}
 	commit.Command, commit.Table.Recheck, commit.Table.Damaged = "repair", true, v.table.damaged
-	if len(v.table.spares) > 0 {
+	if v.Spares() > 0 {
 		return putBack(ctx, st, v, commit)
+	}
+	if len(v.table.spares) > 0 {
+		v.Notes = append(v.Notes, "nothing was brought back, since the new files may hold the same rows")
 	}
 	return mend(ctx, st, v, commit)
 }

@@ -28,7 +28,13 @@ type tableCheck struct {
 }
 
 // Spares counts the files that [Repair] would bring back from the Delta table.
-func (v *Verdict) Spares() int { return len(v.table.spares) }
+// It brings none back beside new files that may have taken their place.
+func (v *Verdict) Spares() int {
+	if v.subject.OverwriteAdvice() != "" {
+		return 0
+	}
+	return len(v.table.spares)
+}
 
 // tableSource is a file that the table should have a copy of.
 type tableSource struct {
@@ -160,9 +166,13 @@ func offerSpares(v *Verdict) {
 	for _, spare := range v.table.spares {
 		spared[spare.Of.Name] = true
 	}
+	remedy := v.subject.command("verify --repair") + ", which brings it back from the Delta table"
+	if advice := v.subject.OverwriteAdvice(); advice != "" {
+		remedy = advice + "move the files that were written since the last run out of " + v.subject.Layout.Root() + ", " + remedy + ", and move them in again"
+	}
 	for i, p := range v.Problems {
 		if spared[p.File] {
-			v.Problems[i].Remedy = v.subject.command("verify --repair") + ", which brings it back from the Delta table"
+			v.Problems[i].Remedy = remedy
 		}
 	}
 }
