@@ -129,6 +129,7 @@ class Readers(unittest.TestCase):
     def test_a_producer_that_was_pointed_at_the_live_side(self):
         self.write("a.parquet", {"id": [0], "day": [NEW]})
         self.split()
+        self.command("split", "--entity", "e", "--rewritten", "add")
         for ids in ([1, 5, 9], [1, 6, 9]):
             self.write("data/part-0.parquet", {"id": ids, "day": [NEW] * 3}, compression="none")
             self.assertEqual(self.published()["id"], [0, *ids])
