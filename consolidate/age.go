@@ -29,7 +29,7 @@ const migratedBefore = -2_177_452_800
 // ageReader reads the ages of rows.
 type ageReader struct {
 	column dateColumn
-	// fallback is the rule's date column, which stands in for the SystemCreatedAt of
+	// fallback is [storedEntity.datedBy], which stands in for the SystemCreatedAt of
 	// a migrated row. It has no name if there is none.
 	fallback dateColumn
 	// isChosen says that the user has chosen the column. The fallback is then SystemCreatedAt,
@@ -107,7 +107,6 @@ func (a ageReader) of(own, fallback *columnar.Vector, row int) int64 {
 }
 
 func (c dateColumn) read(v *columnar.Vector, row int) int64 {
-	const secondsPerDay = 24 * 60 * 60
 	switch {
 	case v == nil:
 		return unknownAge

@@ -46,12 +46,16 @@ func (q Question) flagFor(company string, yes bool) string {
 	if company == "" {
 		return fmt.Sprintf("--%s %s", q.Flag, word)
 	}
-	answer := company + "=" + word
+	return fmt.Sprintf("--%s %s", q.Flag, shellWord(company+"="+word))
+}
+
+// shellWord quotes text so that a shell passes it on unchanged.
+func shellWord(text string) string {
 	// Within double quotes, a shell would still act on these signs.
-	if strings.ContainsAny(company, "$`\\\"!") {
-		return fmt.Sprintf("--%s '%s'", q.Flag, strings.ReplaceAll(answer, "'", `'\''`))
+	if strings.ContainsAny(text, "$`\\\"!") {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 	}
-	return fmt.Sprintf(`--%s "%s"`, q.Flag, answer)
+	return `"` + text + `"`
 }
 
 // about returns the answer that holds for a company.

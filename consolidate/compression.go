@@ -3,6 +3,7 @@ package consolidate
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -11,23 +12,21 @@ import (
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/spill"
-	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // Date compression deletes old entries and posts summaries of them, each dated on the first day
 // of its period. A delete window would keep both. The export shows it only as a purge beside
-// backdated rows: rows that were created within the window, and are dated before it. Late
-// postings look the same, so the user must say which they are.
+// backdated rows. Late postings look the same, so the user must say which they are.
 
 // Backdated asks whether backdated rows are summaries of the rows that were deleted with them.
 func Backdated() Question { return Question{Flag: "backdated", yes: "summaries", no: "postings"} }
 
-// compressionSpan is how far apart the two halves of a compression may be exported. They also
-// belong together if no run has read a delta of the company between them.
-const compressionSpan = 24 * time.Hour
+// summariesAfter is how long after its deletions the summaries of a compression may be exported.
+// The halves also belong together if no run has read a delta of the company between them.
+const summariesAfter = 3 * 24 * time.Hour
 
-// summariesSince returns the time from which stored rows that were created then may be the
-// summaries for deletions that come at t. It allows for exports and runs that are weeks apart.
+// summariesSince returns the time from which summaries may have come for deletions that come at t.
+// The exporter sends new rows first, so a failing export can hold the deletions up for long.
 func summariesSince(t time.Time) int64 { return t.AddDate(0, -1, 0).Unix() }
 
 // recentChanges is what a company's latest deltas held of either half.
@@ -64,8 +63,8 @@ type compression struct {
 
 // recallStoredSummaries adds the backdated rows that came shortly before the window was set, or
 // under lake format 1, to the memory's recent changes. No run has looked for them.
-func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m *memory, opts Options) error {
-	date, isDated := e.compressionDate(opts.DateColumn)
+func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m *memory) error {
+	date, isDated := e.compressionDate()
 	if m.KnowsBackdated || !e.window.isOn() || len(in.deltas) == 0 || !isDated {
 		return nil
 	}
@@ -77,10 +76,10 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 		record.Recent.Purges = slices.DeleteFunc(slices.Clone(record.Recent.Purges), isPast)
 		m.Companies[key] = record
 	}
-	earliest, err := earliestStoredBackdated(ctx, e, date, written, e.window.purgeBefore(written))
-	for key, day := range earliest {
+	backdated, err := findBackdated(ctx, e, newSources(e.stored, nil), e.stored, date, createdSince(summariesSince(written)))
+	for key, rows := range backdated {
 		record := m.Companies[key]
-		record.Recent.Backdated = append(slices.Clip(record.Recent.Backdated), recentRun{e.Snapshot.State.Epoch, written, day})
+		record.Recent.Backdated = append(slices.Clip(record.Recent.Backdated), recentRun{e.Snapshot.State.Epoch, written, rows.from})
 		m.Companies[key] = record
 	}
 	return err
@@ -91,13 +90,16 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 // meant for another must not turn this one's purge into deletions.
 func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memory, opts Options) (compression, error) {
 	found := compression{from: map[string]int64{}, rows: rowSet{}}
-	date, isDated := e.postingDate(opts.DateColumn)
+	date, isDated := e.postingDate()
 	if len(opts.Backdated) == 0 || !e.window.isOn() || !isDated || len(in.deltas) == 0 {
 		return found, nil
 	}
 	files, written := newSources(e.stored, in.files), in.deltas[len(in.deltas)-1].Modified
-	windowStart := e.window.purgeBefore(written)
-	earliest, err := earliestBackdated(ctx, e, files, in.files, date, windowStart, windowStart, everyRow)
+	mayBeSummary := createdSince(e.window.purgeBefore(written))
+	if opts.Rebuild {
+		mayBeSummary = createdEver // a reset does not say when the entries went
+	}
+	backdated, err := findBackdated(ctx, e, files, in.files, date, mayBeSummary)
 	if err != nil {
 		return found, err
 	}
@@ -106,8 +108,8 @@ func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memor
 			continue
 		}
 		summaries := slices.Clone(m.Companies[c.key].Recent.Backdated)
-		if day, isSent := earliest[c.key]; isSent {
-			summaries = append(summaries, recentRun{Date: day})
+		if rows, isSent := backdated[c.key]; isSent {
+			summaries = append(summaries, recentRun{Date: rows.from})
 		}
 		switch isNamed := opts.Backdated[c.key]; {
 		case len(summaries) > 0:
@@ -119,18 +121,11 @@ func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memor
 	if len(found.from) == 0 {
 		return found, nil
 	}
-	for _, f := range rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Rows > 0 && !slices.Contains(e.unmatched, f) }) {
-		source := files.numbers[f]
-		err := scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
-			if from, isCompressed := found.from[c.key]; isCompressed && day >= from {
-				found.rows.add(place{source, row}, f.Rows)
-			}
-		})
-		if err != nil {
-			return found, err
+	return found, eachDated(ctx, e, files, files.all, date, func(r datedRow) {
+		if from, isCompressed := found.from[r.company.key]; isCompressed && r.day >= from {
+			found.rows.add(r.at, files.at(r.at).Rows)
 		}
-	}
-	return found, nil
+	})
 }
 
 // covers reports whether the newest row of h may be in a summary.
@@ -175,15 +170,15 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 // checkNotCompressed refuses to keep a company's deleted rows beside backdated ones, unless the
 // user has called those postings. It brings the memory's recent changes up to date.
 func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, compressed compression, opts Options) error {
-	date, isDated := e.compressionDate(opts.DateColumn)
+	date, isDated := e.compressionDate()
 	if !e.window.isOn() || len(in.deltas) == 0 || !isDated {
 		return nil
 	}
 	run, written := e.Snapshot.State.Epoch, in.deltas[len(in.deltas)-1].Modified
 	windowStart := e.window.purgeBefore(written)
-	backdated, err := earliestBackdated(ctx, e, files, in.files, date, windowStart, windowStart, func(at place, c *company, timestamp int64) bool {
-		wasStored := decided.arriving[entity.Updated].has(at) || decided.arriving[entity.Rebuilt].has(at) && timestamp <= reset.newestStored[c.key]
-		return !wasStored
+	backdated, err := findBackdated(ctx, e, files, in.files, date, func(r datedRow) bool {
+		wasStored := decided.arriving[entity.Updated].has(r.at) || decided.arriving[entity.Rebuilt].has(r.at) && r.timestamp <= reset.newestStored[r.company.key]
+		return !wasStored && r.created >= windowStart
 	})
 	if err != nil {
 		return err
@@ -193,18 +188,15 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 		return err
 	}
 	open := openQuestions{}
-	for number, c := range in.companies.list {
+	for _, c := range in.companies.list {
 		record := m.Companies[c.key]
 		recent := record.Recent
-		if day, found := backdated[c.key]; found {
-			recent.Backdated = append(slices.Clip(recent.Backdated), recentRun{run, written, day})
+		if rows, found := backdated[c.key]; found {
+			earlier := slices.DeleteFunc(slices.Clone(recent.Backdated), func(r recentRun) bool { return r.Date >= rows.from })
+			recent.Backdated = append(earlier, recentRun{run, written, rows.from})
 		}
 		if day, found := purged[c.key]; found {
 			recent.Purges = append(slices.Clip(recent.Purges), recentRun{run, written, day})
-		}
-		all := recent
-		if reset != nil && reset.byNumber[number] != nil && reset.byNumber[number].kept > 0 {
-			all.Purges = []recentRun{{Date: blankAge}} // a reset does not say when they went
 		}
 		from, isCompressed := compressed.from[c.key]
 		switch areSummaries, given := opts.Backdated.about(c); {
@@ -212,24 +204,62 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 			recent = recent.afterCompression(from, written)
 		case given && !areSummaries:
 			recent = recentChanges{}
-		case all.mayBeCompression():
+		case recent.mayBeCompression():
 			open[c.name]++
 		}
-		isPast := func(r recentRun) bool { return written.Sub(r.Written) > compressionSpan }
-		record.Recent = recentChanges{slices.DeleteFunc(slices.Clone(recent.Backdated), isPast), slices.DeleteFunc(slices.Clone(recent.Purges), isPast)}
+		record.Recent = recentChanges{
+			slices.DeleteFunc(slices.Clone(recent.Backdated), func(r recentRun) bool { return r.Written.Unix() < summariesSince(written) }),
+			slices.DeleteFunc(slices.Clone(recent.Purges), func(r recentRun) bool { return written.Sub(r.Written) > summariesAfter }),
+		}
 		m.Companies[c.key] = record
 	}
+	return e.askAboutSummaries(open)
+}
+
+func (e *storedEntity) askAboutSummaries(open openQuestions) error {
 	if len(open) == 0 {
 		return nil
 	}
 	name, others := open.first()
-	effect := "sets aside the deleted rows from the first summary's date on"
-	if reset != nil {
-		effect = "sets aside the old rows that the reset lacks from the first summary's date on, purged ones too"
+	return askf("the delete window keeps rows%s that the source has deleted, while rows that were created later are dated in the same years, so totals may double; "+
+		"if a date compression deleted them, run consolidate again with --entity %s %s, which sets them aside from the first summary's date on; "+
+		"if they were purged, and the later rows are late postings, migrated rows or the summaries of other entries, give %s instead%s",
+		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), Backdated().flagFor(name, false), others)
+}
+
+// checkResetNotCompressed refuses to merge a reset that brings new backdated rows.
+// A reset discards the deletions that are yet to be exported, so only a rebuild removes their rows.
+func checkResetNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, decided *decisions, answers Answers) error {
+	date, isDated := e.compressionDate()
+	sent := map[string]companyShare{}
+	for _, d := range in.deltas {
+		for key, share := range d.byCompany(in.companies) {
+			sum := sent[key]
+			sum.add(share)
+			sent[key] = sum
+		}
 	}
-	return askf("the delete window keeps rows%s that the source has deleted, while new rows are dated in the same years, so totals may double; "+
-		"if Business Central ran date compression, run consolidate again with --entity %s %s, which %s; if it did not, and the new rows are late postings or migrated ones, give %s instead%s",
-		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), effect, Backdated().flagFor(name, false), others)
+	maps.DeleteFunc(sent, func(_ string, s companyShare) bool { return s.equal == 0 })
+	if !isDated || len(sent) == 0 || decided.counts.inserted == 0 {
+		return nil
+	}
+	open := openQuestions{}
+	err := eachDated(ctx, e, files, rewrite.Where(in.files, hasStayingRows), date, func(r datedRow) {
+		_, isReset := sent[r.company.key]
+		areSummaries, given := answers.about(*r.company)
+		isSettled := given && (!areSummaries || decided.counts.deleted > 0)
+		if isReset && !isSettled && r.stays && r.lateBy(secondsPerYear) && r.timestamp > e.newestBefore[r.company.key] && !decided.arriving[entity.Updated].has(r.at) {
+			open[r.company.name]++
+		}
+	})
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	name, others := open.first()
+	return askf("the deltas send stored rows%s again, as after a reset, and %d new rows that are dated over a year before they were created; "+
+		"if those are the summaries of a date compression, the reset may have discarded its deletions, and totals would double, so let the export finish and run consolidate --entity %s --rebuild; "+
+		"if they are late postings or migrated rows, run consolidate again with %s%s",
+		ofCompany(name), open[name], e.Snapshot.Name, Backdated().flagFor(name, false), others)
 }
 
 // afterCompression returns the changes once the deletions of the rows dated from then on have
@@ -246,87 +276,4 @@ func (r recentChanges) afterCompression(from int64, now time.Time) recentChanges
 		after.Purges = append(after.Purges, recentRun{run.Run, run.Written, min(run.Date, from-1)})
 	}
 	return after
-}
-
-// latestDates returns the latest date among some rows, by the key of their company. It leaves
-// out those that are dated after upTo.
-func latestDates(ctx context.Context, e *storedEntity, files sources, rows rowSet, date dateColumn, upTo int64) (map[string]int64, error) {
-	latest := map[string]int64{}
-	for source := range rows {
-		if files.all[source].Tally().Staying() == 0 {
-			continue
-		}
-		err := scanCompaniesBy(ctx, e, files.all[source], &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
-			if !rows.has(place{source, row}) || day > upTo {
-				return
-			}
-			if known, found := latest[c.key]; !found || day > known {
-				latest[c.key] = day
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return latest, nil
-}
-
-// earliestBackdated returns, by the key of their company, the earliest date of the rows of among
-// that were created since one time, are dated before another, and pass counts.
-func earliestBackdated(ctx context.Context, e *storedEntity, files sources, among []*rewrite.File, date dateColumn, since, before int64, counts func(at place, c *company, timestamp int64) bool) (map[string]int64, error) {
-	earliest := map[string]int64{}
-	for _, f := range rewrite.Where(among, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 && !slices.Contains(e.unmatched, f) }) {
-		source, fresh := files.numbers[f], rowSet{}
-		err := scanCreated(ctx, e, f, func(row uint32, c *company, timestamp, created int64) {
-			at := place{source, row}
-			if created >= since && f.Action(row).Stays() && counts(at, c, timestamp) {
-				fresh.add(at, f.Rows)
-			}
-		})
-		if err == nil && len(fresh) > 0 {
-			err = scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
-				if day >= before || !fresh.has(place{source, row}) {
-					return
-				}
-				if known, found := earliest[c.key]; !found || day < known {
-					earliest[c.key] = day
-				}
-			})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return earliest, nil
-}
-
-func everyRow(place, *company, int64) bool { return true }
-
-// earliestStoredBackdated is earliestBackdated for the stored rows that may be the summaries for
-// deletions that come at t.
-func earliestStoredBackdated(ctx context.Context, e *storedEntity, date dateColumn, t time.Time, before int64) (map[string]int64, error) {
-	return earliestBackdated(ctx, e, newSources(e.stored, nil), e.stored, date, max(summariesSince(t), before), before, everyRow)
-}
-
-// compressionDate is postingDate for an entity that has amounts. Any other has no summaries.
-func (e *storedEntity) compressionDate(typed string) (dateColumn, bool) {
-	date, isDated := e.postingDate(typed)
-	return date, isDated && slices.ContainsFunc(e.Table.Columns, func(c rewrite.Column) bool { return c.Format == manifest.Decimal })
-}
-
-// postingDate returns the column that dates the rows: the rule's, the window's, or else the
-// first of type Date.
-func (e *storedEntity) postingDate(typed string) (dateColumn, bool) {
-	names := []string{e.dateColumn(typed), e.ages.column.name}
-	for _, c := range e.Table.Columns {
-		if c.Format == manifest.Date {
-			names = append(names, c.Name)
-		}
-	}
-	for _, name := range names {
-		if column, err := newDateColumn(e.Table, name); err == nil && name != e.Table.CreatedAt {
-			return column, true
-		}
-	}
-	return dateColumn{}, false
 }

@@ -80,7 +80,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	out := merged{memory: m, deltas: slices.DeleteFunc(slices.Clone(deltas), func(d lake.Entry) bool { return in.vanished[d.Name] })}
 	out.Deltas, out.DeltaRows, out.Rounded = int64(len(in.deltas)), in.rows, in.rounded
 
-	if err := recallStoredSummaries(ctx, e, in, &out.memory, opts); err != nil {
+	if err := recallStoredSummaries(ctx, e, in, &out.memory); err != nil {
 		return merged{}, err
 	}
 	compressed, err := findCompression(ctx, e, in, m, opts)
@@ -160,11 +160,19 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 	if reset == nil {
-		if err := checkNotMigrated(ctx, e, files, in, decided.counts.inserted); err != nil {
+		if err := checkKeysStayed(ctx, e, files, in, m, decided, &out.Result); err != nil {
 			return merged{}, err
 		}
 	}
 	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, compressed, opts); err != nil {
+		return merged{}, err
+	}
+	if reset == nil {
+		if err := checkResetNotCompressed(ctx, e, files, in, decided, opts.Backdated); err != nil {
+			return merged{}, err
+		}
+	}
+	if err := checkWindowColumn(ctx, e, files, in, m, compressed); err != nil {
 		return merged{}, err
 	}
 	if err := fillLacking(ctx, j, files, decided); err != nil {

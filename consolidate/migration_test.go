@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -50,4 +51,66 @@ func TestNewCompanyDoesNotHideTheMigrationOfAnother(t *testing.T) {
 	b.export("north.csv", each(each(rows, migrated), newer)...)
 	b.export("south.csv", each(series(1, 60, newDay), south)...)
 	b.wantRefusal(Options{}, `20 stored rows of company "North"`, "--rebuild")
+}
+
+func TestMigrationOfASmallCompanyIsNotMerged(t *testing.T) {
+	t.Parallel()
+	var rows []row
+	for month := 1; month <= 12; month++ {
+		rows = append(rows, entry(month, fmt.Sprintf("2025-%02d-01", month)))
+	}
+	oneDay := series(1, 12, newDay)
+	for shape, c := range map[string]struct{ stored, export []row }{
+		"dated in many months": {rows, each(rows, migrated)},
+		"marked as migrated":   {oneDay, each(oneDay, func(r row) row { return with(migrated(r), fixtures.CreatedAt, "1900-01-01T00:00:00Z") })},
+	} {
+		t.Run(shape, func(t *testing.T) {
+			b := newBooks(t, entries(), each(series(101, 500, newDay), south))
+			b.export("first.csv", c.stored...)
+			b.consolidate(Options{})
+			b.export("reset.csv", c.export...)
+			b.wantRefusal(Options{}, `12 stored rows of company "North"`, "--rebuild")
+		})
+	}
+}
+
+func TestRenamedCompanyIsNotMergedBesideItsOldName(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 20, newDay)
+	for _, newName := range []string{"South", "NORTH"} {
+		for _, isRename := range []bool{true, false} {
+			var others []row
+			if newName == "South" {
+				others = named("West", series(101, 600, newDay)) // a small company must be noticed too
+			}
+			b := newBooks(t, entries(), others)
+			c := b.clock()
+			b.export("first.csv", rows...)
+			b.consolidate(c.after(0, Options{}))
+			c.after(day, Options{})
+			renamed := named(newName, rows)
+			b.export("renamed.csv", renamed...)
+			b.wantRefusal(c.after(0, Options{}), `20 stored rows of company "North"`, `--rebuild --company "North" --allow-shrink`)
+			if isRename {
+				drop := c.after(0, dropping("North"))
+				if newName == "NORTH" {
+					b.wantRefusal(drop, "--since")
+					drop.Since = c.now
+				}
+				b.consolidate(drop)
+				b.want(slices.Concat(renamed, others)...)
+			} else {
+				b.consolidate(b.answering(c.after(0, Options{}), newName+"=different"))
+				b.want(slices.Concat(rows, renamed, others)...)
+			}
+		}
+	}
+}
+
+func TestRenameOfAFewRowsIsPointedOut(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 2, newDay)
+	b := newBooks(t, entries(), rows)
+	b.export("renamed.csv", each(rows, south)...)
+	wantNote(t, b.consolidate(Options{}), `--rebuild --company "North" --allow-shrink`)
 }

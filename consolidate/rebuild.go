@@ -38,6 +38,8 @@ type rebuild struct {
 	unmatchedRows int64
 	// newestStored holds the highest stored timestamp of each company.
 	newestStored map[string]int64
+	// recentPurges holds the numbers of the runs that have lately kept deleted rows.
+	recentPurges map[int64]bool
 
 	rest history // memory for resolveKey
 }
@@ -124,6 +126,12 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		r.tags[c.tag] = r.replaces(c) != nil
 		r.sent[c.tag] = slices.ContainsFunc(in.deltas, func(d *delta) bool { return !d.early && d.share(uint16(number)).rows > 0 })
 	}
+	r.recentPurges = map[int64]bool{}
+	for _, c := range m.Companies {
+		for _, p := range c.Recent.Purges {
+			r.recentPurges[p.Run] = true
+		}
+	}
 	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)
 	if err := r.checkKeepsIDs(ctx, e); err != nil {
 		return nil, err
@@ -193,10 +201,14 @@ func (r *rebuild) markStored(ctx context.Context, e *storedEntity, survey compan
 			}
 		})
 	})
-	if err != nil {
+	if err != nil || !e.window.isOn() {
 		return err
 	}
-	return r.markTwins(ctx, e, survey)
+	files := newSources(e.stored, r.in.files)
+	if err := r.markTwins(ctx, e, files, survey); err != nil {
+		return err
+	}
+	return r.settleLacking(ctx, e, files)
 }
 
 // takes reports whether a delta holds the key, for one of the companies.

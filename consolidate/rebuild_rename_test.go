@@ -433,3 +433,17 @@ func TestARenamedCompanyIsNotDroppedWhileItHasTheCutoff(t *testing.T) {
 	b.consolidate(dropping("North"))
 	readback.WantSides(t, b, name, named("South", rows), nil)
 }
+
+func TestDropAfterADateCompressionUnderTheNewNameDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	purged, details, recent := entry(1, "2016-03-01"), series(2, 4, oldDay), entry(5, newDay)
+	summary := south(with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z"))
+	for answer, kept := range map[string][]row{"North=summaries": nil, "North=postings": details} {
+		b := newBooks(t, entries(), append(slices.Clone(details), purged, recent)).split()
+		c := b.clock()
+		b.consolidate(c.after(0, Options{Window: &Window{Months: 24}}))
+		b.export("renamed.csv", south(recent), summary)
+		b.consolidate(b.answering(c.after(day, dropping("North")), answer))
+		b.want(append(slices.Clone(kept), purged, south(recent), summary)...)
+	}
+}

@@ -132,12 +132,21 @@ func scanCreated(ctx context.Context, e *storedEntity, f *rewrite.File, fn func(
 
 // scanCompaniesBy is scanCompanies with the ages that a reader gives, which may be nil.
 func scanCompaniesBy(ctx context.Context, e *storedEntity, f *rewrite.File, ages *ageReader, fn func(row uint32, c *company, timestamp, age int64)) error {
-	const timestampAt, companyAt, agesAt = 0, 1, 2
-	// Without a company column the timestamp takes its place, and is not looked at.
-	names := []string{e.Table.Timestamp, cmp.Or(e.Table.Company, e.Table.Timestamp)}
-	if ages != nil {
-		names = append(names, ages.names()...)
+	if ages == nil {
+		return scanCompaniesWith(ctx, e, f, nil, func(row uint32, c *company, timestamp int64, _ []columnar.Vector, _ int) {
+			fn(row, c, timestamp, blankAge)
+		})
 	}
+	return scanCompaniesWith(ctx, e, f, ages.names(), func(row uint32, c *company, timestamp int64, more []columnar.Vector, i int) {
+		fn(row, c, timestamp, ages.in(more, i))
+	})
+}
+
+// scanCompaniesWith is scanCompanies with more columns, in whose vectors the row is at i.
+func scanCompaniesWith(ctx context.Context, e *storedEntity, f *rewrite.File, more []string, fn func(row uint32, c *company, timestamp int64, more []columnar.Vector, i int)) error {
+	const timestampAt, companyAt, moreAt = 0, 1, 2
+	// Without a company column the timestamp takes its place, and is not looked at.
+	names := append([]string{e.Table.Timestamp, cmp.Or(e.Table.Company, e.Table.Timestamp)}, more...)
 	seen := map[string]*company{}
 	companyOf := func(name []byte) *company {
 		if seen[string(name)] == nil {
@@ -156,11 +165,7 @@ func scanCompaniesBy(ctx context.Context, e *storedEntity, f *rewrite.File, ages
 		}
 		companies = evaluator.Evaluate(companies, &column, companyOf(nil), companyOf)
 		for row, c := range companies {
-			age := int64(blankAge)
-			if ages != nil {
-				age = ages.in(batch[agesAt:], row)
-			}
-			fn(first+uint32(row), c, batch[timestampAt].Int(row), age)
+			fn(first+uint32(row), c, batch[timestampAt].Int(row), batch[moreAt:], row)
 		}
 		return nil
 	})

@@ -38,9 +38,8 @@ type twin struct {
 	age, created int64
 }
 
-// markTwins sets aside the old rows that have a twin, or a summary.
-func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey companySurvey) error {
-	files := newSources(e.stored, r.in.files)
+// markTwins sets aside the old rows that have a twin.
+func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources, survey companySurvey) error {
 	keeping := map[uint64]bool{}
 	for _, shares := range survey {
 		for _, share := range shares {
@@ -62,25 +61,7 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 	if err != nil || len(keeping) == 0 {
 		return err
 	}
-	setAsideAt := func(at place, of company) {
-		if f := files.at(at); !f.Incoming && f.Action(at.row).Stays() {
-			r.companies[of.key].kept--
-		}
-		files.set(at, rewrite.AsRebuilt)
-	}
-	setAside := func(old twin) { setAsideAt(old.at, files.companyOf(old)) }
-	for source := range r.compressed.rows {
-		f := files.all[source]
-		err := scanCompaniesBy(ctx, e, f, nil, func(row uint32, c *company, _, _ int64) {
-			at := place{source, row}
-			if r.compressed.rows.has(at) && r.replaces(*c) != nil && (!f.Incoming || files.early.has(at)) {
-				setAsideAt(at, *c)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
+	setAside := func(old twin) { r.setAsideKept(files, old.at, files.companyOf(old)) }
 	if e.Table.Company != "" && slices.ContainsFunc(slices.Collect(maps.Keys(keeping)), func(tag uint64) bool { return !r.sent[tag] }) {
 		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: r.tags, sent: r.sent, accepts: func(old, _ twin) bool { return old.kept }}
 		if _, err := search.eachRenamed(ctx, setAside); err != nil {
@@ -93,10 +74,15 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, survey company
 			setAside(old)
 		}
 	})
-	if err := cmp.Or(err, e.askAboutRekeyed(open)); err != nil {
-		return err
+	return cmp.Or(err, e.askAboutRekeyed(open))
+}
+
+// setAsideKept sets aside a row that the delete window would keep.
+func (r *rebuild) setAsideKept(files sources, at place, of company) {
+	if f := files.at(at); !f.Incoming && f.Action(at.row).Stays() {
+		r.companies[of.key].kept--
 	}
-	return r.settleUnpurged(ctx, e, files, setAsideAt)
+	files.set(at, rewrite.AsRebuilt)
 }
 
 // isSameRow reports whether an old row and one that has its primary key under a new systemId

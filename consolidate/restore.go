@@ -131,7 +131,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 		return result, err
 	}
 	var unanswered map[string]rowSet
-	if r.compressed.rows, unanswered, err = findSummarised(ctx, e, m, files, removed, run, opts.Backdated); err != nil {
+	if r.compressed.rows, unanswered, err = findSummarised(ctx, e, m, files, removed, rebuilt, run, opts.Backdated); err != nil {
 		return result, err
 	}
 	if err := eachKey(ctx, in.versions, func(h history) error { return r.restoreKey(r.withoutDestroyed(h)) }); err != nil {

@@ -23,11 +23,14 @@ func (e *storedEntity) oldBefore(t time.Time) int64 {
 }
 
 // findSummarised finds the removed rows for which summaries may stand: those that are dated no
-// earlier than a stored row which was created around their run, and dated before the delete window
-// or over a year back. It returns the rows that the user has called summarised, and by the name of
-// their company those that need an answer.
-func findSummarised(ctx context.Context, e *storedEntity, m memory, files sources, removed []*rewrite.File, run string, answers Answers) (summarised rowSet, unanswered map[string]rowSet, err error) {
-	date, isDated := e.compressionDate("")
+// earlier than a stored backdated row which was created by the time of their run, and dated before
+// the delete window or over a year back. It also finds the backdated rows of rebuilt, the files that a rebuild set
+// aside: a backup from before a compression has the entries again, and lacks their summaries.
+//
+// It returns the rows that the user's answer leaves out, and by the name of their company those
+// that need an answer.
+func findSummarised(ctx context.Context, e *storedEntity, m memory, files sources, removed, rebuilt []*rewrite.File, run string, answers Answers) (summarised rowSet, unanswered map[string]rowSet, err error) {
+	date, isDated := e.compressionDate()
 	if !isDated {
 		return nil, nil, nil
 	}
@@ -41,37 +44,47 @@ func findSummarised(ctx context.Context, e *storedEntity, m memory, files source
 	wasCompression := record.Counts[dateCompressions] > 0
 	start, _ := entity.StartOf(run) // laterThan has checked the name
 	old := e.oldBefore(start)
-	earliest, err := earliestStoredBackdated(ctx, e, date, start, old)
+	backdated, err := findBackdated(ctx, e, files, e.stored, date, func(r datedRow) bool { return r.created <= start.Add(summariesAfter).Unix() })
 	if err != nil {
 		return nil, nil, err
 	}
 	summarised, unanswered = rowSet{}, map[string]rowSet{}
-	for _, f := range removed {
-		source := files.numbers[f]
-		err := scanCompaniesBy(ctx, e, f, &ageReader{column: date}, func(row uint32, c *company, _, day int64) {
-			from, hasSummary := earliest[c.key]
-			if m.Companies[c.key].Dropped && len(earliest) > 0 {
-				from, hasSummary = slices.Min(slices.Collect(maps.Values(earliest))), true // they may have its new name
+	inDoubt := func(at place, c *company, needsAnswer bool) {
+		switch areSummaries, given := answers.about(*c); {
+		case areSummaries:
+			summarised.add(at, files.at(at).Rows)
+		case !given && needsAnswer:
+			if unanswered[c.name] == nil {
+				unanswered[c.name] = rowSet{}
 			}
-			if wasCompression && len(earliest) == 0 {
-				from, hasSummary = math.MinInt64, true // they are yet to come, or older than was thought
-			}
-			switch areSummaries, given := answers.about(*c); {
-			case !hasSummary || day < from:
-			case areSummaries:
-				summarised.add(place{source, row}, f.Rows)
-			case !given && (day < old || wasCompression):
-				if unanswered[c.name] == nil {
-					unanswered[c.name] = rowSet{}
-				}
-				unanswered[c.name].add(place{source, row}, f.Rows)
-			}
-		})
-		if err != nil {
-			return nil, nil, err
+			unanswered[c.name].add(at, files.at(at).Rows)
 		}
 	}
-	return summarised, unanswered, nil
+	for key, record := range m.Companies {
+		if record.Dropped { // its summaries may have its new name
+			for _, rows := range slices.Collect(maps.Values(backdated)) {
+				backdated.add(key, rows)
+			}
+		}
+	}
+	areYetToCome := wasCompression && len(backdated) == 0
+	err = eachDated(ctx, e, files, removed, date, func(r datedRow) {
+		if summaries, found := backdated[r.company.key]; areYetToCome || found && summaries.maySummarise(r) {
+			inDoubt(r.at, r.company, r.day < old || wasCompression)
+		}
+	})
+	if err != nil || len(rebuilt) == 0 {
+		return summarised, unanswered, err
+	}
+	firstCreated := int64(math.MaxInt64)
+	if err := eachDated(ctx, e, files, e.stored, date, func(r datedRow) { firstCreated = min(firstCreated, r.created) }); err != nil {
+		return nil, nil, err
+	}
+	return summarised, unanswered, eachDated(ctx, e, files, rebuilt, date, func(r datedRow) {
+		if r.stays && e.isBackdated(r) && r.created > firstCreated {
+			inDoubt(r.at, r.company, true)
+		}
+	})
 }
 
 // checkNoneSummarised refuses to bring back any of the unanswered rows of findSummarised.
@@ -88,8 +101,8 @@ func checkNoneSummarised(files sources, unanswered map[string]rowSet) error {
 		return nil
 	}
 	name, others := open.first()
-	return askf("%d of the rows%s may have been replaced by the summaries of a date compression, so totals may double; "+
-		"if Business Central ran one, run restore again with %s, which leaves out the rows from the first summary's date on; "+
+	return askf("%d of the rows%s may be entries or summaries of a date compression whose other half is stored, so totals may double; "+
+		"if Business Central ran one, run restore again with %s, which leaves those rows out; "+
 		"if it did not, and the new rows with old dates are late postings or migrated ones, give %s instead%s",
 		open[name], ofCompany(name), Backdated().flagFor(name, true), Backdated().flagFor(name, false), others)
 }
@@ -97,7 +110,7 @@ func checkNoneSummarised(files sources, unanswered map[string]rowSet) error {
 // rememberAsPurge records deleted rows that come back as a recent purge, so that a run asks if
 // their summaries are still to come.
 func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restored rowSet, m memory, opts Common) error {
-	date, isDated := e.compressionDate("")
+	date, isDated := e.compressionDate()
 	if !isDated || e.Run == nil || len(restored) == 0 || len(opts.Backdated) > 0 {
 		return nil
 	}

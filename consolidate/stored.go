@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,11 @@ type storedEntity struct {
 	rebuilt map[string]companyRecord
 	// putBack holds the rows of adopted files that are from before such a rebuild, and
 	// may stay because they are older than the delete window.
-	putBack    rowSet
+	putBack rowSet
+	// newestBefore holds, by the key of each company, the highest timestamp that earlier runs have read.
+	newestBefore map[string]int64
+	// datedBy is the rule's date column or else the Posting Date. It is empty if there is neither.
+	datedBy    string
 	window     Window
 	ages       ageReader
 	tombstones *keyindex.Tombstones
@@ -44,7 +49,10 @@ type storedEntity struct {
 // openEntity reads the definition, the index and what it must of the footers.
 // The table also takes in the columns of more, files that are not stored.
 func openEntity(ctx context.Context, j *rewrite.Job, m memory, rebuilding bool, hints *readHints, more ...*rewrite.File) (*storedEntity, error) {
-	e := &storedEntity{Job: j, window: m.Window, rebuilt: m.rebuiltSince(j.Snapshot.State)}
+	e := &storedEntity{Job: j, window: m.Window, rebuilt: m.rebuiltSince(j.Snapshot.State), newestBefore: map[string]int64{}}
+	for key, c := range m.Companies {
+		e.newestBefore[key] = c.Newest
+	}
 	err := work.Together(func() error {
 		table, err := rewrite.ReadTable(ctx, j.Store, j.Snapshot.Name)
 		if err == nil && hints.soleCompany != nil {
@@ -82,7 +90,8 @@ func openEntity(ctx context.Context, j *rewrite.Job, m memory, rebuilding bool, 
 		j.Table.Widen(name)
 	}
 	e.rule = e.renamedRule()
-	e.ages, err = newAgeReader(j.Table, m, e.dateColumn(hints.dateColumn))
+	e.datedBy = e.dateColumn(cmp.Or(hints.dateColumn, "Posting Date"))
+	e.ages, err = newAgeReader(j.Table, m, e.datedBy)
 	return e, err
 }
 

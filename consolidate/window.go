@@ -98,6 +98,36 @@ func windowField(t *rewrite.Table, typed string) (string, error) {
 	return a.Name, nil
 }
 
+// checkWindowColumn refuses to delete rows that are young by their creation and old by their date,
+// until the user has said by which of the two the source purges.
+func checkWindowColumn(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, compressed compression) error {
+	date, isOpen := e.otherWindowColumn(m)
+	if !isOpen || len(in.deltas) == 0 {
+		return nil
+	}
+	var rows int64
+	windowStart := e.window.purgeBefore(in.deltas[len(in.deltas)-1].Modified)
+	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Tally()[rewrite.AsDeleted] > 0 })
+	err := eachDated(ctx, e, files, holders, date, func(r datedRow) {
+		if r.day < windowStart && r.created >= windowStart && files.at(r.at).Action(r.at.row) == rewrite.AsDeleted && !compressed.rows.has(r.at) {
+			rows++
+		}
+	})
+	if err != nil || rows == 0 {
+		return err
+	}
+	return askf("%d deleted rows are older than the delete window by their %s, but were created within it; "+
+		"if Business Central purges by that date, run consolidate again with --entity %s --delete-window-column %s, which keeps such rows; "+
+		"if users have deleted them, give --delete-window-column %s instead; the entity remembers either",
+		rows, date.name, e.Snapshot.Name, shellWord(date.name), manifest.CreatedAt)
+}
+
+// otherWindowColumn returns the column on which the delete window could be measured in place of
+// SystemCreatedAt, as long as the user has chosen neither.
+func (e *storedEntity) otherWindowColumn(m memory) (dateColumn, bool) {
+	return e.ages.fallback, e.window.isOn() && m.WindowColumn == "" && e.ages.fallback.name != ""
+}
+
 // purgeBefore returns the age under which a deletion exported then is a purge.
 func (w Window) purgeBefore(exported time.Time) int64 {
 	if !w.isOn() {

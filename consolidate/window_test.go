@@ -420,3 +420,25 @@ func TestLatePostingAfterTheRestoreOfARecentRowAsksNothing(t *testing.T) {
 	b.consolidate(c.after(0, Options{}))
 	b.want(recent, late)
 }
+
+func TestRestoreAfterABackupHasUndoneACompressionDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	details, kept, lost := series(1, 3, oldDay), series(4, 6, newDay), entry(60, "2026-05-30")
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b := newBooks(t, entries(), details, kept)
+	c := b.clock()
+	b.export("compression.csv", append(each(details, b.Deletion), summary, lost)...)
+	b.consolidate(c.after(0, Options{}))
+	c.after(day, Options{})
+	b.export("reset.csv", slices.Concat(details, kept)...)
+	run := b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now})).Outcome.Record.Run
+
+	opts := c.after(day, Options{}).Common
+	if _, err := RestoreRemoved(t.Context(), b, name, run, opts); err == nil || !strings.Contains(err.Error(), `--backdated "North=summaries"`) {
+		t.Fatalf("the restore ended with %v", err)
+	}
+	opts.Backdated = Answers{"north": true}
+	_, err := RestoreRemoved(t.Context(), b, name, run, opts)
+	b.must(err)
+	b.want(slices.Concat(details, kept, []row{lost})...)
+}

@@ -31,7 +31,9 @@ func restoreAnswering(t *testing.T, st lake.Store, run string, asks bool) consol
 		if err == nil || !strings.Contains(err.Error(), "--lookalikes") {
 			t.Fatalf("the restore gave %v", err)
 		}
-		result, err = consolidate.RestoreRemoved(t.Context(), st, name, run, consolidate.Common{Lookalikes: consolidate.Answers{"": true}})
+		// The migrated rows are backdated, and no summaries.
+		answers := consolidate.Common{Lookalikes: consolidate.Answers{"": true}, Backdated: consolidate.Answers{"": false}}
+		result, err = consolidate.RestoreRemoved(t.Context(), st, name, run, answers)
 	}
 	must(t, err)
 	return result
@@ -87,7 +89,7 @@ func TestErasureSparesARowThatOnlySharesItsPrimaryKey(t *testing.T) {
 
 func TestErasureReachesARowFromBeforeARename(t *testing.T) {
 	st, renamed := exported(t, entries(1, 14)), inCompany("South", entries(1, 14)...)
-	export(t, st, renamed...)
+	must(t, table().WriteDelta(t.Context(), st, "renamed.csv", renamed))
 	run := dropNorth(t, st)
 	export(t, st, with(renamed[13], fixtures.Timestamp, "999")) // which no longer proves the rename
 	if result := erase(t, st, nil, "CustomerNo = "+wanted, "Company = South"); result.RemovedRows != 1 || len(result.Notes) != 1 {

@@ -52,10 +52,11 @@ func TestARenamedCompanyBringsNoErasedValueBack(t *testing.T) {
 		_, err := eraseCustomer(t.Context(), l, columns...)
 		must(t, err)
 		renamed := inCompany("Renamed", l.rows...)
-		if result := export(t, l, renamed...); result.Destroyed+result.Blanked != 4 {
+		drop := consolidate.Options{Rebuild: true, Company: "North", AllowShrink: true}
+		if result := exportWith(t, l, drop, renamed...); result.Destroyed+result.Blanked != 4 {
 			t.Errorf("the result counts %d rows as destroyed and %d as blanked, want 4", result.Destroyed, result.Blanked)
 		}
-		want := slices.Concat(l.rows, renamed)
+		want := renamed
 		if columns == nil {
 			want = where(want, isOthers)
 		}

@@ -105,7 +105,7 @@ func restoreRemoved(ctx context.Context, inv *invocation, lk *pipeline.Lake, run
 				{r.AlreadyStored, "stored already"},
 				{r.DeletedSince, "deleted in the source since"},
 				{r.OldVersions, "replaced by a newer version"},
-				{r.Summarised, "replaced by summaries"},
+				{r.Summarised, "part of a date compression"},
 				{r.Destroyed, "expired or erased"},
 			} {
 				if left.rows > 0 {

@@ -1,0 +1,112 @@
+package consolidate
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/fixtures"
+)
+
+// enteredLately returns a row as one that was created on the test's first day.
+func enteredLately(r row) row { return with(r, fixtures.CreatedAt, "2026-06-01T08:00:00Z") }
+
+// windowed returns books under a delete window of two years.
+func windowed(t *testing.T, column string, rows ...row) (*books, *clock) {
+	t.Helper()
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 24}, WindowColumn: column}))
+	return b, c
+}
+
+func TestPurgeByDateLosesNoRowThatWasEnteredLate(t *testing.T) {
+	t.Parallel()
+	old, late := entry(1, oldDay), with(entry(2, oldDay), fixtures.CreatedAt, "2025-06-01T08:00:00Z")
+	for column, want := range map[string][]row{"Posting Date": {old, late}, "SystemCreatedAt": {old}} {
+		b, c := windowed(t, "", old, late)
+		b.export("purge.csv", b.Deletion(old), b.Deletion(late))
+		b.wantRefusal(c.after(0, Options{}), "1 deleted rows", "--delete-window-column SystemCreatedAt")
+		b.consolidate(c.after(0, Options{WindowColumn: column}))
+		b.want(want...)
+	}
+}
+
+func TestRebuildAsksAboutLackingRowsThatWereEnteredLate(t *testing.T) {
+	t.Parallel()
+	sent, late := series(1, 4, newDay), enteredLately(entry(50, oldDay))
+	for _, column := range []string{"", "Posting Date"} {
+		for _, isGone := range []bool{false, true} {
+			b, c := windowed(t, column, append(slices.Clone(sent), late)...)
+			b.export("reset.csv", sent...)
+			opts := c.after(0, rebuilding())
+			b.wantRefusal(opts, "1 rows", `--missing "North=replaced"`)
+			opts.Missing = Answers{"north": isGone}
+			want := sent
+			if isGone && column == "" {
+				b.wantRefusal(opts, "--delete-window-column")
+				opts.WindowColumn = "Posting Date"
+			}
+			if isGone {
+				want = append(slices.Clone(sent), late)
+			}
+			b.consolidate(opts)
+			b.want(want...)
+		}
+	}
+}
+
+func TestResetThatLostTheDeletionsOfACompressionDoublesNoTotal(t *testing.T) {
+	t.Parallel()
+	details, recent, summary := series(1, 3, oldDay), series(4, 9, newDay), enteredLately(entry(50, oldDay))
+	b := newBooks(t, entries(), details, recent)
+	c := b.clock()
+	b.export("reset.csv", append(slices.Clone(recent), summary)...)
+	b.wantRefusal(c.after(0, Options{}), "--rebuild", `--backdated "North=postings"`)
+	b.consolidate(c.after(0, rebuilding()))
+	b.want(append(recent, summary)...)
+}
+
+func TestRebuildAsksAboutSummariesThatAreStoredAlready(t *testing.T) {
+	t.Parallel()
+	purged, details, recent := entry(1, "2022-04-01"), series(2, 4, oldDay), series(5, 9, newDay)
+	summary := enteredLately(entry(50, oldDay))
+	b, c := windowed(t, "", slices.Concat(details, recent, []row{purged})...)
+	b.export("purge.csv", b.Deletion(purged))
+	b.consolidate(c.after(7*day, Options{}))
+	b.export("posting.csv", entry(10, newDay))
+	b.consolidate(c.after(7*day, Options{}))
+	b.export("summary.csv", summary)
+	b.consolidate(c.after(800*day, Options{}))
+
+	sent := append(recent, entry(10, newDay), summary)
+	b.export("reset.csv", sent...)
+	b.consolidate(b.answering(c.after(0, Options{Rebuild: true, Since: c.now}), "North=summaries"))
+	b.want(append(sent, purged)...)
+}
+
+func TestDeletionsThatFollowTheirSummariesByWeeksDoubleNoTotal(t *testing.T) {
+	t.Parallel()
+	details, summary := series(1, 3, oldDay), enteredLately(entry(50, oldDay))
+	b, c := windowed(t, "", details...)
+	b.export("summary.csv", summary)
+	b.consolidate(c.after(10*day, Options{}))
+	b.export("posting.csv", entry(60, newDay))
+	b.consolidate(c.after(10*day, Options{}))
+	b.export("deletions.csv", each(details, b.Deletion)...)
+	b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
+	b.want(summary, entry(60, newDay))
+}
+
+func TestRestoreAsksAboutSummariesOfAnyAge(t *testing.T) {
+	t.Parallel()
+	details, summary := series(1, 3, oldDay), enteredLately(entry(50, oldDay))
+	b := newBooks(t, entries(), details)
+	c := b.clock()
+	b.export("compression.csv", append(each(details, b.Deletion), summary)...)
+	c.after(40*day, Options{})
+	run := b.consolidate(c.after(0, Options{})).Outcome.Record.Run
+	if _, err := RestoreRemoved(t.Context(), b, name, run, c.after(day, Options{}).Common); err == nil || !strings.Contains(err.Error(), "--backdated") {
+		t.Errorf("the restore ended with %v", err)
+	}
+}

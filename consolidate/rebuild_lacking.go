@@ -1,0 +1,204 @@
+package consolidate
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/spill"
+)
+
+// A reset shows that rows have left the source, but not why. Under a delete window, a rebuild takes
+// the old ones for purged, and asks where a compression, a backup or a migration would look the same.
+
+// lackingRows holds rows from before a reset that it does not send again.
+type lackingRows struct {
+	// unexplained holds those of which the lake has seen no deletion.
+	unexplained rowSet
+	// justPurged holds those whose purge came with the reset or shortly before it, and purged the rest.
+	justPurged, purged rowSet
+}
+
+// settleLacking decides about the old rows that the reset lacks.
+func (r *rebuild) settleLacking(ctx context.Context, e *storedEntity, files sources) error {
+	old, late, err := r.findOld(ctx, e, files)
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	lacking, err := r.findLacking(ctx, e, files, old)
+	if err != nil {
+		return err
+	}
+	if err := r.settleSummarised(ctx, e, files, lacking); err != nil {
+		return err
+	}
+	if err := r.settleLate(ctx, e, files, late, lacking); err != nil || len(e.Table.Definition.PrimaryKey()) > 0 {
+		return err
+	}
+	isMissing := func(at place, _ company) bool { return lacking.unexplained.has(at) }
+	return settleMissing(ctx, e, files, lacking.unexplained.holding(files), isMissing, func(at place, c company) { r.setAsideKept(files, at, c) })
+}
+
+// findOld returns the rows from before the reset that stay, or would by another column of the
+// delete window. late holds those among them that were created within the window.
+func (r *rebuild) findOld(ctx context.Context, e *storedEntity, files sources) (old, late rowSet, err error) {
+	date, isOpen := e.otherWindowColumn(r.memory)
+	if !isOpen {
+		date = e.ages.column
+	}
+	old, late = rowSet{}, rowSet{}
+	holders := rewrite.Where(files.all, func(f *rewrite.File) bool { return !f.Incoming || files.early[files.numbers[f]] != nil })
+	return old, late, eachDated(ctx, e, files, holders, date, func(row datedRow) {
+		f, c := files.at(row.at), r.replaces(*row.company)
+		if c == nil || f.Incoming && !files.early.has(row.at) {
+			return
+		}
+		isLate := !c.dropped && row.day < r.keepBefore && row.lateBy(0) && row.created >= r.keepBefore && (row.stays || isOpen)
+		if isLate {
+			late.add(row.at, f.Rows)
+		}
+		if isLate || row.stays {
+			old.add(row.at, f.Rows)
+		}
+	})
+}
+
+// findLacking finds those of some rows whose key the reset does not send again.
+func (r *rebuild) findLacking(ctx context.Context, e *storedEntity, files sources, among rowSet) (lackingRows, error) {
+	lacking := lackingRows{rowSet{}, rowSet{}, rowSet{}}
+	rows, all := spill.NewSorter[version](e.Space), spill.NewSorter[version](e.Space)
+	defer rows.Free()
+	defer all.Free()
+	err := rewrite.Each(ctx, among.holding(files), func(ctx context.Context, f *rewrite.File) error {
+		source := files.numbers[f]
+		read := versionReader{origin: fromLake, wanted: func(row uint32, _ uint64) bool { return among.has(place{source, row}) }}
+		return read.add(ctx, e, files, f, rows)
+	})
+	if err != nil {
+		return lacking, err
+	}
+	// This marks earlier tombstones as new, and finds them even if a rebuild has made them void.
+	isEarlier := func(t keyindex.Tombstone) bool { return !r.recentPurges[t.Recorded] || t.Timestamp == keyindex.Void }
+	err = keyindex.Search(ctx, rows, all.Add, func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, isEarlier, all) })
+	if err != nil {
+		return lacking, err
+	}
+	if err := r.in.versions.Each(ctx, all.Add); err != nil {
+		return lacking, err
+	}
+	return lacking, eachKey(ctx, all, func(h history) error {
+		set := lacking.unexplained
+		for _, item := range slices.Backward(h) {
+			switch v := &item.Value; {
+			case v.origin == fromDelta && !r.in.byNumber[v.delta].early:
+				return nil
+			case v.origin == fromTombstone && v.age == keyindex.SparesAll && v.isNew:
+				set = lacking.purged
+			case v.origin == fromDeletion || v.origin == fromTombstone && v.age == keyindex.SparesAll:
+				set = lacking.justPurged
+			}
+		}
+		for _, item := range h {
+			if at := item.Value.at; item.Value.origin == fromLake {
+				set.add(at, files.at(at).Rows)
+			}
+		}
+		return nil
+	})
+}
+
+// settleSummarised asks about the lacking rows that backdated ones may summarise, and sets them
+// aside if they do. Rows whose purge is long past go only if the answer can mean no others.
+func (r *rebuild) settleSummarised(ctx context.Context, e *storedEntity, files sources, lacking lackingRows) error {
+	date, hasAmounts := e.compressionDate()
+	if date.name == "" || !hasAmounts && len(r.compressed.from) == 0 {
+		return nil
+	}
+	from, err := r.findSummaries(ctx, e, files, date)
+	if err != nil || len(from) == 0 {
+		return err
+	}
+	eachCovered := func(rows rowSet, fn func(row datedRow, areSummaries, given bool)) error {
+		return eachDated(ctx, e, files, rows.holding(files), date, func(row datedRow) {
+			if summaries, found := from[row.company.key]; found && summaries.maySummarise(row) && rows.has(row.at) {
+				areSummaries, given := r.opts.Backdated.about(*row.company)
+				fn(row, areSummaries, given)
+			}
+		})
+	}
+	open, explained := openQuestions{}, map[string]bool{}
+	for _, rows := range []rowSet{lacking.unexplained, lacking.justPurged} {
+		err := eachCovered(rows, func(row datedRow, areSummaries, given bool) {
+			switch {
+			case areSummaries:
+				explained[row.company.key] = true
+				r.setAsideKept(files, row.at, *row.company)
+			case !given && row.stays:
+				open[row.company.name]++
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(open) > 0 {
+		return e.askAboutSummaries(open)
+	}
+	return eachCovered(lacking.purged, func(row datedRow, areSummaries, _ bool) {
+		if areSummaries && !explained[row.company.key] {
+			r.setAsideKept(files, row.at, *row.company)
+		}
+	})
+}
+
+// findSummaries describes the rows that may be summaries for each company that is replaced.
+// Those of a dropped company have its new name.
+func (r *rebuild) findSummaries(ctx context.Context, e *storedEntity, files sources, date dateColumn) (backdatedByCompany, error) {
+	backdated, err := findBackdated(ctx, e, files, files.all, date, func(row datedRow) bool {
+		return r.replaces(*row.company) == nil || files.at(row.at).Incoming && !files.early.has(row.at)
+	})
+	found := backdatedByCompany{}
+	for key, c := range r.companies {
+		if from, isAnswered := r.compressed.from[key]; isAnswered && !c.dropped {
+			found.add(key, backdatedRows{from, math.MaxInt64})
+		}
+		for other, rows := range backdated {
+			if other == key || c.dropped && r.memory.cameAfter(company{key: other}, newCompany([]byte(c.name))) {
+				found.add(key, rows)
+			}
+		}
+	}
+	return found, err
+}
+
+// settleLate asks about the unexplained rows among late. A purge by date and a backup both take such rows.
+func (r *rebuild) settleLate(ctx context.Context, e *storedEntity, files sources, late rowSet, lacking lackingRows) error {
+	date, isOpen := e.otherWindowColumn(r.memory)
+	open := openQuestions{}
+	err := eachDated(ctx, e, files, late.holding(files), e.ages.column, func(row datedRow) {
+		if !late.has(row.at) || !lacking.unexplained.has(row.at) || r.compressed.rows.has(row.at) || !row.stays && !isOpen {
+			return
+		}
+		switch isGone, given := e.missing.about(*row.company); {
+		case !given || isGone && isOpen:
+			open[row.company.name]++
+		case !isGone:
+			r.setAsideKept(files, row.at, *row.company)
+		}
+	})
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	name, others := open.first()
+	keep := Missing().flagFor(name, true)
+	if isOpen {
+		keep = fmt.Sprintf("%s --delete-window-column %s", keep, shellWord(date.name))
+	}
+	return askf("the reset has not sent %d rows%s again that are dated before the delete window, but were created within it; "+
+		"if a backup, a migration or a user has taken them away, run the command again with %s to leave them in removed/; "+
+		"if Business Central has purged them, give %s to keep them in the data%s",
+		open[name], ofCompany(name), Missing().flagFor(name, false), keep, others)
+}
