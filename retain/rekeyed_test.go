@@ -99,6 +99,21 @@ func TestErasureReachesARowFromBeforeARename(t *testing.T) {
 	wantStored(t, st, where(renamed, isOthers))
 }
 
+func TestErasureReachesAPurgedRowUnderTheFormerNameOfItsCompany(t *testing.T) {
+	st, others := exported(t, entries(1, 8)), copiedTo("West", entry(7))
+	exportWith(t, st, consolidate.Options{Window: &consolidate.Window{Days: 90}}, append(others, table().Deletion(entry(7)))...)
+	renamed := inCompany("South", where(entries(1, 8), isOthers)...)
+	exportWith(t, st, consolidate.Options{Rebuild: true, Company: "North", AllowShrink: true}, renamed...)
+	erase(t, st, nil, "CustomerNo = "+wanted, "Company = South")
+	readback.WantRows(t, "stored", readback.Entity(t, st, name), append(renamed, others...))
+
+	// A later company of the old name is another one.
+	later := copiedTo("North", entry(14))
+	export(t, st, append(later, inCompany("South", entry(21))...)...)
+	erase(t, st, nil, "CustomerNo = "+wanted, "Company = South")
+	readback.WantRows(t, "stored", readback.Entity(t, st, name), slices.Concat(renamed, others, later))
+}
+
 func TestErasureInOneCompanySparesItsCopy(t *testing.T) {
 	rows := slices.Concat(entries(1, 8), copiedTo("South", entries(1, 8)...))
 	st := exported(t, rows)

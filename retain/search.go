@@ -152,17 +152,21 @@ func (h *holdings) newSearch(ctx context.Context, guards []rule.Guard) (*search,
 	if err != nil {
 		return nil, err
 	}
+	newNames, err := h.snapshot.NewNames()
+	if err != nil {
+		return nil, err
+	}
 	s := &search{holdings: h}
 	for i, g := range guards {
 		g.Column = columns[i]
-		s.conditions = append(s.conditions, rule.Condition{Guard: g, Test: h.looseTest(g)})
+		s.conditions = append(s.conditions, rule.Condition{Guard: g, Test: h.looseTest(g, newNames)})
 	}
 	return s, nil
 }
 
 // looseTest lets a systemId or a company be spelled in any of the ways that mean
-// the same. It is nil for other guards.
-func (h *holdings) looseTest(g rule.Guard) func(value []byte) bool {
+// the same. A company includes the rows that have kept a former name of it. It is nil for other guards.
+func (h *holdings) looseTest(g rule.Guard, newNames map[string]string) func(value []byte) bool {
 	if g.Value == "" || g.Op != rule.Equal && g.Op != rule.NotEqual {
 		return nil
 	}
@@ -175,8 +179,13 @@ func (h *holdings) looseTest(g rule.Guard) func(value []byte) bool {
 			return (got == want) == wantsSame
 		}
 	case rule.CompanyColumn:
-		want := rule.CompanyKey(g.Value)
-		return func(value []byte) bool { return (rule.CompanyKey(string(value)) == want) == wantsSame }
+		names := map[string]bool{rule.CompanyKey(g.Value): true}
+		for range newNames { // each round goes back by one rename
+			for old, now := range newNames {
+				names[old] = names[old] || names[now]
+			}
+		}
+		return func(value []byte) bool { return names[rule.CompanyKey(string(value))] == wantsSame }
 	}
 	return nil
 }

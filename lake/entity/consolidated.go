@@ -3,6 +3,7 @@ package entity
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
 )
@@ -29,6 +30,24 @@ func (s *Snapshot) DeleteWindowColumn() (string, error) {
 		return "", err
 	}
 	return remembered.Column, err
+}
+
+// NewNames returns the key of the name that each renamed company is known to have taken, by the key of its old one.
+// It leaves out an old name that has been exported again, since that may be another company.
+func (s *Snapshot) NewNames() (map[string]string, error) {
+	remembered, err := Setting[struct {
+		Companies map[string]struct {
+			NewName    string    `json:"new_name"`
+			FirstDelta time.Time `json:"first_delta"`
+		} `json:"companies"`
+	}](s, ConsolidateSetting)
+	names := map[string]string{}
+	for old, company := range remembered.Companies {
+		if company.NewName != "" && company.FirstDelta.IsZero() {
+			names[old] = company.NewName
+		}
+	}
+	return names, err
 }
 
 // HasDeleteWindow reports whether the entity keeps rows that the source has purged.
