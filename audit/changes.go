@@ -24,7 +24,7 @@ const mostChanges = 2000
 type Change struct {
 	Run string `json:"run"`
 	// Kind is inserted, updated, deleted or duplicate. It is empty where format 1
-	// set the row aside. A row whose new date took it to the archive counts as inserted.
+	// set the row aside. A live row that an update took to the archive counts as inserted.
 	Kind    entity.Reason `json:"kind"`
 	Company string        `json:"company,omitempty"`
 	// Row is the primary key, or else the systemId.

@@ -72,11 +72,11 @@ func changeReasons() []entity.Reason {
 func (v *Verdict) unknownChanges() (sentences []string) {
 	isFormat1 := func(r entity.Record) bool { return r.Command == "consolidate" && r.Committed() && r.Account == nil }
 	if slices.ContainsFunc(v.History, isFormat1) {
-		sentences = append(sentences, "the first version of lakearchive did not record the rows that it added to closed years or changed there, "+
+		sentences = append(sentences, "the first version of lakearchive did not record the rows that it added to the archive or changed there, "+
 			"so of its consolidations only the rows that they set aside are listed")
 	}
 	if s := v.subject; !s.hasKeys && s.State.Source.Table == "" {
-		sentences = append(sentences, "the rows that a dataset's job adds to closed years are not listed, but the totals of each split count them")
+		sentences = append(sentences, "the rows that a dataset's job adds to the archive are not listed, but the totals of each split count them")
 	}
 	if rows := v.Account.Out[entity.Replaced].Archive; rows > 0 {
 		sentences = append(sentences, "files that were written again have replaced "+count(rows, "archived row")+", with no comparison row by row")

@@ -133,11 +133,29 @@ func TestARefusedPublishIsShownAsFailed(t *testing.T) {
 	}
 }
 
-func TestChangesToClosedYearsOutlastTheSplit(t *testing.T) {
+func TestChangesToTheArchiveOutlastTheSplit(t *testing.T) {
 	changes := []audit.Change{{Kind: entity.Deleted, Row: "EntryNo = 4711"}}
 	e := NewEntity(&audit.Evidence{Figures: breakdown("CRONUS", "1.00"), Verdict: &audit.Verdict{}, Changes: changes})
 	var page strings.Builder
 	if err := (Receipt{}).WritePage(&page, []Entity{e}, nil); err != nil || !strings.Contains(page.String(), "EntryNo = 4711") {
 		t.Errorf("the receipt of an entity without a rule lacks the change (%v)", err)
+	}
+}
+
+func pageOf(t *testing.T, evidence *audit.Evidence) string {
+	t.Helper()
+	evidence.Figures = breakdown("CRONUS", "1.00")
+	var page strings.Builder
+	if err := (Receipt{}).WritePage(&page, []Entity{NewEntity(evidence)}, nil); err != nil {
+		t.Fatal(err)
+	}
+	return page.String()
+}
+
+// Under a guard, an entry that is closed enters the archive, and an open one of a closed year changes unlisted.
+func TestTheReceiptDoesNotTakeTheArchiveForTheClosedYears(t *testing.T) {
+	page := pageOf(t, &audit.Evidence{Verdict: &audit.Verdict{}, Changes: []audit.Change{{Kind: entity.Inserted}}})
+	if strings.Contains(page, "closed years") || !strings.Contains(page, ">entered the archive<") || !strings.Contains(page, "left a row live are not listed") {
+		t.Errorf("the page is %s", page)
 	}
 }
