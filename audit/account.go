@@ -49,6 +49,7 @@ func (v *Verdict) checkEntries() {
 	state := v.subject.State
 	entries := slices.DeleteFunc(slices.Clone(v.History), func(r entity.Record) bool { return r.Account == nil })
 	if missing := state.Commit - int64(len(entries)); missing > 0 {
+		v.MissingCommits = missing
 		v.Notes = append(v.Notes, fmt.Sprintf("history lacks the records of %s; the account in the state still covers them", count(missing, "commit")))
 	}
 	if losses := state.Account.Losses; len(losses) > 0 {

@@ -28,6 +28,8 @@ type Verdict struct {
 	// is left of the entity's runs.
 	Account entity.Account  `json:"account"`
 	History []entity.Record `json:"-"`
+	// MissingCommits counts the commits of the account that History has no record of.
+	MissingCommits int64 `json:"-"`
 
 	subject *subject
 	files   []fileCheck

@@ -43,6 +43,12 @@ func DescribeDestruction(d entity.Destruction, user string) string {
 	return fmt.Sprintf("%s (%s)%s, with the reason %q", what, d.Rule, byUser(user), d.Reason)
 }
 
+// describeDestroyed words how many stored rows the account has lost to expiries and erasures.
+func describeDestroyed(a entity.Account) string {
+	return fmt.Sprintf("%s expired, %s erased and %s with values blanked", output.Plural(a.Out[entity.Expired].Total(), "stored row"),
+		output.Count(a.Out[entity.Erased].Total()), output.Count(a.Out[entity.Blanked].Total()))
+}
+
 // DescribeRetention words an entity's hold and retention period.
 func DescribeRetention(r entity.Retention) string {
 	hold, retain := "no hold", "no retention period"

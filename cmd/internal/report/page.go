@@ -43,6 +43,8 @@ type section struct {
 	Events       []eventLine
 	// RebuiltRows counts the archived rows that rebuilds have set aside.
 	RebuiltRows int64
+	// DestroyedInAccount stands in for the Events that history lacks.
+	DestroyedInAccount string
 	// ShownFiles are the first of Files.
 	ShownFiles []audit.FileHash
 }
@@ -57,6 +59,7 @@ func (r Receipt) WritePage(w io.Writer, entities []Entity, failures []Failure) e
 			AccountLines: accountLines(e.Account, entity.Rows{Live: e.Live.Rows, Archive: e.Archived.Rows}),
 			SplitBlocks:  splitBlocks(e.Splits), ChangeLines: changeLines(e.Changes, e.Amounts), Events: eventLines(e),
 			RebuiltRows: e.Account.Out[entity.Rebuilt].Archive, ShownFiles: e.Files[:min(len(e.Files), filesShown)],
+			DestroyedInAccount: describeDestroyed(e.Account),
 		})
 	}
 	layout, err := template.New("page").Funcs(template.FuncMap{

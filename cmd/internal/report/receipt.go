@@ -43,6 +43,8 @@ type Entity struct {
 	Runs           []entity.Record  `json:"runs"`
 	RunsLeftOut    int              `json:"runs_left_out,omitempty"`
 	Files          []audit.FileHash `json:"files"`
+	// MissingCommits counts the commits that history lacks, and so Splits, Changes and Destructions may.
+	MissingCommits int64 `json:"missing_commits,omitempty"`
 }
 
 // Verdict is what verify found.
@@ -77,7 +79,7 @@ func NewEntity(evidence *audit.Evidence) Entity {
 	e := Entity{
 		Breakdown: evidence.Figures, Verdict: Verdict{len(v.Problems) == 0, v.Problems, v.Notes}, Account: v.Account, Retention: evidence.Retention,
 		Splits: []Split{}, Changes: evidence.Changes, ChangesLeftOut: evidence.ChangesLeftOut, Destructions: []Destruction{}, Files: evidence.Files,
-		ChangesUnknown: evidence.ChangesUnknown,
+		ChangesUnknown: evidence.ChangesUnknown, MissingCommits: v.MissingCommits,
 	}
 	for _, run := range v.History {
 		if d := run.Destruction; d != nil {
