@@ -33,6 +33,7 @@ const (
 	StaleTable        Kind = "stale_table"
 	DamagedTable      Kind = "damaged_table"
 	StoppedTable      Kind = "stopped_table"
+	DifferingCopy     Kind = "differing_copy"
 )
 
 // Problem is one thing that is wrong with an entity.

@@ -62,6 +62,11 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 	if err != nil {
 		return nil, err
 	}
+	// Any commit may put the file in the place of its copy.
+	if slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Kind == DifferingCopy }) {
+		v.Notes = append(v.Notes, "nothing was repaired, since the table's copy may be the good one")
+		return &Repaired{Verdict: v}, nil
+	}
 	commit.Command, commit.Table.Recheck, commit.Table.Damaged = "repair", true, v.table.damaged
 	if v.Spares() > 0 {
 		return putBack(ctx, st, v, commit)

@@ -86,7 +86,6 @@ func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 		return err
 	}
 
-	// A copy that is sound gets its hash, and any other stays empty.
 	hashes := make([]string, len(sources))
 	err = work.Tasks(ctx, len(sources), work.Holding(checkCopyBytes), func(ctx context.Context, i int) (err error) {
 		if c := found.Copies[i]; c != nil && (settings.On || sources[i].lost) {
@@ -121,7 +120,11 @@ func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 	return nil
 }
 
-// checkCopy returns the hash of a copy that holds what it should, or else "".
+// differsFromFile stands for the hash of a copy whose bytes are not its file's, while both
+// can be read and no hash is on record to say which is right.
+const differsFromFile = "differs from the entity's file"
+
+// checkCopy returns the hash of a copy that holds what it should, or else "" or [differsFromFile].
 func checkCopy(ctx context.Context, st lake.Reader, source tableSource, c *table.Copy) (string, error) {
 	const sameFile = "checked as the entity's file"
 	switch {
@@ -141,10 +144,10 @@ func checkCopy(ctx context.Context, st lake.Reader, source tableSource, c *table
 		}
 	}
 	switch {
-	case c.Exact && want != "" && hash != want:
-		return "", nil
-	case c.Exact && want != "":
+	case c.Exact && hash == want:
 		return hash, nil
+	case c.Exact && source.Hash != "":
+		return "", nil
 	}
 	// No hash is on record for these bytes, so the footer and the pages must do.
 	opened, err := columnar.Open(ctx, st, c.Entry)
@@ -156,6 +159,9 @@ func checkCopy(ctx context.Context, st lake.Reader, source tableSource, c *table
 	}
 	if opened.Rows != source.Rows || c.Exact && opened.Fingerprint() != source.Fingerprint {
 		return "", nil
+	}
+	if c.Exact && !source.lost {
+		return differsFromFile, nil
 	}
 	return hash, nil
 }
@@ -214,6 +220,13 @@ func describeTable(v *Verdict, found table.Comparison, sources []tableSource, ha
 		switch {
 		case c == nil:
 			lacking++
+		case hashes[i] == differsFromFile:
+			v.Problems = append(v.Problems, Problem{
+				Kind: DifferingCopy, File: sources[i].Name, Rows: sources[i].Rows,
+				Detail: fmt.Sprintf("%s differs from %s, the table's copy of it, and no checksum shows which is right", sources[i].Name, c.Name),
+				Remedy: "if its job has written the file anew, " + s.command("publish") + "; otherwise compare their rows, move the wrong one out of the lake, and " +
+					s.command("verify --repair") + ", which puts it back from the other",
+			})
 		case hashes[i] == "" && sources[i].lost:
 			v.Notes = append(v.Notes, fmt.Sprintf("the table's copy of %s is missing or damaged too; "+
 				"on a folder the two are hard links, which share their bytes", sources[i].Name))
