@@ -23,6 +23,8 @@ type Options struct {
 	TimeZone   calendar.Zone
 	// Rewritten says what a producer's new files mean, as for a split.
 	Rewritten intake.Choice
+	// TableName is [entity.TableOptions.Name].
+	TableName string
 }
 
 // A subject is an entity as one audit reads it.

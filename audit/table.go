@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -68,8 +69,11 @@ func tableSources(s *subject, checks []fileCheck) []tableSource {
 func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 	s := v.subject
 	settings := s.State.Publish
-	if settings.Name == "" || s.State.Pending != nil {
+	if s.State.Pending != nil {
 		return nil
+	}
+	if settings.Name == "" {
+		return checkForgottenTable(ctx, v, checks)
 	}
 	if len(s.Doubts()) > 0 {
 		v.Notes = append(v.Notes, settings.Folder()+" could not be compared with the entity; if rows are missing, "+
@@ -118,6 +122,38 @@ func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 		v.Notes = append(v.Notes, settings.Folder()+" is no longer published, so its readers may see old rows")
 	}
 	return nil
+}
+
+// checkForgottenTable reports the files that only the table has, if the state has lost its record of both.
+func checkForgottenTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
+	s := v.subject
+	_, orphans, err := entity.TableOptions{Name: s.opts.TableName}.FindForgotten(ctx, s.st, s.Snapshot, func() ([]table.File, error) {
+		files := slices.Clone(s.Files)
+		for i := range files {
+			files[i].Fingerprint = checks[i].fingerprint
+		}
+		return s.TableFiles(files), nil
+	})
+	split := s.Split || slices.ContainsFunc(orphans, func(o table.Orphan) bool { return o.Side == entity.Archive.String() })
+	for _, o := range orphans {
+		folder := s.Layout.Root()
+		if o.Side == entity.Archive.String() {
+			folder = s.Layout.Folder(entity.Archive)
+		} else if split {
+			folder = s.Layout.Folder(entity.Live)
+		}
+		otherwise := "save this file, whose columns were renamed or converted"
+		if o.Exact {
+			otherwise = "if the entity lacks the rows, copy this file into " + path.Join(folder, o.Partition)
+		}
+		v.Problems = append(v.Problems, Problem{
+			Kind: MissingFile, File: o.Name, Rows: o.Rows,
+			Detail: fmt.Sprintf("%s, with %s, is the table's copy of a file that the entity no longer has", o.Name, count(o.Rows, "row")),
+			Remedy: fmt.Sprintf("put %s and the entity's files back from soft delete or a backup; or else, %s; "+
+				"to let the table drop the rows, %s --accept-loss \"REASON\"", s.Layout.Home(), otherwise, s.command("verify")),
+		})
+	}
+	return err
 }
 
 // differsFromFile stands for the hash of a copy whose bytes are not its file's, while both

@@ -2,6 +2,7 @@ package publish_test
 
 import (
 	"context"
+	"path"
 	"strings"
 	"testing"
 
@@ -37,9 +38,19 @@ func TestAForgottenTableKeepsRowsThatTheEntityHasLost(t *testing.T) {
 	want := readback.Delta(t, l.st, folder).Rows()
 	l.loseHome()
 	laketest.Delete(t, l.st, root+"/archive/")
-	outcome, err := l.commitNothing()
+	wantProblems(t, l.st, audit.MissingFile)
+	_, publishErr := l.publishIn(t.Context(), l.st, true)
+	_, commitErr := l.commitNothing()
+	for _, err := range []error{publishErr, commitErr, l.forgetIn(t.Context(), l.st)} {
+		if err == nil || !strings.Contains(err.Error(), "last copy") {
+			t.Errorf("a run ended with %v", err)
+		}
+	}
+	readback.WantRows(t, "the table", readback.Delta(t, l.st, folder).Rows(), want)
+
+	accepted, err := audit.AcceptLoss(t.Context(), l.st, name, "no backup", audit.Options{}, l.opts)
 	must(t, err)
-	if warnings := strings.Join(outcome.Warnings, "\n"); !strings.Contains(warnings, "until lakearchive publish is run") {
+	if warnings := strings.Join(accepted.Outcome.Warnings, "\n"); !strings.Contains(warnings, "until lakearchive publish is run") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 	readback.WantRows(t, "the table", readback.Delta(t, l.st, folder).Rows(), want)
@@ -47,6 +58,23 @@ func TestAForgottenTableKeepsRowsThatTheEntityHasLost(t *testing.T) {
 	// An erasure still reaches it.
 	must(t, l.forgetIn(t.Context(), l.st))
 	wantOnlyNewestFiles(t, l.st)
+}
+
+func TestFilesThatOnlyAForgottenTableHasCanBeCopiedBack(t *testing.T) {
+	l := publishedLedger(t)
+	l.loseHome()
+	laketest.Delete(t, l.st, root+"/archive/")
+	v, err := audit.Verify(t.Context(), l.st, name, audit.Options{})
+	must(t, err)
+	for _, p := range v.Problems {
+		if !strings.Contains(p.Remedy, "copy this file into "+root+"/archive;") {
+			t.Errorf("the remedy is %q", p.Remedy)
+		}
+		laketest.Write(t, l.st, root+"/archive/"+path.Base(p.File), laketest.Read(t, l.st, p.File))
+	}
+	l.split()
+	l.change(1)
+	l.wantSound(t, l.st)
 }
 
 func (l *ledger) commitNothing() (entity.Outcome, error) {

@@ -73,6 +73,9 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	if err := s.CheckFiles(); err != nil {
 		return nil, err
 	}
+	if err := s.CheckForgottenTable(before); err != nil {
+		return nil, err
+	}
 	if err := s.Identify(ctx, st); err != nil {
 		return nil, err
 	}

@@ -53,11 +53,12 @@ type TableOptions struct {
 // Settings returns what holds for the entity's table before a run with these options,
 // and what the entity will remember after it.
 func (o TableOptions) Settings(ctx context.Context, st lake.Reader, s *Snapshot) (before, after table.Settings, err error) {
-	before = s.State.Publish
-	if before.Name == "" && (s.State.Commit == 0 || s.State.Unproven != "") {
-		if before, err = o.findForgotten(ctx, st, s); err != nil {
-			return before, after, err
-		}
+	before, _, err = o.FindForgotten(ctx, st, s, func() ([]table.File, error) {
+		err := s.Identify(ctx, st)
+		return s.TableFiles(s.Files), err
+	})
+	if err != nil {
+		return before, after, err
 	}
 	after = before
 	after.On = *cmp.Or(o.Publish, &before.On)
@@ -68,21 +69,35 @@ func (o TableOptions) Settings(ctx context.Context, st lake.Reader, s *Snapshot)
 	return before, after, err
 }
 
-// findForgotten looks for the table of an entity whose state may have been lost.
-// Otherwise that table would go stale unnoticed, and no erasure would reach it.
-func (o TableOptions) findForgotten(ctx context.Context, st lake.Reader, s *Snapshot) (table.Settings, error) {
+// FindForgotten is [table.Find] for an entity whose state may have been lost. Otherwise its
+// table would go stale unnoticed, and no erasure would reach it. It calls files only if the lake has a table.
+func (o TableOptions) FindForgotten(ctx context.Context, st lake.Reader, s *Snapshot, files func() ([]table.File, error)) (table.Settings, []table.Orphan, error) {
+	if s.State.Publish.Name != "" || s.State.Commit > 0 && s.State.Unproven == "" {
+		return s.State.Publish, nil, nil
+	}
 	_, folders, err := st.Children(ctx, table.Root)
 	if err != nil || len(folders) == 0 {
-		return table.Settings{}, err
+		return s.State.Publish, nil, err
 	}
 	name, err := o.name(ctx, st, s)
 	if err != nil {
-		return table.Settings{}, err
+		return table.Settings{}, nil, err
 	}
-	if err := s.Identify(ctx, st); err != nil {
-		return table.Settings{}, err
+	stored, err := files()
+	if err != nil {
+		return table.Settings{}, nil, err
 	}
-	return table.Find(ctx, st, s.Name, name, s.TableFiles(s.Files))
+	return table.Find(ctx, st, s.Name, name, stored)
+}
+
+// CheckForgottenTable takes what [TableOptions.Settings] says holds before a run. It refuses if that is
+// a table of which the state has no record, and which has files that the entity lacks.
+func (s *Snapshot) CheckForgottenTable(before table.Settings) error {
+	if before.On || before.Name == s.State.Publish.Name {
+		return nil
+	}
+	return damagedf("the state of %s has no record of its table %s, which holds files that the entity no longer has, "+
+		"and may have the last copy of their rows; lakearchive verify --entity %[1]s names them and the remedy", s.Name, before.Folder())
 }
 
 func (o TableOptions) name(ctx context.Context, st lake.Reader, s *Snapshot) (string, error) {
@@ -248,6 +263,9 @@ func (t *tableStep) findWaiting(ctx context.Context, r *Run, next *State) (strin
 func (t *tableStep) owe(ctx context.Context, r *Run, next *State) error {
 	before, after, err := r.opts.Table.Settings(ctx, r.st, r.Snapshot)
 	if err != nil {
+		return err
+	}
+	if err := r.Snapshot.CheckForgottenTable(before); err != nil && !r.opts.acceptsLoss {
 		return err
 	}
 	t.before, next.Publish = before, after

@@ -2,8 +2,10 @@ package table
 
 import (
 	"context"
+	"path"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
@@ -29,26 +31,47 @@ func Level(ctx context.Context, st lake.Reader, entity string, settings Settings
 	return err == nil && !ahead, unlessStopped(err)
 }
 
+// Orphan is a file of a table whose rows the entity may have lost.
+type Orphan struct {
+	Name, Side string
+	// Partition is the folders that the file's source had below its side.
+	Partition string
+	Rows      int64
+	// Exact is that of [Copy].
+	Exact bool
+}
+
 // Find looks under a name for a table that was published for the entity, and returns
 // the zero Settings if there is none. They are On only if the entity still has every file
-// of the table. Otherwise the table was turned off, or holds the last copy of lost rows.
-func Find(ctx context.Context, st lake.Reader, entity, name string, files []File) (Settings, error) {
+// of the table that holds rows. It also returns those that the entity lacks.
+func Find(ctx context.Context, st lake.Reader, entity, name string, files []File) (Settings, []Orphan, error) {
 	settings := Settings{Name: name}
 	r := reader{st: st, folder: settings.Folder(), entity: entity}
 	listed, err := r.list(ctx, "")
 	if err != nil {
-		return Settings{}, err
+		return Settings{}, nil, err
 	}
 	log, err := r.load(ctx, listed)
 	if err != nil || log.Version < 0 {
-		return Settings{}, unlessStopped(err)
+		return Settings{}, nil, unlessStopped(err)
 	}
 	stored := make(map[string]bool, len(files))
 	for _, f := range files {
 		stored[f.Fingerprint] = true
 	}
-	settings.On = !slices.ContainsFunc(log.Files, func(a deltalog.Add) bool { return !stored[a.Tags[tagFingerprint]] })
-	return settings, nil
+	var orphans []Orphan
+	for _, a := range log.Files {
+		if stored[a.Tags[tagFingerprint]] || a.ParseStats().Rows == 0 {
+			continue
+		}
+		side, partition, _ := strings.Cut(path.Dir(nameOf(a.Path)), "/")
+		orphans = append(orphans, Orphan{
+			Name: r.path(nameOf(a.Path)), Side: strings.TrimPrefix(side, SideColumn+"="), Partition: partition,
+			Rows: a.ParseStats().Rows, Exact: a.Tags[tagRewritten] == "",
+		})
+	}
+	settings.On = len(orphans) == 0
+	return settings, orphans, nil
 }
 
 // Copy is a data file of a table.

@@ -229,6 +229,7 @@ func (l *Lake) AuditOptions(name string) audit.Options {
 		DateColumn: l.Settings(name).DateColumn,
 		TimeZone:   l.Settings(name).TimeZone,
 		Rewritten:  l.Settings(name).Rewritten,
+		TableName:  l.TableNames[name],
 	}
 }
 
