@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/offload"
 )
-
-// lockedCountTime bounds the look at a partition's rows, for which the table's writers wait.
-const lockedCountTime = 350 * time.Millisecond
 
 func (part partition) inLake() offload.Partition {
 	return offload.Partition{Name: part.table.Name, Bounds: part.declared}
@@ -93,9 +89,6 @@ func (r *round) checkPartition(ctx context.Context, part partition, copied int64
 	if c.DryRun() {
 		return nil
 	}
-	if err := c.Exec(ctx, fmt.Sprint("SET LOCAL statement_timeout = ", lockedCountTime.Milliseconds())); err != nil {
-		return err
-	}
 	asCopied := conn.Never
 	if copied > 0 {
 		asCopied = r.moment.unchanged
@@ -103,17 +96,14 @@ func (r *round) checkPartition(ctx context.Context, part partition, copied int64
 			asCopied = conn.And(asCopied, r.plan.isDue())
 		}
 	}
-	counts, err := c.Row(ctx, "SELECT count(*), count(*) FILTER (WHERE "+asCopied+") FROM "+c.SQL.Name(part.table.Name))
-	if err != nil {
-		return fmt.Errorf("check its rows within %v, while writers wait: %w", lockedCountTime, err)
-	}
-	if counts.Int(0) != copied || counts.Int(1) != copied {
+	rows, unchanged, err := r.plan.countLocked(ctx, part, asCopied)
+	switch {
+	case err != nil:
+		return err
+	case rows != copied || unchanged != copied:
 		return errNotAsCopied
+	case copied > 0:
+		return r.moment.confirm(ctx, c)
 	}
-	if copied > 0 {
-		if err := r.moment.confirm(ctx, c); err != nil {
-			return err
-		}
-	}
-	return c.Exec(ctx, "SET LOCAL statement_timeout TO DEFAULT")
+	return nil
 }

@@ -20,6 +20,9 @@ import (
 // attachTime bounds a statement that adds a partition while writers wait.
 const attachTime = 800 * time.Millisecond
 
+// lockedCountTime bounds the look at a partition's rows, for which the table's writers wait.
+const lockedCountTime = 350 * time.Millisecond
+
 // bounds are those of a partition by ranges of dates.
 type bounds struct {
 	// declared is the clause FOR VALUES, and low and high the two values in it.
@@ -178,44 +181,51 @@ func (p *plan) constrain(ctx context.Context, part partition) error {
 	return setCheck(ctx, p.conn, part.table.Name, rangeCheck, condition)
 }
 
-// dropPartition deletes a partition's rows by dropping it.
+// dropPartition deletes a partition's rows by dropping it, once it has counted them under the lock.
 func (taker partitionTaker) dropPartition(ctx context.Context, part partition) error {
 	j := taker.job
-	p, c := j.plan, j.plan.conn
+	p, c, root := j.plan, j.plan.conn, j.plan.family.root()
 	return taker.tryStep(ctx, func() error {
 		if found, err := c.Catalog.Find(ctx, part.table.Name); err != nil || found == nil {
 			return err
 		}
-		if part.hasRoomForBlanks {
-			if err := p.constrain(ctx, part); err != nil {
+		_, err := j.main.inBatch(ctx, func(b *batch) error {
+			if err := c.Catalog.Confirm(ctx, root); err != nil {
 				return err
 			}
-		}
-		started := time.Now()
-		rows, err := c.Count(ctx, part.table, conn.Always)
-		if err != nil {
-			return err
-		}
-		// Only a count under the lock has the latest writes, but the table's writers wait for it.
-		isQuickToCount := time.Since(started) < lockedCountTime
-		_, err = j.main.inBatch(ctx, func(b *batch) error {
-			if err := c.Catalog.Confirm(ctx, p.family.root()); err != nil {
+			if err := c.Alter(ctx, root.Name, p.alterRoot("DETACH", part.table.Name)); err != nil {
 				return err
 			}
-			if err := c.Alter(ctx, p.family.root().Name, p.alterRoot("DETACH", part.table.Name)); err != nil {
+			rows, due, err := p.countLocked(ctx, part, p.isDue())
+			if err != nil {
 				return err
 			}
-			if isQuickToCount {
-				if rows, err = c.Count(ctx, part.table, conn.Always); err != nil {
-					return err
-				}
+			if due != rows {
+				return errors.New("it has gained rows that are not due")
 			}
 			b.wholeTables = true
-			b.change(Deleted, p.family.root().Name, rows)
+			b.change(Deleted, root.Name, rows)
 			return c.Exec(ctx, "DROP TABLE "+c.SQL.Name(part.table.Name))
 		})
 		return err
 	})
+}
+
+// countLocked counts the rows of a locked partition, and those of them that meet a condition.
+// It fails if that takes longer than writers should wait. A dry run counts none.
+func (p *plan) countLocked(ctx context.Context, part partition, condition string) (rows, meeting int64, err error) {
+	c := p.conn
+	if c.DryRun() {
+		return 0, 0, nil
+	}
+	if err := c.Exec(ctx, fmt.Sprint("SET LOCAL statement_timeout = ", lockedCountTime.Milliseconds())); err != nil {
+		return 0, 0, err
+	}
+	counts, err := c.Row(ctx, "SELECT count(*), count(*) FILTER (WHERE "+condition+") FROM "+c.SQL.Name(part.table.Name))
+	if err != nil {
+		return 0, 0, fmt.Errorf("check its rows within %v, while writers wait: %w", lockedCountTime, err)
+	}
+	return counts.Int(0), counts.Int(1), c.Exec(ctx, "SET LOCAL statement_timeout TO DEFAULT")
 }
 
 func (p *plan) alterRoot(verb string, part Name) string {

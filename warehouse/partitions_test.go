@@ -1,8 +1,11 @@
 package warehouse_test
 
 import (
+	"bytes"
 	"fmt"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/lakearchive/lakearchive/fixtures/pgtest"
 	"github.com/lakearchive/lakearchive/warehouse"
@@ -262,6 +265,43 @@ func TestDroppedPartitionIsCountedWithItsLatestWrites(t *testing.T) {
 	wantEqual(t, "rows", run(t, w, rule).Rows.Retired, 2)
 	must(t, err)
 	db.wantCount("sales", 10)
+}
+
+func TestPartitionThatIsSlowToCountLosesNoRowUncounted(t *testing.T) {
+	db := onlyPostgres(t)
+	_, rule := db.partitionedSales()
+	rule.Mode, rule.Before = warehouse.ModeDelete, day("2023-01-01")
+	proxy, w := pgtest.NewProxy(t, db.url), db.warehouse()
+	w.Source = db.at(proxy.URL)
+	var once sync.Once
+	var err error
+	proxy.Judge(func(request []byte) pgtest.Verdict {
+		if mentions(bytes.ToLower(request), "count(*)") && mentions(request, `"sales_old"`) {
+			time.Sleep(400 * time.Millisecond) // as if the partition were large
+		}
+		if mentions(request, "DETACH") {
+			once.Do(func() { _, err = db.Exec("INSERT INTO sales VALUES (99, '2022-05-05', 1)") })
+		}
+		return pgtest.Pass
+	})
+	wantEqual(t, "rows", run(t, w, rule).Rows.Retired, 4)
+	must(t, err)
+	db.wantCount("sales", 9)
+}
+
+func TestPartitionThatGainsABlankDateIsNotDropped(t *testing.T) {
+	db := onlyPostgres(t)
+	_, rule := db.partitionedSales()
+	rule.Mode, rule.Before = warehouse.ModeDelete, day("2023-01-01")
+	proxy, w := pgtest.NewProxy(t, db.url), db.warehouse()
+	w.Source = db.at(proxy.URL)
+	var err error
+	before(proxy, "DETACH", func() { _, err = db.Exec("INSERT INTO sales VALUES (99, '1900-01-01', 1)") })
+	result := run(t, w, rule)
+	must(t, err)
+	wantEqual(t, "rows", result.Rows.Retired, 3)
+	wantNote(t, result.Notes, "sales_old goes row by row")
+	db.want("SELECT id FROM sales_old", "99")
 }
 
 func TestChildAndItsPartitionDoNotBothGoAlong(t *testing.T) {
