@@ -32,6 +32,20 @@ func breakdown(company, sum string, amounts ...string) *figures.Breakdown {
 	}
 }
 
+func TestOneRowIsNotPlural(t *testing.T) {
+	b := breakdown("UK", "1.00", "Amount")
+	b.Live.Rows, b.Archived.Rows, b.Total.Rows = 1, 0, 1
+	var page strings.Builder
+	if err := (Receipt{}).WritePage(&page, []Entity{NewEntity(&audit.Evidence{Figures: b, Verdict: &audit.Verdict{}})}, nil); err != nil {
+		t.Fatal(err)
+	}
+	for _, words := range []string{">archived rows<", ">live row<", "<b>1</b>row in all"} {
+		if !strings.Contains(page.String(), words) {
+			t.Errorf("the page lacks %s", words)
+		}
+	}
+}
+
 func TestLakeDataStaysText(t *testing.T) {
 	const markup = `"'></title></svg><script>alert(1)</script>`
 	b := breakdown(markup, "1.00", markup)
