@@ -66,7 +66,7 @@ func countYounger(ctx context.Context, st lake.Store, name string, before calend
 	if err != nil || s.State.Rule == nil {
 		return 0, err
 	}
-	// A hold on the parents does not keep their children, so the plan is made without newPlan.
+	// The parents are only read, so the plan is made without the checks of newPlan.
 	h, err := readHoldings(ctx, st, s, calendar.Zone{})
 	if err != nil {
 		return 0, err

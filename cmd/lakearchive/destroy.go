@@ -30,8 +30,12 @@ lakearchive expire --entity GLEntry --before fy-10 --reason "ten years have pass
 				if err := lk.RecallRule(ctx, name); err != nil {
 					return nil, err
 				}
+				before := lk.Day(name, lk.Flags.Before)
+				if err := lk.CheckParents(ctx, name, before); err != nil {
+					return nil, err
+				}
 				opts.SQLDatings = inv.sqlDatings
-				return retain.Expire(ctx, lk.Store, name, lk.Day(name, lk.Flags.Before), opts)
+				return retain.Expire(ctx, lk.Store, name, before, opts)
 			})
 		},
 	}
@@ -51,6 +55,9 @@ lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --colum
 			typedSwitch("every-row", "let the guards match every row of the entity")),
 		run: func(ctx context.Context, inv *invocation) error {
 			return runDestroy(ctx, inv, func(ctx context.Context, lk *pipeline.Lake, name string, opts retain.Options) (*retain.Result, error) {
+				if err := lk.CheckParents(ctx, name, ""); err != nil {
+					return nil, err
+				}
 				opts.EveryRow = inv.flags.Bool("every-row")
 				return retain.Erase(ctx, lk.Store, name, lk.Flags.Where, inv.names("columns"), opts)
 			})

@@ -126,6 +126,32 @@ func TestAnExportCountsThoughFormat1DeletedItsDelta(t *testing.T) {
 	}
 }
 
+func TestAFailureOfFormat1CountsUntilARunSucceeds(t *testing.T) {
+	l := copyFrozenLake(t, format1Folder)
+	l.check(os.RemoveAll(filepath.Join(l.dir, "deltas")))
+	// The run that died becomes one that was finished, and a later one fails.
+	layout := entity.LayoutOf(frozenEntity)
+	s, err := entity.Load(t.Context(), l.st, frozenEntity)
+	l.check(err)
+	_, _ = entity.Update(t.Context(), l.st, s, entity.Options{Now: frozenNow}, func(context.Context, *entity.Run) error { return laketest.ErrFault })
+	var state map[string]json.RawMessage
+	l.check(json.Unmarshal(laketest.Read(t, l.st, layout.State()), &state))
+	delete(state, "last_success")
+	delete(state, "last_failure")
+	delete(state, "checksum")
+	text, err := json.Marshal(state)
+	l.check(err)
+	l.check(os.WriteFile(filepath.Join(l.dir, layout.State()), text, 0o600))
+
+	var stdout, stderr bytes.Buffer
+	code := process{stdout: &stdout, stderr: &stderr, now: frozenNow}.main([]string{"lakearchive", "status", "--lake", l.dir, "--check"})
+	if code != exitProblems || !bytes.Contains(stderr.Bytes(), []byte("its last run failed: "+laketest.ErrFault.Error())) {
+		t.Errorf("the check exited with %d:\n%s", code, &stderr)
+	}
+	l.run(nil, "run")
+	l.run(map[string]string{"failing": "false"}, "status", "--check")
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	l := copyFrozenLake(t, format1Folder)
 	l.run(map[string]string{

@@ -62,6 +62,11 @@ func runStatus(ctx context.Context, inv *invocation) error {
 			return err
 		}
 	}
+	if check {
+		if err := pipeline.CheckTables(ctx, lk.Store, statuses); err != nil {
+			return err
+		}
+	}
 	var live, archived, deltas int64
 	for _, s := range statuses {
 		live, archived, deltas = live+s.Live.Rows, archived+s.Archive.Rows, deltas+int64(s.Unread)

@@ -32,12 +32,8 @@ type Lake struct {
 	listed map[string]config.Entity // the config's entries, by exact name
 	// misplaced holds, by entity, why the path that the config gives it was refused.
 	misplaced map[string]error
-	// strayProtection is an entry of the config that names no entity, and was meant to keep rows or deltas.
-	strayProtection string
-	// strayRetention is such an entry that has a hold, or says how long rows are kept.
-	strayRetention string
-	// strayRule is such an entry that has a part of a rule which no flag overrides.
-	strayRule string
+	// strays holds the keys of the config's entries that name no entity.
+	strays []string
 	// failing holds the entities whose last run was found to have failed.
 	failing *nameSet
 	rules   *storedRules

@@ -2,12 +2,16 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lakearchive/lakearchive/consolidate"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/retain"
+	"github.com/lakearchive/lakearchive/warehouse/offload"
 )
 
 // RetainOptions returns what expire and erase share.
@@ -21,21 +25,25 @@ func (l *Lake) RetainOptions(name string) (retain.Options, error) {
 	}, nil
 }
 
-// strayAgainstDestruction returns a mistyped entry of the config that may have been meant
-// to keep the entity's rows, or "". A hold counts even for an entity that has an entry
-// already, since it is often added as a second one, and destruction cannot be undone.
-func (l *Lake) strayAgainstDestruction(name string) string {
-	if l.mayLackItsEntry(name) {
-		return l.strayProtection
+// CheckParents refuses to destroy offloaded rows that the hold or the retention period of
+// their parents keeps. expiresBefore is empty for an erasure, which only a hold stops.
+func (l *Lake) CheckParents(ctx context.Context, name string, expiresBefore calendar.Day) error {
+	parents, err := offload.Ancestors(ctx, l.Store, name)
+	for _, parent := range parents {
+		retention, zone := l.Options(parent.Name).RetentionOf(parent), time.UTC
+		if parent.State.Rule != nil {
+			zone, _ = parent.State.Rule.Zone() // loading the state has checked it
+		}
+		if retention.Hold != "" {
+			return fmt.Errorf("its rows belong to those of %s, which is on hold (%s), so none may be destroyed; nothing was changed; "+
+				"only hold: off for %[1]s in the config lifts that", parent.Name, retention.Hold)
+		}
+		if keptFrom := retention.KeptFrom(l.Now().In(zone)); retention.Retain != "" && expiresBefore > keptFrom {
+			return lake.Invalidf("its rows belong to those of %s, which retains its rows for %s, so only those from before %s may expire; nothing was changed",
+				parent.Name, retention.Retain, keptFrom)
+		}
 	}
-	return l.strayRetention
-}
-
-// mayLackItsEntry reports whether a mistyped entry of the config, which keeps rows
-// or deltas, may have been meant for the entity.
-func (l *Lake) mayLackItsEntry(name string) bool {
-	_, listed := l.listed[name]
-	return !listed && l.strayProtection != ""
+	return err
 }
 
 // Upkeep stores each entity's hold and retention period, and prunes and rolls up

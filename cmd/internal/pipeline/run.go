@@ -84,7 +84,36 @@ func Run(ctx context.Context, l *Lake) Ran {
 	next(err, "")
 	l.Only(ran.Failures.Has).storeRetention(ctx)
 	l.recordEnds(ctx, start, ran.Failures)
+	// These failures are not recorded, since status sees the deltas for as long as they are there.
+	next(l.failOlderRows(ctx, ran), "")
 	return ran
+}
+
+// failOlderRows turns the warning of a source that went back in time into a failure, since
+// its new postings stay out of the lake until a person acts. Its error is [Failures].
+func (l *Lake) failOlderRows(ctx context.Context, ran Ran) error {
+	warned := map[string]*consolidate.Result{}
+	for i, c := range ran.Consolidations {
+		if len(c.Notes) > 0 && !ran.Failures.Has(c.Entity) {
+			warned[c.Entity] = &ran.Consolidations[i]
+		}
+	}
+	_, err := Each(ctx, l.Only(func(name string) bool { return warned[name] != nil }), func(ctx context.Context, name string) (warning string, err error) {
+		s, err := entity.Load(ctx, l.Store, name)
+		if err != nil {
+			return "", err
+		}
+		deltas, err := entity.ListDeltas(ctx, l.Store, name)
+		if err != nil {
+			return "", err
+		}
+		if warning, err = consolidate.OlderWarning(s, deltas); warning == "" || err != nil {
+			return "", err
+		}
+		warned[name].Notes = slices.DeleteFunc(warned[name].Notes, func(note string) bool { return note == warning })
+		return "", errors.New(warning)
+	})
+	return err
 }
 
 // explainUnsplit names the entities that were not split for want of a part of their rule.
@@ -136,10 +165,10 @@ func Consolidate(ctx context.Context, l *Lake, options func(name string) consoli
 }
 
 func (l *Lake) consolidate(ctx context.Context, name string, options func(name string) consolidate.Options) (consolidate.Result, error) {
-	if l.mayLackItsEntry(name) {
+	if stray := l.strayFor(name, l.keepsRowsOrDeltas); stray != "" {
 		deltas, err := entity.ListDeltas(ctx, l.Store, name)
 		if len(deltas) > 0 {
-			err = lake.Invalidf("its deltas were left waiting, because the config's unknown entity %q has settings that keep rows or deltas; correct that name", l.strayProtection)
+			err = lake.Invalidf("its deltas were left waiting, because the config's unknown entity %q has settings that keep rows or deltas; correct that name", stray)
 		}
 		return consolidate.Result{Entity: name}, err
 	}
@@ -187,7 +216,11 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 	if err != nil {
 		return step, err
 	}
-	if s.State.HasOpenFailure() {
+	earlier, err := failureOfFormat1(ctx, l.Store, s)
+	if err != nil {
+		return step, err
+	}
+	if s.State.HasOpenFailure() || earlier != nil {
 		l.failing.add(name)
 	}
 	l.noteRule(s)
@@ -229,7 +262,8 @@ func (l *Lake) recordEnds(ctx context.Context, start time.Time, failures Failure
 		if err != nil || errors.Is(cause, lake.ErrLocked) || !l.mayRecord(s) {
 			return nil
 		}
-		recorded := !s.State.HasOpenFailure()
+		earlier, _ := failureOfFormat1(ctx, l.Store, s)
+		recorded := !s.State.HasOpenFailure() && earlier == nil
 		if cause != nil {
 			recorded = hasLastingFailure(s.State, start) || s.Unfinished()
 		}

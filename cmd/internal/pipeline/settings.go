@@ -25,7 +25,7 @@ import (
 // MatchConfig finds the entity of each entry of the config, which [Lake.Settings]
 // needs. It returns an error in strays for each entry that names none.
 func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
-	l.listed = map[string]config.Entity{}
+	l.listed, l.strays = map[string]config.Entity{}, nil
 	keys := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(l.Config.Entities)) {
 		entry := l.Config.Entities[key]
@@ -34,15 +34,7 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 		case errors.Is(err, lake.ErrInvalid) && l.Config.Warehouse.Offloads(key): // no row of it has been due yet
 		case errors.Is(err, lake.ErrInvalid):
 			strays = append(strays, &config.Error{Path: l.Config.Path, Err: err})
-			if entry.Protects() || entry.DateColumn != "" && l.Config.HasSharedWindow() {
-				l.strayProtection = key
-			}
-			if entry.LimitsDestruction() {
-				l.strayRetention = key
-			}
-			if l.addsToFlagRule(entry) {
-				l.strayRule = key
-			}
+			l.strays = append(l.strays, key)
 		case err != nil:
 			return nil, err
 		case keys[name] != "":
@@ -52,12 +44,6 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 		}
 	}
 	return strays, nil
-}
-
-// addsToFlagRule reports whether an entry has a cutoff, guards or a time zone where the flags have none.
-func (l *Lake) addsToFlagRule(entry config.Entity) bool {
-	return !entry.Before.IsZero() && l.Flags.Before.IsZero() || len(entry.CompanyBefore) > 0 ||
-		len(entry.Where) > 0 && l.Flags.Where == nil || entry.TimeZone.String() != "" && l.Flags.TimeZone.String() == ""
 }
 
 // Settings gives an entity what the flags say, then its entry in the config,
@@ -110,16 +96,6 @@ func (l *Lake) RecallRule(ctx context.Context, name string) error {
 		l.noteRule(s)
 	}
 	return err
-}
-
-// CheckStrayRule refuses the cutoff of a flag, or of the top of the config, for an entity
-// that a mistyped entry may have been meant to give another rule.
-func (l *Lake) CheckStrayRule(name string) error {
-	_, listed := l.listed[name]
-	if listed || l.strayRule == "" || l.Settings(name).Before.IsZero() {
-		return nil
-	}
-	return lake.Invalidf("it was not split, because the config's unknown entity %q has a rule that may be meant for it; correct that name", l.strayRule)
 }
 
 // storedRules holds the rules and fiscal years that entities were found to remember.

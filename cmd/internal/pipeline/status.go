@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,6 +33,8 @@ type Status struct {
 
 	// exported says that the entity is one of the exporter's.
 	exported bool
+	// tableDamage is what [CheckTables] has found.
+	tableDamage string
 }
 
 // AtRiskFromSynapse reports whether a split entity is on Synapse's list against the user's will.
@@ -48,6 +51,11 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 	return Each(ctx, l, func(ctx context.Context, name string) (status Status, err error) {
 		if status.Status, err = l.Catalog.Status(ctx, l.Store, name); err != nil {
 			return status, err
+		}
+		if failure, err := failureOfFormat1(ctx, l.Store, status.Snapshot); err != nil {
+			return status, err
+		} else if failure != nil {
+			status.LastFailure, status.Failing = failure, true
 		}
 		if status.DeleteWindow, err = consolidate.WindowOf(status.Snapshot); err != nil {
 			return status, err
@@ -80,6 +88,23 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		}
 		return status, err
 	})
+}
+
+// failureOfFormat1 returns the entity's last run if that failed and only the history
+// says so, since format 1 keeps no ends of runs in the state. Otherwise it returns nil.
+func failureOfFormat1(ctx context.Context, st lake.Reader, s *entity.Snapshot) (*entity.RunEnd, error) {
+	if state := s.State; state.Format != 1 || state.LastSuccess != nil || state.LastFailure != nil || len(state.Attempts) > 0 {
+		return nil, nil
+	}
+	records, err := s.History(ctx, st, 1)
+	if err != nil && !errors.Is(err, entity.ErrDamaged) { // verify reports damage
+		return nil, err
+	}
+	if len(records) == 0 || records[len(records)-1].Status != entity.Failed {
+		return nil, nil
+	}
+	last := records[len(records)-1]
+	return &entity.RunEnd{Run: last.Run, Command: last.Command, Time: last.End, Error: last.Error, Open: true}, nil
 }
 
 func (s *Status) addObstacle(text string) {
@@ -152,6 +177,9 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		}
 		if t := s.Table; t != nil && t.Behind != "" {
 			add("table_behind", "readers of %s see old rows: %s", t.Folder, t.Behind)
+		}
+		if s.tableDamage != "" {
+			add("damaged_table", "%s cannot be read, since %s; lakearchive verify says how to mend it", s.Table.Folder, s.tableDamage)
 		}
 		if s.AtRiskFromSynapse() && !s.Locked {
 			add("listed_for_synapse", "it is back in %s, so a Synapse consolidation would delete its archive; the next run takes it out", manifest.DeltasName)
