@@ -58,7 +58,11 @@ func runStatus(ctx context.Context, inv *invocation) error {
 	}
 	statuses, err := pipeline.Statuses(ctx, lk)
 	if maxAge > 0 {
-		if err := pipeline.RecallExports(ctx, lk.Store, statuses, inv.now().Add(-time.Duration(maxAge))); err != nil {
+		since := inv.now().Add(-time.Duration(maxAge))
+		if err := pipeline.RecallExports(ctx, lk.Store, statuses, since); err != nil {
+			return err
+		}
+		if err := pipeline.FindStalledSynapse(ctx, lk.Store, statuses, since); err != nil {
 			return err
 		}
 	}

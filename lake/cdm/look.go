@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
@@ -72,12 +73,21 @@ func (s *Step) listRoot(ctx context.Context) (documents, error) {
 // CheckSynapseIdle refuses while the Synapse consolidation is at work on the
 // entity, since its next step deletes data/<E>.
 func CheckSynapseIdle(ctx context.Context, st lake.Reader, entity string) error {
+	return checkSynapseStaging(ctx, st, entity, func(lake.Entry) bool { return true })
+}
+
+// CheckSynapseStalled is [CheckSynapseIdle] for a consolidation that was at work before the given time already.
+func CheckSynapseStalled(ctx context.Context, st lake.Reader, entity string, before time.Time) error {
+	return checkSynapseStaging(ctx, st, entity, func(e lake.Entry) bool { return e.Modified.Before(before) })
+}
+
+func checkSynapseStaging(ctx context.Context, st lake.Reader, entity string, counts func(lake.Entry) bool) error {
 	folder := synapseStaging + "/" + entity
 	for e, err := range st.List(ctx, folder+"/") {
 		if err != nil {
 			return err
 		}
-		if !e.IsClutter() {
+		if !e.IsClutter() && counts(e) {
 			// In a lake that the exporter does not fill, the folder is somebody else's.
 			if m, err := Read(ctx, st); err != nil || !m.Data.Has(entity) && !m.Deltas.Has(entity) {
 				return err

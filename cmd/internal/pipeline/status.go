@@ -143,6 +143,21 @@ func RecallExports(ctx context.Context, st lake.Reader, statuses []Status, since
 	})
 }
 
+// FindStalledSynapse gives an obstacle to each entity for which Synapse has had files staged
+// since before a time. Synapse may have deleted the deltas by then, so that none is seen to wait.
+func FindStalledSynapse(ctx context.Context, st lake.Reader, statuses []Status, before time.Time) error {
+	return work.Requests(ctx, len(statuses), func(ctx context.Context, i int) error {
+		s := &statuses[i]
+		if !s.exported {
+			return nil
+		}
+		if refusal := cdm.CheckSynapseStalled(ctx, st, s.Entity, before); refusal != nil && !slices.Contains(s.Obstacles, refusal.Error()) {
+			s.addObstacle(refusal.Error())
+		}
+		return ctx.Err()
+	})
+}
+
 // Alert is something that needs a person.
 type Alert struct {
 	// Entity is empty if the alert is about all of them.
