@@ -33,6 +33,13 @@ type Estimate struct {
 	Purgeable int64    `json:"ripe"`
 	Samples   Samples  `json:"samples,omitzero"`
 	Notes     []string `json:"notes,omitempty"`
+	// WouldStop is set if a note says why a run would stop.
+	WouldStop bool `json:"would_stop,omitempty"`
+}
+
+// NoteStop adds a reason for which a run would stop.
+func (e *Estimate) NoteStop(cause string) {
+	e.Notes, e.WouldStop = append(e.Notes, "a run would stop: "+cause), true
 }
 
 // DueRows counts the due rows of one table.
@@ -57,7 +64,7 @@ type Samples struct {
 }
 
 // Estimate writes only to temporary tables, takes no lock and needs no target.
-// What would stop a run is among its notes.
+// Its notes say what in the source's tables would stop a run. Only a dry run looks at the archives.
 func (w *Warehouse) Estimate(ctx context.Context, rule Rule) (estimate *Estimate, err error) {
 	j := w.newJob(rule, ActionRun, ByName)
 	defer j.main.close()
@@ -94,7 +101,10 @@ func (j *job) estimate(ctx context.Context) (*Estimate, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Notes = append(r.notes, list.Map(r.refusals, func(err error) string { return "a run would stop: " + err.Error() })...)
+	e.Notes = r.notes
+	for _, refusal := range r.refusals {
+		e.NoteStop(refusal.Error())
+	}
 	e.Samples, err = p.samples(ctx)
 	return e, err
 }

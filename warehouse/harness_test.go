@@ -346,6 +346,13 @@ func wantRefusal(t *testing.T, w *warehouse.Warehouse, rule warehouse.Rule, word
 	return result
 }
 
+// dryRunOf returns the same warehouse for a dry run.
+func dryRunOf(w *warehouse.Warehouse) *warehouse.Warehouse {
+	dry := *w
+	dry.DryRun = true
+	return &dry
+}
+
 func wantError(t *testing.T, err error, words ...string) {
 	t.Helper()
 	for _, word := range words {

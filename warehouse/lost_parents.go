@@ -22,9 +22,6 @@ func (a *account) hasLostRows(table Name) bool {
 // still retired. Once it is retired too, nothing would tell those from its own. Holder has the archives.
 func (j *job) refuseKeysOfLostParents(ctx context.Context, holder *conn.Conn, kind books.Kind) error {
 	f := j.plan.family
-	if j.warehouse.DryRun {
-		return nil
-	}
 	if err := j.askAboutFormerChildren(ctx, kind); err != nil {
 		return err
 	}
@@ -43,7 +40,10 @@ func (j *job) refuseKeysOfLostParents(ctx context.Context, holder *conn.Conn, ki
 	for _, l := range links {
 		for _, children := range all[l.child] {
 			stranded := f.isStranded(holder.SQL, l.child, children, f.relativesOf(l.child, children, all))
-			if err := j.askAboutLostParents(ctx, l, children.object, rowsOf(holder, children.Table, l.Columns, stranded)); err != nil {
+			ask := func() error {
+				return j.askAboutLostParents(ctx, l, children.object, rowsOf(holder, children.Table, l.Columns, stranded))
+			}
+			if err := holder.WithoutScript(func() error { return j.plan.conn.WithoutScript(ask) }); err != nil {
 				return err
 			}
 		}

@@ -42,6 +42,9 @@ func (j *job) offload(ctx context.Context) (err error) {
 	for _, a := range o.archives {
 		j.result().Entities = append(j.result().Entities, a.Name)
 	}
+	if err := o.foreseeQuestions(ctx); err != nil {
+		return err
+	}
 	if err := j.prepareRemoval(ctx, conn.Always, 0); err != nil {
 		return err
 	}

@@ -203,6 +203,7 @@ func TestANewOrderDoesNotGetTheLinesOfAnErasedOne(t *testing.T) {
 
 		// Order 2 brings the line that the lake still has, so only order 1 is in the way.
 		db.exec("INSERT INTO t VALUES (1, '2021-06-01'), (2, '2021-06-01')", "INSERT INTO l VALUES "+lines)
+		wantRefusal(t, dryRunOf(w), r, "children of an earlier row of public.t with (id) = (1), which")
 		wantRefusal(t, w, r, "children of an earlier row of public.t with (id) = (1)", "nothing was retired")
 		db.erase(st, "l", "t_id = 1")
 		db.runReusingKeys(w, r)
@@ -334,11 +335,13 @@ func TestNoRowGetsTheChildrenOfAnErasedOneHoweverTheyLeft(t *testing.T) {
 
 			// Row 3 follows a child that has left before it, which stops nothing.
 			db.exec("UPDATE t SET day = '2022-01-01'")
+			run(t, dryRunOf(w), parents)
 			run(t, w, parents)
 			db.wantCount("t", 0)
 
 			db.exec("INSERT INTO t VALUES (1, '2023-01-01')")
 			const words = "children of an earlier row of public.t with (id) = (1), which was expired or erased"
+			wantRefusal(t, dryRunOf(w), parents, words)
 			wantRefusal(t, w, parents, words, "nothing was retired")
 			_, err := w.Restore(t.Context(), children, warehouse.Choice{})
 			wantError(t, err, words, "nothing was restored")
@@ -370,8 +373,9 @@ func TestChildrenAreAskedAboutOnceIfTheKeysOfErasedRowsWereNotKept(t *testing.T)
 	run(t, w, offloadT())
 	db.erase(st, "t", "id = 1")
 	db.exec("ALTER TABLE l ADD FOREIGN KEY (t_id) REFERENCES t (id)", "UPDATE t SET day = '2022-01-01' WHERE id = 3")
-	_, err := w.Run(t.Context(), offloadT(), warehouse.ByName)
+	_, err := dryRunOf(w).Run(t.Context(), offloadT(), warehouse.ByName)
 	wantError(t, err, "keys the lake has not kept")
+	wantRefusal(t, w, offloadT(), "keys the lake has not kept")
 	db.paste(err, "belong to the present rows")
 	run(t, w, offloadT())
 	db.exec("UPDATE t SET day = '2022-01-01'")
@@ -433,6 +437,7 @@ func TestARunStopsAtAnErasedRowThatARecoveredSourceHasAgain(t *testing.T) {
 	verification, err := w.Verify(t.Context(), warehouse.VerifyRequest{Everything: true, AcceptLoss: "recovered"})
 	must(t, err)
 	wantNote(t, verification.Notes, "delete them there")
+	wantRefusal(t, dryRunOf(w), offloadT(), "expired or erased", "(id) = (2)")
 	wantRefusal(t, w, offloadT(), "expired or erased", "(id) = (2)", "nothing was retired")
 	wantLines(t, "lake", db.inLake(st, "t", "id"), "1")
 	db.exec("UPDATE t SET id = 3")
@@ -476,12 +481,14 @@ func TestARunAsksAfterARecoveryIfItCannotRecogniseErasedRows(t *testing.T) {
 		recoverSource()
 		acceptLoss(t, w, offloadT())
 		db.exec(c.after)
+		wantRefusal(t, dryRunOf(w), offloadT(), "cannot recognise them")
 		_, err := w.Run(t.Context(), offloadT(), warehouse.ByName)
 		wantError(t, err, "cannot recognise them", "nothing was retired")
 		wantLines(t, "lake after the question", db.inLake(st, "t", "who"))
 
 		db.exec("DELETE FROM t WHERE who = 'b'")
 		db.paste(err, "once it has none")
+		run(t, dryRunOf(w), offloadT())
 		run(t, w, offloadT())
 		wantLines(t, "lake", db.inLake(st, "t", "who"), "a")
 

@@ -56,7 +56,7 @@ func (j *job) refuseRenamedChildren(ctx context.Context) error {
 
 // refuseOtherChildren fails if a row would have other children in the lake than its own.
 func (r *round) refuseOtherChildren(ctx context.Context) error {
-	for _, l := range append(r.plan.family.allLinks(), r.formerLinks()...) {
+	for _, l := range r.knownLinks() {
 		if r.spools[l.parent].IsEmpty() {
 			continue
 		}
@@ -67,10 +67,12 @@ func (r *round) refuseOtherChildren(ctx context.Context) error {
 	return nil
 }
 
-// formerLinks returns those that the entities remember from tables which have left the family, and that no foreign key declares now.
-func (r *round) formerLinks() (links []link) {
-	f := r.plan.family
-	for parent, a := range r.archives {
+// knownLinks returns the family's links, and those that the entities remember from tables
+// which have left the family, and that no foreign key declares now.
+func (o *offloader) knownLinks() []link {
+	f := o.plan.family
+	links := slices.Clone(f.allLinks())
+	for parent, a := range o.archives {
 		for _, stored := range a.Links() {
 			isPresent := slices.ContainsFunc(f.linksFrom(parent), func(l link) bool { return l.inLake().Equals(stored) })
 			if !isPresent && !stored.Child.IsZero() && indexOf(f.members, stored.Child) == outside {
@@ -96,15 +98,8 @@ func (r *round) refuseOtherChildrenAlong(ctx context.Context, l link) (err error
 		return nil
 	}
 	if children.IsOutside {
-		if total(j.account.entriesOf(j.account.lakeObject(l.From))).Rows == 0 {
-			return nil
-		}
-		if children.Entity, err = j.readEntity(ctx, l.From); err != nil {
+		if children.Entity, err = j.outsideChildren(ctx, l); err != nil || children.Entity == nil {
 			return err
-		}
-		// The entity also remembers a link under the names that its columns used to have.
-		if l.Name == formerLink && !children.Entity.HasColumns(l.Columns) {
-			return nil
 		}
 	}
 	orphans, err := offload.OrphansOfArrived(ctx, l.inLake(), parents, children)
@@ -112,6 +107,19 @@ func (r *round) refuseOtherChildrenAlong(ctx context.Context, l link) (err error
 		return err
 	}
 	return j.askAbout(ctx, orphans, j.account.lakeObject(l.From), l.inLake())
+}
+
+// outsideChildren returns the entity with the children of a link that the rule does not follow, or nil if there are none.
+func (j *job) outsideChildren(ctx context.Context, l link) (*offload.Entity, error) {
+	if total(j.account.entriesOf(j.account.lakeObject(l.From))).Rows == 0 {
+		return nil, nil
+	}
+	children, err := j.readEntity(ctx, l.From)
+	// The entity also remembers a link under the names that its columns used to have.
+	if err != nil || l.Name == formerLink && !children.HasColumns(l.Columns) {
+		return nil, err
+	}
+	return children, nil
 }
 
 func (a *lakeArchive) linkEnd() offload.LinkEnd {

@@ -149,18 +149,9 @@ func (l *lakeRestorer) fetchFrom(ctx context.Context, first int, stored []*offlo
 // drop gives back the space of fetched rows.
 func (l *lakeRestorer) drop(ctx context.Context, tables ...*conn.Table) error {
 	c := l.job.plan.conn
-	return l.evenInDryRun(func() error {
+	return c.WithoutScript(func() error {
 		return c.Exec(ctx, list.Map(tables, func(t *conn.Table) string { return "DROP TABLE " + c.SQL.Name(t.Name) })...)
 	})
-}
-
-// evenInDryRun runs work, which writes only to temporary tables, for real.
-func (l *lakeRestorer) evenInDryRun(work func() error) error {
-	c := l.job.plan.conn
-	script := c.Script
-	c.Script = nil
-	defer func() { c.Script = script }()
-	return work()
 }
 
 // fetch loads a member's stored rows into a new temporary table, and reads them back.
@@ -170,7 +161,7 @@ func (l *lakeRestorer) fetch(ctx context.Context, member int, stored *offload.St
 		return nil, err
 	}
 	columns := append(list.Map(stored.Columns(), fetchedColumn), c.SQL.OwnColumn(numberColumn, conn.Integer()))
-	err = l.evenInDryRun(func() error {
+	err = c.WithoutScript(func() error {
 		l.fetches++
 		rows, err := c.Temp(ctx, "stored "+strconv.Itoa(l.fetches), columns, []string{numberColumn})
 		if err != nil {

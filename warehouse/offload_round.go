@@ -252,30 +252,16 @@ func (r *round) commit(ctx context.Context) (err error) {
 		return err
 	}
 	for _, a := range r.archives {
-		if err := r.job.refuseDestroyedRows(ctx, a); err != nil {
+		if _, hasArrivals := a.Transfer(); !hasArrivals {
+			continue
+		}
+		found, err := a.ArrivedWithDestroyedKeys(ctx, a.repeats)
+		if err != nil {
+			return err
+		}
+		if err := r.job.refuseDestroyedRows(ctx, a, found); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// refuseDestroyedRows fails if a row that was expired or erased may have come back, unless the user has let such rows pass.
-func (j *job) refuseDestroyedRows(ctx context.Context, a *lakeArchive) error {
-	if id, may := a.MayHaveDestroyedRowsBack(); may {
-		err := j.requireYes(ctx, j.books.MayReuseKeys(id), fmt.Sprintf(
-			"rows of entity %s were expired or erased before a recovery from a backup was accepted, so they may be among the due rows again, "+
-				"and the lake cannot recognise them, as the table has no key or its key has changed; delete them from the table if it has them; "+
-				"once it has none, or if you will destroy them in the lake again", a.Name))
-		if err != nil {
-			return err
-		}
-	}
-	found, err := a.ArrivedWithDestroyedKeys(ctx, a.repeats)
-	if err != nil || found.Rows == 0 {
-		return err
-	}
-	return j.requireYes(ctx, j.books.MayReuseKeys(found.ID), fmt.Sprintf(
-		"due rows (%d) have the keys of rows that were expired or erased in entity %s, such as the %s; "+
-			"if they are those rows again, as after a recovery from a backup, delete them from the table; "+
-			"if they are other rows, or you will destroy them in the lake again", found.Rows, a.Name, found.Example))
 }

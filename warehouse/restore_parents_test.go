@@ -225,9 +225,11 @@ func TestARetiredRowGetsNoChildrenOfALostOne(t *testing.T) {
 		run(t, w, r)
 
 		db.exec("UPDATE orders SET closed_on = '2023-01-01' WHERE id = 1")
+		wantRefusal(t, dryRunOf(w), r, "children of a lost row of public.orders with (id) = (1)")
 		_, err := w.Run(t.Context(), r, warehouse.ByName)
 		wantError(t, err, "children of a lost row of public.orders with (id) = (1)", "nothing was retired")
 		db.paste(err, "belong to the present rows")
+		run(t, dryRunOf(w), r)
 		run(t, w, r)
 		restore(t, w, r, "")
 		db.wantCount("lines", 8)

@@ -137,7 +137,23 @@ func printSQLResults(inv *invocation, results []warehouse.Result, err error) err
 
 func runSQLEstimate(ctx context.Context, inv *invocation) error {
 	estimates, err := eachSQLRule(ctx, inv, inv.names("rule"), config.AnyRules, func(w *warehouse.Warehouse, rule warehouse.Rule) (*warehouse.Estimate, error) {
-		return w.Estimate(ctx, rule)
+		estimate, err := w.Estimate(ctx, rule)
+		if err != nil || estimate.WouldStop {
+			return estimate, err
+		}
+		// A dry run finds what in the archives would stop a run. An estimate needs no target, so it may have to do without.
+		dry := *w
+		dry.DryRun, dry.Progress = true, nil
+		if rule.NeedsTarget() {
+			if err := addTarget(inv, &dry); err != nil {
+				estimate.Notes = append(estimate.Notes, "the archives were not looked at: "+err.Error())
+				return estimate, nil
+			}
+		}
+		if result, err := dry.Run(ctx, rule, warehouse.ByName); err != nil && ctx.Err() == nil {
+			estimate.NoteStop(result.Error)
+		}
+		return estimate, nil
 	})
 	estimates = slices.DeleteFunc(estimates, func(estimate *warehouse.Estimate) bool { return estimate == nil })
 	if len(estimates) > 0 || err == nil {

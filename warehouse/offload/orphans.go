@@ -154,6 +154,10 @@ type ReusedKeys struct {
 	ID string
 }
 
+func (e *Entity) reusedKeys(found Orphans) ReusedKeys {
+	return ReusedKeys{Rows: found.Parents, Example: found.Parent, ID: fmt.Sprintln(e.Name, destroyedRows(e.snapshot))}
+}
+
 // ArrivedWithDestroyedKeys finds them among the rows of the open transfer that are no repeats.
 func (e *Entity) ArrivedWithDestroyedKeys(ctx context.Context, repeats Ranges) (ReusedKeys, error) {
 	destroyed, key := destroyedRows(e.snapshot), e.ownKey()
@@ -172,17 +176,17 @@ func (e *Entity) ArrivedWithDestroyedKeys(ctx context.Context, repeats Ranges) (
 		s.noteChild(key, values)
 		return nil
 	})
-	return ReusedKeys{Rows: s.destroyed.Parents, Example: s.destroyed.Parent, ID: fmt.Sprintln(e.Name, destroyed)}, err
+	return e.reusedKeys(s.destroyed), err
 }
 
-// MayHaveDestroyedRowsBack reports whether the open transfer may bring back destroyed rows that
+// MayHaveDestroyedRowsBack reports whether new rows may bring back destroyed rows that
 // ArrivedWithDestroyedKeys cannot find. That is so if the source was recovered after they were
 // destroyed, and the lake has not kept the key that the table has now. The id names that recovery.
 func (e *Entity) MayHaveDestroyedRowsBack() (id string, may bool) {
-	if e.record.DestroyedAtRecovery == 0 || e.record.Transfer == nil {
+	if e.record.DestroyedAtRecovery == 0 {
 		return "", false
 	}
-	knowsAllKeys := slices.ContainsFunc(e.record.Links, func(l storedLink) bool { return l.Equals(e.ownKey()) && l.DestroyedBefore == 0 })
+	knowsAllKeys := slices.ContainsFunc(e.linksToStore(e.snapshot), func(l storedLink) bool { return l.Equals(e.ownKey()) && l.DestroyedBefore == 0 })
 	return fmt.Sprintln(e.Name, "recovered", e.record.DestroyedAtRecovery), !knowsAllKeys
 }
 
@@ -257,7 +261,7 @@ func (e *Entity) SharedParent(ctx context.Context, l Link, export func(io.Writer
 
 // lines returns a writer that calls fn for each line that has a key.
 func (k *linkKeys) lines(fn func(key keyindex.Key, values [][]byte) error) io.Writer {
-	return &lineWriter{lines: splitter{width: len(k.Columns)}, add: func(values [][]byte) error {
+	return &lineWriter{lines: splitter{width: len(k.Referenced)}, add: func(values [][]byte) error {
 		if key, found := k.of(values); found {
 			return fn(key, values)
 		}

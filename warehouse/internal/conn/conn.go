@@ -48,6 +48,8 @@ type Conn struct {
 	conn *sql.Conn // nil until connected, and after the connection is lost
 	// temps names the temporary tables of this connection by purpose and definition.
 	temps map[string]string
+	// realTemps are those that exist while temps are only in the script.
+	realTemps map[string]string
 	// trips counts the requests so far, of which the quickest took fastestTrip.
 	trips       int
 	fastestTrip time.Duration
@@ -65,7 +67,21 @@ func (c *Conn) DryRun() bool { return c.Script != nil }
 
 // StartScript sends all later writes to a script.
 func (c *Conn) StartScript(script *Script) {
+	if c.Script == nil {
+		c.realTemps = c.temps
+	}
 	c.Script, c.temps = script, map[string]string{}
+}
+
+// WithoutScript runs work, which writes only to temporary tables, for real even in a dry run.
+func (c *Conn) WithoutScript(work func() error) error {
+	script, temps := c.Script, c.temps
+	if script == nil {
+		return work()
+	}
+	c.Script, c.temps = nil, c.realTemps
+	defer func() { c.Script, c.temps, c.realTemps = script, temps, c.temps }()
+	return work()
 }
 
 // Connect does nothing while the connection stands.
@@ -83,7 +99,7 @@ func (c *Conn) Connect(ctx context.Context) error {
 func (c *Conn) open(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	c.pool, c.temps = sql.OpenDB(c.Engine.Connector()), map[string]string{}
+	c.pool, c.temps, c.realTemps = sql.OpenDB(c.Engine.Connector()), map[string]string{}, map[string]string{}
 	if c.conn, err = c.pool.Conn(ctx); err != nil {
 		return c.advise(err, "")
 	}
