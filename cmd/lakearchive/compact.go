@@ -21,6 +21,11 @@ changes. It takes the live side, unless --archive is given.`,
 }
 
 func runCompact(ctx context.Context, inv *invocation) error {
+	for _, flag := range []string{"rewritten", "allow-destroyed"} {
+		if inv.flags.IsSet(flag) && inv.flags.Bool("archive") {
+			return usagef("--%s does not go with --archive, which takes no new files in; first run split with --%s", flag, flag)
+		}
+	}
 	lk, err := inv.selectWithSettings(ctx)
 	if err != nil {
 		return err
