@@ -84,10 +84,8 @@ type plan struct {
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
-	// enumValues holds the values that go from the types of enums. hasNestedEnums says that some
-	// enums are inside nested columns, whose rows cannot be searched.
-	enumValues     map[string]bool
-	hasNestedEnums bool
+	// enumValues holds the values that go from the types of enums.
+	enumValues map[string]bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.
 	onlyAdditions bool
 	dating        *rule.Rule
@@ -418,10 +416,6 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 	if len(deltas) > 0 {
 		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once they have settled; "+
 			"run this command again after that", s.Layout.Deltas(), len(deltas)))
-	}
-	if p.hasNestedEnums {
-		places = append(places, "the type of each Polars Enum inside a list or struct, which lists all its values in every file; "+
-			"if one is to go, write the files again with a Categorical column")
 	}
 	if len(s.State.Account.Losses) > 0 {
 		places = append(places, "files whose loss was accepted")

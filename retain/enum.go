@@ -39,7 +39,6 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 		found, err := p.readEnumUses(ctx, f, opened, enums)
 		mu.Lock()
 		defer mu.Unlock()
-		p.hasNestedEnums = p.hasNestedEnums || slices.ContainsFunc(enums, func(e columnar.Enum) bool { return e.Column < 0 })
 		for value, use := range found {
 			uses[value] = enumUse{erased: use.erased || uses[value].erased, stays: use.stays || uses[value].stays}
 			listing[value] = append(listing[value], f)
@@ -79,25 +78,18 @@ func (p *plan) readEnumUses(ctx context.Context, f *rewrite.File, opened *column
 	uses := map[string]enumUse{}
 	for _, enum := range enums {
 		for _, value := range enum.Values {
-			uses[value] = enumUse{erased: uses[value].erased, stays: uses[value].stays || enum.Column < 0}
+			uses[value] = enumUse{stays: uses[value].stays || len(enum.Columns) == 0}
 		}
-		if enum.Column < 0 {
-			continue
-		}
-		isErased := p.columns == nil || slices.Contains(p.blankedIn(opened.Schema), opened.Schema.Columns[enum.Column].Name)
-		var row uint32
-		for group := range opened.Groups {
-			err := opened.Scan(ctx, group, []int{enum.Column}, func(batch []columnar.Vector) error {
-				for i := range batch[0].Len() {
-					goes := isErased && f.Action(row) == rewrite.Drop
-					value := batch[0].Bytes(i)
-					old := uses[string(value)]
-					if use := (enumUse{erased: old.erased || goes, stays: old.stays || !goes}); use != old && !batch[0].IsNull(i) {
-						uses[string(value)] = use
-					}
-					row++
+	}
+	for _, enum := range enums {
+		for _, column := range enum.Columns {
+			isErased := p.columns == nil || slices.Contains(p.blankedIn(opened.Schema), opened.Schema.Columns[column].Name)
+			err := opened.EachValue(ctx, column, func(row int64, value []byte) {
+				goes := isErased && f.Action(uint32(row)) == rewrite.Drop
+				old, listed := uses[string(value)]
+				if use := (enumUse{erased: old.erased || goes, stays: old.stays || !goes}); use != old && listed {
+					uses[string(value)] = use
 				}
-				return nil
 			})
 			if err != nil {
 				return nil, err

@@ -56,7 +56,11 @@ func wantEnum(t *testing.T, st lake.Store, files int, want string) {
 		must(t, err)
 		reader, err := ipc.NewReader(bytes.NewReader(message))
 		must(t, err)
-		got, _ := reader.Schema().Field(1).Metadata.GetValue("_PL_ENUM_VALUES2")
+		field := reader.Schema().Field(1)
+		if list, isList := field.Type.(*arrow.ListType); isList {
+			field = list.ElemField()
+		}
+		got, _ := field.Metadata.GetValue("_PL_ENUM_VALUES2")
 		if got != want || bytes.Contains(slices.Concat(message, data), []byte("ixote")) {
 			t.Errorf("%s lists %q, want %q and no trace of the erased value", e.Name, got, want)
 		}
@@ -85,6 +89,45 @@ func TestEraseTakesAValueOutOfTheEnumOfEveryFile(t *testing.T) {
 			must(t, err)
 			erase()
 			wantEnum(t, st, 3, after)
+		}
+	}
+}
+
+// writeNestedEnum stores a file with a row for each list of names, which are of an Enum.
+func writeNestedEnum(t *testing.T, st lake.Store, file, values string, lists ...[]string) {
+	t.Helper()
+	type stored struct {
+		ID    string   `parquet:"id"`
+		Names []string `parquet:"names,list" parquet-element:",dict"`
+	}
+	var rows []stored
+	for i, names := range lists {
+		rows = append(rows, stored{file + strconv.Itoa(i), names})
+	}
+	var schema, data bytes.Buffer
+	enum := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Uint8, ValueType: arrow.BinaryTypes.String}
+	item := arrow.Field{Name: "item", Type: enum, Metadata: arrow.MetadataFrom(map[string]string{"_PL_ENUM_VALUES2": values})}
+	fields := []arrow.Field{{Name: "id", Type: arrow.BinaryTypes.String}, {Name: "names", Type: arrow.ListOfField(item)}}
+	must(t, ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
+	must(t, parquet.Write(&data, rows, parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema.Bytes()))))
+	laketest.Write(t, st, "data/"+name+"/"+file+".parquet", data.Bytes())
+}
+
+func TestEraseTakesAValueOutOfAnEnumInsideAList(t *testing.T) {
+	const before = "5;Panza6;Rucio!6;unused7;Quixote"
+	st := laketest.NewMemory(laketest.Copying)
+	writeNestedEnum(t, st, "a", before, []string{"Panza", "Panza"}, nil, []string{"Rucio!", "Quixote"}, []string{"Rucio!"})
+	writeNestedEnum(t, st, "b", before, []string{"Panza"})
+	_, err := retain.Erase(t.Context(), st, name, guards(t, "id = a2"), nil, confirmed())
+	must(t, err)
+	wantEnum(t, st, 2, "5;Panza6;Rucio!6;unused")
+
+	// Polars cannot read an enum without its dictionary.
+	for _, e := range laketest.List(t, st, "data/"+name+"/") {
+		file, err := parquet.OpenFile(bytes.NewReader(laketest.Read(t, st, e.Name)), e.Size)
+		must(t, err)
+		if file.Metadata().RowGroups[0].Columns[1].MetaData.DictionaryPageOffset == 0 {
+			t.Errorf("%s has no dictionary", e.Name)
 		}
 	}
 }

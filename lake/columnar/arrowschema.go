@@ -139,8 +139,22 @@ func (s *Schema) readArrowTypes() {
 			if i, ok := s.indexOf[field.text(fieldName)]; ok && !s.leaves[i].Nested && s.leaves[i].Type.Physical != Boolean {
 				s.leaves[i].arrow = arrowTypeOf(field)
 			}
+			if slices.ContainsFunc(innerFields(field), func(inner flatTable) bool { return inner.place(fieldDictionary) != 0 }) {
+				for _, i := range s.textColumnsOf(field.text(fieldName)) {
+					s.leaves[i].arrow.categorical = true
+				}
+			}
 		}
 	})
+}
+
+// innerFields returns the fields inside a list or struct, at any depth.
+func innerFields(field flatTable) []flatTable {
+	fields := field.tables(fieldChildren)
+	for i := 0; i < len(fields); i++ {
+		fields = append(fields, fields[i].tables(fieldChildren)...)
+	}
+	return fields
 }
 
 func arrowTypeOf(field flatTable) (t arrowType) {

@@ -196,8 +196,8 @@ func FuzzArrowSchema(f *testing.F) {
 			t.Fatalf("the columns are %+v, want %+v", schema.Columns, want)
 		}
 		for _, enum := range schema.Enums() {
-			if enum.Column >= len(schema.Columns) {
-				t.Fatalf("an enum is in column %d", enum.Column)
+			if slices.ContainsFunc(enum.Columns, func(column int) bool { return column >= len(schema.Columns) }) {
+				t.Fatalf("an enum is in the columns %v", enum.Columns)
 			}
 		}
 		optional := schema.AllowingNulls([]string{"level"})

@@ -1,7 +1,9 @@
 package columnar
 
 import (
+	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,37 +15,83 @@ const enumKey = "_PL_ENUM_VALUES"
 
 // Enum is a column whose type lists all values that it may have, as Polars' Enum does.
 type Enum struct {
-	// Column is the index of the stored column, or -1 if the enum is inside a nested one.
-	Column int
-	Values []string
+	// Columns holds the index of the stored column. For an enum inside a list or struct, it
+	// holds those of all text columns of the outermost field, since writers name them differently.
+	Columns []int
+	Values  []string
 }
 
 // Enums returns the enums that the footer describes.
 func (s *Schema) Enums() (enums []Enum) {
 	s.withArrowSchema(func(message flatTable) {
-		eachEnum(message, func(field, pair flatTable, nested bool) {
-			column, found := s.indexOf[field.text(fieldName)]
-			if !found || nested || s.leaves[column].Nested {
-				column = -1
-			}
-			enums = append(enums, Enum{Column: column, Values: parseEnum(pair.text(pairValue))})
+		eachEnum(message, func(outermost, pair flatTable) {
+			enums = append(enums, Enum{Columns: s.textColumnsOf(outermost.text(fieldName)), Values: parseEnum(pair.text(pairValue))})
 		})
 	})
 	return enums
 }
 
-// eachEnum calls fn with each field that is an enum, and the pair that lists its values.
-func eachEnum(message flatTable, fn func(field, pair flatTable, nested bool)) {
-	fields := fieldsOf(message)
-	outer := len(fields)
-	for i := 0; i < len(fields); i++ {
-		for _, pair := range fields[i].tables(fieldMetadata) {
-			if strings.HasPrefix(pair.text(pairKey), enumKey) {
-				fn(fields[i], pair, i >= outer)
+// textColumnsOf returns the stored columns of bytes that an outermost field consists of.
+func (s *Schema) textColumnsOf(field string) (columns []int) {
+	for i, l := range s.leaves {
+		if l.path[0] == field && l.Type.Physical == ByteArray {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// eachEnum calls fn with the outermost field of each enum, and the pair that lists its values.
+func eachEnum(message flatTable, fn func(outermost, pair flatTable)) {
+	for _, outermost := range fieldsOf(message) {
+		for _, field := range append(innerFields(outermost), outermost) {
+			for _, pair := range field.tables(fieldMetadata) {
+				if strings.HasPrefix(pair.text(pairKey), enumKey) {
+					fn(outermost, pair)
+				}
 			}
 		}
-		fields = append(fields, fields[i].tables(fieldChildren)...)
 	}
+}
+
+// EachValue calls fn with every value of a stored column that is not null, and the row of the
+// file that it is in. Unlike [File.Scan], it reads nested columns. The value is valid only in fn.
+func (f *File) EachValue(ctx context.Context, column int, fn func(row int64, value []byte)) error {
+	c := filterPool.get()
+	defer c.release()
+	row, end := int64(-1), int64(0)
+	for group := range f.Groups {
+		end += f.Groups[group].Rows
+		if f.Groups[group].Rows == 0 {
+			continue
+		}
+		c.reader.open(f, group, column, 0)
+		err := c.reader.each(ctx, func(b *slotRun) error {
+			next := uint32(0)
+			for slot := range b.slots {
+				if b.rep == nil || b.rep[slot] == 0 {
+					row++
+				}
+				if row < 0 || row >= end {
+					return corrupt(errors.New("it has a value outside the rows of its row group"))
+				}
+				if b.def != nil && b.def[slot] != c.reader.leaf.maxDef {
+					continue
+				}
+				if b.indexed {
+					fn(row, b.values.At(b.codes[next]))
+				} else {
+					fn(row, b.values.At(next))
+				}
+				next++
+			}
+			return nil
+		})
+		if err != nil {
+			return f.columnError(column, err)
+		}
+	}
+	return nil
 }
 
 // parseEnum returns the values before any damage in the list.
@@ -67,7 +115,7 @@ func (f *File) WithoutEnumValues(unwanted map[string]bool) (*File, error) {
 	stored := f.Schema.Stored()
 	template := stored.template
 	stored.withArrowSchema(func(message flatTable) {
-		eachEnum(message, func(_, pair flatTable, _ bool) {
+		eachEnum(message, func(_, pair flatTable) {
 			var list []byte
 			for _, value := range slices.DeleteFunc(parseEnum(pair.text(pairValue)), func(v string) bool { return unwanted[v] }) {
 				list = append(list, strconv.Itoa(len(value))+";"+value...)

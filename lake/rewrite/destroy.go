@@ -150,8 +150,10 @@ func (j *Job) Blank(ctx context.Context, f *File, columnsIn func(*columnar.Schem
 		blanks := Blanks{}
 		// The dictionary of any enum may hold an erased value, so none is copied.
 		for _, enum := range opened.Schema.Enums() {
-			if enum.Column >= 0 && len(j.Run.ErasedEnumValues) > 0 {
-				blanks[opened.Schema.Columns[enum.Column].Name] = func(uint32) bool { return false }
+			for _, column := range enum.Columns {
+				if len(j.Run.ErasedEnumValues) > 0 {
+					blanks[opened.Schema.Columns[column].Name] = func(uint32) bool { return false }
+				}
 			}
 		}
 		for _, name := range columnsIn(opened.Schema) {
