@@ -149,6 +149,9 @@ func (p *Plan) judgeNewFiles(ctx context.Context, st lake.Reader, s *entity.Snap
 		}
 		return intake.None(), intake.CheckPublishable(ctx, st, s, p.opts.Options, p.opts.Rewritten)
 	}
+	if err := intake.CheckOverwriteTakenIn(ctx, st, s, p.opts.Options, p.opts.Rewritten); err != nil {
+		return nil, err
+	}
 	manifests, err := p.opts.ReadManifests(ctx, st)
 	if err != nil {
 		return nil, err

@@ -254,7 +254,10 @@ func finishEarlier(ctx context.Context, st lake.Store, name string, opts Options
 	}
 	opts.Command = "recover"
 	return entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
-		return intake.CheckNonePutBack(ctx, st, r.Snapshot, opts.Options)
+		if err := intake.CheckNonePutBack(ctx, st, r.Snapshot, opts.Options); err != nil {
+			return err
+		}
+		return intake.CheckOverwriteTakenIn(ctx, st, r.Snapshot, opts.Options, opts.Rewritten)
 	})
 }
 

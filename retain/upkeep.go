@@ -58,6 +58,9 @@ func Upkeep(ctx context.Context, st lake.Store, name string, opts UpkeepOptions)
 		if err := intake.CheckNonePutBack(ctx, st, r.Snapshot, opts.Options); err != nil {
 			return err
 		}
+		if err := intake.CheckOverwriteTakenIn(ctx, st, r.Snapshot, opts.Options, ""); err != nil {
+			return err
+		}
 		old, err := findOld(ctx, st, r.Snapshot, opts)
 		if err != nil {
 			return err

@@ -234,7 +234,7 @@ func (p *Plan) review(found *survey) error {
 // settled reports whether files and state already are as the split would leave them.
 func (p *Plan) settled() bool {
 	s := p.snapshot
-	return p.FilesRewritten == 0 && p.FilesMoved == 0 && p.intake.IsEmpty() && !p.intake.ChangesMemory() && p.Rule.Equal(s.State.Rule) &&
+	return p.FilesRewritten == 0 && p.FilesMoved == 0 && !p.intake.NeedsCommit() && p.Rule.Equal(s.State.Rule) &&
 		!s.Unfinished() && !p.opts.ChangesStorage(s) && s.Recorded() && p.opts.KeepsSynapse(s) == s.State.Synapse.Keep &&
 		p.opts.FiscalYearOf(s) == s.State.FiscalYear && !slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
 }

@@ -23,8 +23,9 @@ func TestAFileThatWasWrittenAgainOutlastsACommitBeforeTheSplit(t *testing.T) {
 		added, erased := withID(a, "9"), s.month("2023-04")[:1]
 		s.produceInData(t, "a.parquet", a)
 		s.produceInData(t, "c.parquet", added)
-		must(t, s.erase(t, erased[0]["id"]))
+		s.recordFiles(t, choice)
 		mustSplit(t, s, split.Options{Rewritten: choice})
+		must(t, s.erase(t, erased[0]["id"]))
 		s.replaceRows(erased, []row{a, b, added})
 		s.wantBefore(t, midDecember)
 
@@ -127,10 +128,11 @@ func TestAJobThatWritesLiveRowsMayReuseTheNameOfADividedFile(t *testing.T) {
 	corrected := withID(live[0], "9")
 	must(t, s.Delete(t.Context(), laketest.List(t, s, root+"/data/year=2024/")[0].Name, lake.AnyVersion))
 	s.produceInData(t, "data_0.parquet", corrected)
+	s.recordFiles(t, intake.ReplaceLive)
+	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
 	opts := retain.Options{Reason: "too old", Confirmed: true}
 	_, err := retain.Expire(saying(t, intake.ReplaceLive), s, name, "2023-05-01", opts)
 	must(t, err)
-	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
 	s.replaceRows(live, []row{corrected})
 	s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r["sold"] != "" && r["sold"] < "2023-05-01" })
 	s.wantBefore(t, midDecember)
@@ -145,7 +147,7 @@ func TestACommitBeforeTheSplitLetsNoNewVersionOfAnErasedRowIn(t *testing.T) {
 		must(t, s.erase(t, "9"))
 		erased["sold"] = "2025-01-31"
 		s.produceInData(t, "a.parquet", a, erased)
-		must(t, s.erase(t, s.month("2023-04")[0]["id"]))
+		s.recordFiles(t, choice)
 		s.wantKeptOut(t, choice, "may be a new version of a partition in which rows were erased", "only copy of the live rows")
 	}
 }
@@ -155,13 +157,14 @@ func TestANewVersionOfAnErasedRowStopsWhereNoStoredFileIsLeft(t *testing.T) {
 		s, a, b := withJobInData(t, "2025-01")
 		must(t, s.erase(t, b["id"]))
 		b["sold"] = "2025-01-31"
-		s.emptyData(t)
+		laketest.Write(t, s, marker, nil)
+		s.emptyPartitions(t)
 		s.produceInData(t, "c.parquet", a, b)
 		s.wantKeptOut(t, choice, "c.parquet may be a new version of a partition in which rows were erased")
 
 		s.produceInData(t, "c.parquet", a)
 		mustSplit(t, s, split.Options{Rewritten: choice, AllowDestroyed: true})
-		s.emptyData(t)
+		s.emptyPartitions(t)
 		s.produceInData(t, "d.parquet", a)
 		mustSplit(t, s, split.Options{Rewritten: choice})
 		s.rows = append(s.rows, a)
@@ -211,6 +214,7 @@ func TestReplaceWaitsForAJobThatIsHalfDone(t *testing.T) {
 func TestReplaceDoesNotGuessWhichFilesOfACopiedLakeWereWrittenAgain(t *testing.T) {
 	for _, again := range []bool{true, false} {
 		s, a, b := withJobInData(t, "2024-12")
+		laketest.Write(t, s, marker, nil)
 		for _, e := range laketest.List(t, s, root+"/") {
 			laketest.Write(t, s, e.Name, laketest.Read(t, s, e.Name))
 		}

@@ -170,6 +170,7 @@ func TestAJobThatOverwritesDataMayRepeatOneFileAndDropAnother(t *testing.T) {
 		s, a, _ := withJobInData(t, "2024-12")
 		added := withID(a, "9")
 		s.emptyData(t)
+		laketest.Write(t, s, marker, nil)
 		s.produceInData(t, "a.parquet", a)
 		s.produceInData(t, "c.parquet", added)
 		mustSplit(t, s, split.Options{Rewritten: choice})

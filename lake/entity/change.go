@@ -54,6 +54,7 @@ type change struct {
 	putBack        map[string]bool
 	stillMissing   []File
 	forgetVersions bool
+	leavesMarker   bool
 	// removedGone counts the rows that removed/ no longer holds.
 	removedGone int64
 	rolledUp    bool

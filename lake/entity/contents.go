@@ -33,6 +33,7 @@ type contents struct {
 	staged     []lake.Entry
 	problems   []error // what stops a run from writing
 	workFolder string  // see [Snapshot.WorkFolder]
+	hasMarker  bool
 }
 
 func (l Layout) classify(entries []lake.Entry) contents {
@@ -52,6 +53,8 @@ func (l Layout) classify(entries []lake.Entry) contents {
 			refuse("table", tableError(l.Root(), table))
 		case path.Dir(e.Name) == l.Staging() && stagedName.MatchString(base):
 			c.staged = append(c.staged, e)
+		case e.Name == l.Marker():
+			c.hasMarker = true
 		case e.IsClutter():
 		case strings.HasPrefix(e.Name, l.Staging()+"/"):
 			refuse("staging", fmt.Errorf("%s was not staged by lakearchive and may be the only copy of its rows; "+

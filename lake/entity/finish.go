@@ -104,6 +104,9 @@ func (r *lockedRun) apply(ctx context.Context, s steps) error {
 	if err := r.deleteSources(ctx, s.deletes, p.Deltas); err != nil {
 		return err
 	}
+	if err := r.deleteMarker(ctx, p); err != nil {
+		return err
+	}
 	r.prunePartitions(ctx, p)
 	r.prune(ctx, r.emptied(p)...)
 	if p.HandBack {

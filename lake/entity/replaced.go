@@ -27,10 +27,14 @@ func WithOverwritingJobs(ctx context.Context, overwrites func(name string) bool)
 	return context.WithValue(ctx, overwritingJobsKey{}, overwrites)
 }
 
+func jobEmptiesFolders(ctx context.Context, name string) bool {
+	overwrites, ok := ctx.Value(overwritingJobsKey{}).(func(string) bool)
+	return ok && overwrites(name)
+}
+
 // hasOverwritingWriter reports whether the entity's writer is known to empty folders.
 func (s *Snapshot) hasOverwritingWriter(ctx context.Context, st lake.Reader) (bool, error) {
-	overwrites, ok := ctx.Value(overwritingJobsKey{}).(func(string) bool)
-	if s.State.Synapse.Keep || ok && overwrites(s.Name) {
+	if s.State.Synapse.Keep || s.JobEmptiesFolders {
 		return true, nil
 	}
 	manifests, err := cdm.Read(ctx, st)
@@ -76,7 +80,7 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 		s.excuse(cutShort, isInRefilledFolder)
 	}
 	isLost := func(f File) bool { return !isInRefilledFolder(f) }
-	s.mayBeOverwritten = !overwrites && !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isLost)
+	s.mayBeOverwritten, s.hasOtherLoss = !overwrites, slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isLost)
 	return err
 }
 
@@ -184,11 +188,15 @@ func (s *Snapshot) markOverwrote() {
 	}
 }
 
-// OverwriteAdvice says how to go on if the missing live files may be no loss, and is empty
+// OverwriteAdvice says how to go on if some missing live files may be no loss, and is empty
 // otherwise. It stands before the remedies for a loss.
 func (s *Snapshot) OverwriteAdvice() string {
 	if !s.mayBeOverwritten {
 		return ""
+	}
+	if s.hasOtherLoss {
+		return "if the dataset's job has emptied a folder and written its live rows anew, give the entity rewritten: replace-live in the config " +
+			"(or replace, if it has written the archived rows too), and run verify again to see which files are really lost; otherwise "
 	}
 	command := "split"
 	if s.State.Rule == nil {

@@ -40,6 +40,10 @@ type Snapshot struct {
 	Problems []error
 	// WorkFolder names a folder with files of a job that is under way or has failed, if there is one.
 	WorkFolder string
+	// HasMarker says that [Layout.Marker] is there.
+	HasMarker bool
+	// JobEmptiesFolders is what [WithOverwritingJobs] says of the entity.
+	JobEmptiesFolders bool
 
 	stateVersion lake.Version
 	stateWritten time.Time
@@ -48,9 +52,9 @@ type Snapshot struct {
 	staged  []lake.Entry
 	// unknown holds the names of the files that the state has no record of.
 	unknown map[string]bool
-	// writtenAgain is for [Snapshot.WrittenAgain], and mayBeOverwritten for [Snapshot.OverwriteAdvice].
-	writtenAgain     map[string]File
-	mayBeOverwritten bool
+	// writtenAgain is for [Snapshot.WrittenAgain], and the other two are for [Snapshot.OverwriteAdvice].
+	writtenAgain                   map[string]File
+	mayBeOverwritten, hasOtherLoss bool
 	// perhapsCopied is for [Snapshot.PerhapsWrittenAgain].
 	perhapsCopied map[string]File
 	// halfCommitted names a run whose commit the state has forgotten half way.
@@ -188,6 +192,7 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 	state, found := stored.State, l.classify(entries)
 	s := &Snapshot{
 		Name: l.Name(), Layout: l, State: state, Files: found.data, Problems: found.problems, WorkFolder: found.workFolder,
+		HasMarker: found.hasMarker, JobEmptiesFolders: jobEmptiesFolders(ctx, l.Name()),
 		StateFault: stored.fault, stateVersion: stored.version, stateWritten: stored.written,
 		staged: found.staged, unknown: map[string]bool{},
 	}

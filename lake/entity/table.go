@@ -245,9 +245,15 @@ func (t *tableStep) findWaiting(ctx context.Context, r *Run, next *State) (strin
 	// table then stays behind until they are compared.
 	mayRepeat := renamed || len(r.change.putBack) > 0 || s.State.TableIsBehind()
 	destroyed := len(next.ErasedBy) > 0 || next.Account.Out[Expired].Total() > 0
+	// A stray copy of a file repeats its rows under any names.
+	contentOf := func(f File) [2]string { return [2]string{string(f.Partition), f.Fingerprint} }
+	alike := map[[2]string]int64{}
+	for _, f := range next.Files {
+		alike[contentOf(f)] += min(f.Rows, 1)
+	}
 	at := slices.IndexFunc(next.Files, func(f File) bool {
 		entersTable := !s.Loose(f) && (s.Unknown(f) || !s.State.TableHasFollowed())
-		return entersTable && (mayRepeat && next.Unjudged(f) || destroyed && f.Unchecked)
+		return entersTable && ((mayRepeat || alike[contentOf(f)] > 1) && next.Unjudged(f) || destroyed && f.Unchecked)
 	})
 	if at < 0 {
 		return "", nil

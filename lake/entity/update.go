@@ -175,6 +175,9 @@ func (r *updater) write(ctx, graceCtx context.Context, earlier *Snapshot, stage 
 	if err := r.applyNewTier(ctx, next); err != nil {
 		return err
 	}
+	if err := r.writeMarker(ctx); err != nil {
+		return err
+	}
 
 	r.committing = true
 	if err := r.save(graceCtx, next); err != nil { // the commit point

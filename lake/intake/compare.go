@@ -29,8 +29,8 @@ type file struct {
 	days    calendar.Range
 
 	overlap
-	// sharedAtFirst is shared as it was counted before any file was found to leave.
-	sharedAtFirst int64
+	// These are shared and alsoNew as they were counted before any file was found to leave.
+	sharedAtFirst, alsoNewAtFirst int64
 	// otherBytes says that a new file differs from the earlier ones that have its footer.
 	otherBytes bool
 	leaves     bool
@@ -50,6 +50,8 @@ type group struct {
 	erased, overwritten, emptied bool
 	// liveAnew holds the answer of [judge.hasLiveRowsAnew].
 	liveAnew bool
+	// mayHaveTwoVersions says that the new files are to be compared with each other.
+	mayHaveTwoVersions bool
 	// twice counts the rows that repeat another of their own file, and storedRows
 	// those of all stored files.
 	twice, storedRows int64
@@ -163,7 +165,7 @@ func filesToCompare(ctx context.Context, st lake.Reader, stored *rule.Rule, grou
 		})
 		hasStored[f.in] = hasStored[f.in] || !f.isNew
 	}
-	return slices.DeleteFunc(files, func(f *file) bool { return !hasStored[f.in] }), nil
+	return slices.DeleteFunc(files, func(f *file) bool { return !hasStored[f.in] && !f.in.mayHaveTwoVersions }), nil
 }
 
 // readFooters identifies files and finds their columns. With a rule, it also finds

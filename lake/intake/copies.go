@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,9 +16,28 @@ import (
 // in their partition, as a job that is tried again leaves them. They would be repeats
 // if a run had come between the two. If new names mean new rows, it stops at such a file instead.
 func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
-	files := slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return !p.isNew(f) })
+	copies, err := findCopies(ctx, st, slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return !p.isNew(f) }), p.isNew)
+	for _, c := range copies {
+		if p.newNamesAdd() {
+			return lake.Mark(fmt.Errorf("%s is an exact copy of the new file %s; if their producer wrote the same rows twice, take one away; "+
+				"if both hold rows of their own, run %s with --rewritten %s", c.Name, c.of, p.command(), Add), ErrRepeats)
+		}
+		p.Repeats, p.leaving[c.Name] = append(p.Repeats, c.File), true
+	}
+	return err
+}
+
+// exactCopy is a file with rows that has the bytes of another in its partition.
+type exactCopy struct {
+	entity.File
+	of string
+}
+
+// findCopies returns the wanted files that are copies of others. Of equal files that are all wanted,
+// the first counts as the original. It reuses the memory of files.
+func findCopies(ctx context.Context, st lake.Reader, files []entity.File, wanted func(entity.File) bool) ([]exactCopy, error) {
 	// Each step reads only the files that the cheaper one before could not tell apart.
-	files = withLookalikes(files, func(entity.File) string { return "" })
+	files = withLookalikes(files, wanted, func(entity.File) string { return "" })
 	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
 		opened, err := files[i].Open(ctx, st)
 		if err == nil {
@@ -26,29 +46,59 @@ func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	files = withLookalikes(files, func(f entity.File) string { return f.Fingerprint })
+	files = withLookalikes(files, wanted, func(f entity.File) string { return f.Fingerprint })
+	files = slices.Concat(slices.DeleteFunc(slices.Clone(files), wanted), slices.DeleteFunc(files, func(f entity.File) bool { return !wanted(f) }))
 	hashes := make([]string, len(files))
 	err = work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
 		hashes[i], err = files[i].ReadHash(ctx, st)
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
+	var copies []exactCopy
 	first := map[likeness]string{}
 	for i, f := range files {
 		content := likeness{f.Partition, f.Size, hashes[i]}
-		switch {
-		case first[content] == "" || f.Rows == 0:
+		if first[content] == "" {
 			first[content] = f.Name
-		case p.newNamesAdd():
-			return lake.Mark(fmt.Errorf("%s is an exact copy of the new file %s; if their producer wrote the same rows twice, take one away; "+
-				"if both hold rows of their own, run %s with --rewritten %s", f.Name, first[content], p.command(), Add), ErrRepeats)
-		default:
-			p.Repeats, p.leaving[f.Name] = append(p.Repeats, f), true
+		} else if f.Rows > 0 && wanted(f) {
+			copies = append(copies, exactCopy{f, first[content]})
 		}
+	}
+	return copies, nil
+}
+
+// checkOneVersion refuses new files that mostly repeat each other, as when a job has written a partition
+// twice under new names. Had a run come between them, the later one would have replaced the earlier.
+func (j judge) checkOneVersion(g *group) error {
+	if !g.mayHaveTwoVersions {
+		return nil
+	}
+	replacesAll := j.answers.Rewritten == Replace && !g.isOnlyRepeated()
+	alsoNew := func(f *file) int64 {
+		if replacesAll {
+			return f.alsoNewAtFirst // even a repeat is taken in
+		}
+		return f.alsoNew
+	}
+	replacedRows := rowsOf(slices.DeleteFunc(slices.Clone(g.stored), func(f *file) bool { return !f.leaves }))
+	for _, f := range g.new {
+		mostly := 2*alsoNew(f) > f.Rows || replacedRows > 0 && 2*alsoNew(f) > replacedRows
+		if !mostly || alsoNew(f) <= chanceFactor*g.twice || !f.comparedInFull() {
+			continue
+		}
+		others := slices.DeleteFunc(slices.Clone(g.new), func(other *file) bool { return other == f })
+		other := slices.MaxFunc(others, func(a, b *file) int { return cmp.Compare(alsoNew(a), alsoNew(b)) })
+		ifBothCount := fmt.Sprintf("run %s with --rewritten %s", j.command(), Add)
+		if replacesAll {
+			ifBothCount = "have it write them as one file"
+		}
+		return lake.Mark(fmt.Errorf("%s has %d rows that other new files have too, such as %s%s; if the job has written its partition more than once, "+
+			"take the older files away, and accept the loss if the next run reports one; if each file holds rows of its own, %s",
+			f.Name, alsoNew(f), other.Name, mayDouble, ifBothCount), ErrRepeats)
 	}
 	return nil
 }
@@ -100,11 +150,16 @@ type likeness struct {
 	digest    string
 }
 
-// withLookalikes keeps the files that share their partition, size and digest with another.
-func withLookalikes(files []entity.File, digest func(entity.File) string) []entity.File {
-	counts := map[likeness]int{}
+// withLookalikes keeps the files that share their partition, size and digest with another, if one of them is wanted.
+func withLookalikes(files []entity.File, wanted func(entity.File) bool, digest func(entity.File) string) []entity.File {
+	counts, hasWanted := map[likeness]int{}, map[likeness]bool{}
 	for _, f := range files {
-		counts[likeness{f.Partition, f.Size, digest(f)}]++
+		like := likeness{f.Partition, f.Size, digest(f)}
+		counts[like]++
+		hasWanted[like] = hasWanted[like] || wanted(f)
 	}
-	return slices.DeleteFunc(files, func(f entity.File) bool { return counts[likeness{f.Partition, f.Size, digest(f)}] < 2 })
+	return slices.DeleteFunc(files, func(f entity.File) bool {
+		like := likeness{f.Partition, f.Size, digest(f)}
+		return counts[like] < 2 || !hasWanted[like]
+	})
 }

@@ -54,6 +54,7 @@ func (j judge) describe(groups []*group) {
 	for _, g := range groups {
 		g.overwritten, g.emptied = overwritten[plainSpelling(g.partition)], emptied[plainSpelling(g.partition)]
 		g.liveAnew = j.hasLiveRowsAnew(g)
+		g.mayHaveTwoVersions = len(g.new) > 1 && !g.liveAnew && !j.exported && j.answers.Rewritten != Add
 		erasure, found := j.register.erasure(g.partition)
 		g.erased = found && (!erasure.LiveRenewed || !g.liveAnew)
 	}
@@ -251,6 +252,9 @@ func (j judge) doubt(g *group) string {
 func (j judge) settle(groups []*group) error {
 	var conflicting, undecided []*group
 	for _, g := range groups {
+		if err := j.checkOneVersion(g); err != nil {
+			return err
+		}
 		replaces := j.answers.Rewritten == Replace
 		switch {
 		case len(g.stored) == 0:

@@ -97,12 +97,18 @@ type Plan struct {
 // outside it makes no request.
 func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (*Plan, error) {
 	p, err := judgeFiles(ctx, st, s, manifests, answers)
-	// This comes last, since ErrUndecided must not hide destroyed rows.
-	if err == nil && answers.Rewritten == Replace && !p.exported && s.WorkFolder != "" {
+	if err != nil {
+		return nil, err
+	}
+	// This comes late, since ErrUndecided must not hide destroyed rows.
+	if answers.Rewritten == Replace && !p.exported && s.WorkFolder != "" {
 		return nil, lake.Mark(lake.Mark(fmt.Errorf("%s holds files of a job that has not finished, and under %s its later files would replace its first ones; "+
 			"wait for the job, or, if it has failed, delete that folder and run the job again", s.WorkFolder, Replace), ErrRepeats), ErrUndecided)
 	}
-	return p, err
+	if err := p.checkNoPartitionLeftOut(); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
@@ -162,7 +168,7 @@ func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifes
 func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*group) error {
 	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
 	// Where rows were erased, the new files are identified even if there is nothing to compare them with.
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 && !g.erased })
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 && !g.erased && !g.mayHaveTwoVersions })
 	space := spill.NewSpace(hashMemoryBytes)
 	defer space.Close()
 	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space)
@@ -183,7 +189,7 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 		return err
 	}
 	for _, f := range hashes.files {
-		f.sharedAtFirst = f.shared
+		f.sharedAtFirst, f.alsoNewAtFirst = f.shared, f.alsoNew
 	}
 	for _, mark := range marks {
 		for _, g := range groups {
@@ -311,10 +317,13 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 		return nil
 	}
 	r.MarkCompared()
+	if p.lacksMarker() {
+		r.LeaveMarker()
+	}
 	if p.memory.hasErasures() {
 		r.MarkChecked()
 	}
-	if p.ChangesMemory() {
+	if p.changesMemory() {
 		m := p.memory
 		m.Adds, m.LiveOnly = m.adds(p.answers.Rewritten), m.liveOnly(p.answers.Rewritten)
 		m.AllowedEnumValues = sortedSet(m.AllowedEnumValues, p.enumValuesBack)
@@ -339,8 +348,11 @@ func (p *Plan) RememberBytes(ctx context.Context, st lake.Reader, files []entity
 	})
 }
 
-// ChangesMemory reports whether the user's answers are some for a commit to remember.
-func (p *Plan) ChangesMemory() bool {
+// NeedsCommit reports whether [Plan.Stage] has something to do even if the caller takes no file.
+func (p *Plan) NeedsCommit() bool { return !p.IsEmpty() || p.changesMemory() || p.lacksMarker() }
+
+// changesMemory reports whether the user's answers are some for a commit to remember.
+func (p *Plan) changesMemory() bool {
 	m, choice := p.memory, p.answers.Rewritten
 	return !p.exported && (m.adds(choice) != m.Adds || m.liveOnly(choice) != m.LiveOnly || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
 }

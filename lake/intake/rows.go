@@ -35,6 +35,8 @@ type overlap struct {
 	// shared counts the rows that are in a stored file too or, for a stored file,
 	// in a new one. twice counts those that repeat another of the same file.
 	shared, twice int64
+	// alsoNew counts the rows of a new file that another new file has too.
+	alsoNew int64
 }
 
 // add hashes the named columns of every row of a file.
@@ -178,6 +180,9 @@ func (h rowHashes) countEqual(rows []spill.Item[uint32]) {
 		f.shared += min(int64(n), opposite)
 		if !f.leaves {
 			f.twice += int64(n - 1)
+		}
+		if f.isNew && !f.leaves {
+			f.alsoNew += min(int64(n), inNew-int64(n))
 		}
 		rows = rows[n:]
 	}
