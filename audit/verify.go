@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -137,6 +138,11 @@ func (v *Verdict) checkState(ctx context.Context) error {
 			Remedy: "run the interrupted command again, or " + s.command("verify --repair"),
 		})
 		return nil // and the manifests may be on either side of it
+	}
+	if err := s.CheckUnsearched(ctx, s.st); errors.Is(err, entity.ErrUnsearched) {
+		v.Problems = append(v.Problems, Problem{Kind: DestroyedRows, Detail: err.Error()})
+	} else if err != nil {
+		return err
 	}
 	manifests, err := s.opts.Manifests.Reread(ctx, s.st)
 	if err != nil {

@@ -83,7 +83,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	if err != nil {
 		return nil, err
 	}
-	opts.Command = cmp.Or(opts.Command, "compact")
+	opts.Command, opts.TakesInUnsearched = cmp.Or(opts.Command, "compact"), opts.AllowDestroyed
 	opts.fileBytes, opts.spillBytes = cmp.Or(opts.fileBytes, defaultFileBytes), cmp.Or(opts.spillBytes, rewrite.SpillBytes)
 	p := &Plan{Snapshot: s, opts: opts}
 	if opts.Archive {

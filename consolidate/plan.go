@@ -43,6 +43,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 		return nil, err
 	}
 	opts.Common = opts.withDefaults("consolidate")
+	opts.TakesInUnsearched = opts.AllowDestroyed
 	p := &Plan{opts: opts}
 	err := work.Together(
 		func() (err error) { p.Snapshot, err = entity.Load(ctx, st, name); return err },

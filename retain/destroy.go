@@ -176,8 +176,8 @@ func destroy(ctx context.Context, st lake.Store, name string, opts Options, choo
 	if preview != nil {
 		preview.Outcome = finished
 	}
-	if preview != nil && err == nil && opts.Confirmed && p.why != entity.Expired {
-		err = forgetPast(ctx, st, p.snapshot, opts, preview)
+	if preview != nil && err == nil && opts.Confirmed {
+		err = p.commitNoMatch(ctx, st, opts, preview)
 	}
 	if preview != nil || err != nil {
 		return preview, err
@@ -185,18 +185,28 @@ func destroy(ctx context.Context, st lake.Store, name string, opts Options, choo
 	return p.commit(ctx, st, opts, choose)
 }
 
-// forgetPast follows an erasure that matched no row. The values may still be in an
-// older version of the Delta table, or in the error about a delta that was refused.
-func forgetPast(ctx context.Context, st lake.Store, s *entity.Snapshot, opts Options, result *Result) error {
-	quotes, err := s.QuotesValues(ctx, st)
-	if err != nil {
-		return err
+// commitNoMatch follows a command that matched no row. The rows may be in a lost file. Erased
+// values may also be in an older version of the Delta table, or in the error about a delta that was refused.
+func (p *plan) commitNoMatch(ctx context.Context, st lake.Store, opts Options, result *Result) (err error) {
+	s := p.snapshot
+	var quotes, hasVersions bool
+	if p.why != entity.Expired {
+		if quotes, err = s.QuotesValues(ctx, st); err != nil {
+			return err
+		}
+		if hasVersions, err = opts.Table.MayHaveOlderVersions(ctx, st, s); err != nil {
+			return err
+		}
 	}
-	hasVersions, err := opts.Table.MayHaveOlderVersions(ctx, st, s)
-	if err != nil || !quotes && !hasVersions {
-		return err
+	forgets := quotes || hasVersions
+	if !forgets && !s.State.HasNewLosses() {
+		return nil
 	}
 	result.Outcome, err = entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
+		r.MarkLossesUnsearched()
+		if !forgets {
+			return nil
+		}
 		r.ForgetVersions()
 		return r.ForgetQuotedValues(ctx)
 	})
@@ -215,6 +225,7 @@ func (p *plan) commit(ctx context.Context, st lake.Store, opts Options, choose p
 		cause  error
 	)
 	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
+		r.MarkLossesUnsearched()
 		if !s.SameAs(r.Snapshot) || s.State.Commit != r.Snapshot.State.Commit || r.Snapshot.State.Format == 1 {
 			p, cause = newPlan(ctx, st, r.Snapshot, opts, choose)
 		}

@@ -21,7 +21,7 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 
 // apply splits under the lock. If there is no plan, it makes one there.
 func apply(ctx context.Context, st lake.Store, s *entity.Snapshot, plan *Plan, opts Options) (Result, error) {
-	opts.Command = cmp.Or(opts.Command, command)
+	opts.Command, opts.TakesInUnsearched = cmp.Or(opts.Command, command), opts.AllowDestroyed
 	var (
 		result Result
 		err    error

@@ -60,6 +60,7 @@ func check(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Options
 	if opts.Manifests != nil && !opts.DryRun {
 		return *opts.Manifests, s.CheckFiles()
 	}
+	opts.TakesInUnsearched = opts.AllowDestroyed
 	return s.Check(ctx, st, opts.Options)
 }
 

@@ -31,6 +31,11 @@ func (s *Snapshot) checkStored(ctx context.Context, st lake.Reader, opts Options
 	if err := errors.Join(append(s.obstacles(opts), s.checkTransfer(opts))...); err != nil {
 		return cdm.Manifests{}, unchanged(err)
 	}
+	if !opts.TakesInUnsearched {
+		if err := s.CheckUnsearched(ctx, st); err != nil {
+			return cdm.Manifests{}, unchanged(err)
+		}
+	}
 	manifests, err := opts.ReadManifests(ctx, st)
 	if err != nil {
 		return cdm.Manifests{}, unchanged(err)

@@ -31,6 +31,8 @@ type Options struct {
 	Table     TableOptions
 	// Transfers is set by the one command that may write while [Source.InTransfer] is.
 	Transfers bool
+	// TakesInUnsearched lets a commit record the files that [Snapshot.CheckUnsearched] refuses.
+	TakesInUnsearched bool
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 

@@ -78,6 +78,8 @@ type Memory struct {
 	DestroyedUnkeyed bool `json:"destroyed_unkeyed,omitempty"`
 	// ErasedOldVersions says that an erasure has matched only an older version of some row.
 	ErasedOldVersions bool `json:"erased_old_versions,omitempty"`
+	// LossesUnsearched is how many of [Account.Losses] had been accepted when expire or erase last ran.
+	LossesUnsearched int `json:"losses_unsearched,omitempty"`
 	// Auxiliary holds the names of the auxiliary files. Those of format 1 are not known.
 	Auxiliary []string `json:"auxiliary,omitempty"`
 	Source    Source   `json:"source,omitzero"`
