@@ -25,7 +25,6 @@ import (
 // the files in damaged/. Its errors are those of [entity.Update].
 func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard, columns []string, opts Options) (*Result, error) {
 	opts.Command = "erase"
-	var isDataset bool
 	result, err := destroy(ctx, st, name, opts, func(ctx context.Context, p *plan) error {
 		s, err := p.newSearch(ctx, guards)
 		if err != nil {
@@ -86,13 +85,12 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 				return err
 			}
 		}
-		isDataset = p.Definition == nil
-		if !isDataset {
+		if p.Definition != nil {
 			return nil
 		}
 		return p.planForDataset(ctx, s, opts)
 	})
-	if err != nil || !isDataset {
+	if err != nil {
 		return result, err
 	}
 	if err := clearBesideData(ctx, st, name, opts, result); err != nil {

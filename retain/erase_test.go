@@ -356,3 +356,15 @@ func TestTheDeleteWindowsColumnIsNotBlanked(t *testing.T) {
 	}
 	readback.WantRows(t, "stored", readback.Entity(t, st, name), entries(1, 9))
 }
+
+func TestEraseNamesAHiddenCopyInAnExportedEntity(t *testing.T) {
+	for _, copied := range []string{"archive/_old.parquet", "_backup/part.parquet"} {
+		st := exported(t, entries(1, 8))
+		must(t, table().WriteData(t.Context(), st, copied, entries(1, 8)))
+		result, err := eraseCustomer(t.Context(), st)
+		must(t, err)
+		if !strings.Contains(result.OutOfReach[0], copied) {
+			t.Errorf("out of reach are only %q", result.OutOfReach)
+		}
+	}
+}

@@ -31,11 +31,9 @@ func duckDBView(v view) string {
 		from = fmt.Sprintf("delta_scan(%s)", quoteText(duckDBPlace(v.lake, v.lake.join(v.Table))))
 	case v.isEmpty():
 		return duckDBEmptyView(v)
-	case v.HasProducer:
+	default:
 		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)%[5]s\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
 			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNulls(v))
-	default:
-		from = fmt.Sprintf("read_parquet(%s, union_by_name = true, %s)", duckDBFiles(v), duckDBKeys(v))
 	}
 	if v.mayNameAbsentColumns() {
 		from = fmt.Sprintf("(FROM %s\n  UNION ALL BY NAME %s)", from, v.noRows(duckDBName))
@@ -47,7 +45,7 @@ func duckDBView(v view) string {
 }
 
 // dataFilePattern matches the end of a data file's path. DuckDB's own patterns also find
-// hidden files, and those that a failed job has left in a folder such as _temporary.
+// hidden files, and those in a folder such as _temporary or _backup.
 func dataFilePattern(v view) string {
 	return "(^|/)" + regexp.QuoteMeta(path.Base(v.Root)) + "/(data/|archive/)?" + strings.Repeat("[^/]+=[^/]*/", len(v.Keys)) + "[^/_.][^/]*$"
 }

@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/lakearchive/lakearchive/lake/partition"
@@ -99,6 +100,8 @@ func (s *steps) readFiles(v view) {
 		isData += fmt.Sprintf(` and List.Contains({"data", "archive"}, [Parts]{%d})`, len(v.Keys)+1)
 	} else if v.HasProducer {
 		isData += ` and not List.Contains([Parts], "_temporary")`
+	} else {
+		isData += fmt.Sprintf(` and List.Contains({"data", "archive", %s}, [Parts]{1})`, mText(path.Base(v.Root)))
 	}
 	s.then("Files", "Table.SelectRows", "each "+isData)
 	rows := "Parquet.Document(file[Content])"
