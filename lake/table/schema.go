@@ -120,8 +120,7 @@ func kindOfValue(key, value string) deltalog.Kind {
 		return deltalog.Date
 	}
 	n, err := strconv.ParseInt(value, 10, 64)
-	padded := len(value) == 2 && value[0] == '0' &&
-		slices.Contains([]string{"quarter", "month", "week", "day", "hour", "minute"}, strings.ToLower(key))
+	padded := len(value) == 2 && value[0] == '0' && isPartOfTime(key)
 	switch {
 	case err != nil || strconv.FormatInt(n, 10) != value && !padded:
 		return deltalog.String
@@ -129,6 +128,23 @@ func kindOfValue(key, value string) deltalog.Kind {
 		return deltalog.Integer
 	}
 	return deltalog.Long
+}
+
+func isPartOfTime(key string) bool {
+	return slices.Contains([]string{"quarter", "month", "week", "day", "hour", "minute"}, strings.ToLower(key))
+}
+
+// KeyPattern is a regular expression for the spellings that a key of [KeyColumns] takes without a change.
+func KeyPattern(key deltalog.Field) string {
+	switch {
+	case key.Kind == deltalog.Date:
+		return `\d{4}-\d\d-\d\d`
+	case !isInteger(key.Kind):
+		return `[^/]*`
+	case isPartOfTime(key.Name):
+		return `0\d?|-?[1-9]\d*`
+	}
+	return `0|-?[1-9]\d*`
 }
 
 func isInteger(kind deltalog.Kind) bool { return kind == deltalog.Integer || kind == deltalog.Long }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/lakearchive/lakearchive/lake/partition"
 	"github.com/lakearchive/lakearchive/lake/table"
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
@@ -33,7 +35,8 @@ func duckDBView(v view) string {
 		return duckDBEmptyView(v)
 	default:
 		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)%[5]s\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
-			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s))", duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNulls(v))
+			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s)%[6]s)",
+			duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNulls(v), duckDBKeyCheck(v))
 	}
 	if v.mayNameAbsentColumns() {
 		from = fmt.Sprintf("(FROM %s\n  UNION ALL BY NAME %s)", from, v.noRows(duckDBName))
@@ -76,6 +79,25 @@ func duckDBKeys(v view) string {
 		types[i] = quoteText(key.Name) + ": " + quoteText(sqlType(key.Kind))
 	}
 	return "hive_partitioning = true, hive_types = {" + strings.Join(types, ", ") + "}"
+}
+
+// duckDBKeyCheck fails a query at a later folder whose value the key's type would change, as it would 01 or 1.5.
+func duckDBKeyCheck(v view) string {
+	if !slices.ContainsFunc(v.Keys, func(key deltalog.Field) bool { return key.Kind != deltalog.String }) {
+		return ""
+	}
+	return fmt.Sprintf("\n  AND CASE WHEN regexp_matches(%[1]s, %[2]s) OR NOT regexp_matches(%[1]s, %[3]s) THEN true\n"+
+		"    ELSE error(%[4]s || ' has a partition value of another type; print the views again') END",
+		`replace(`+duckDBFileColumn+`, '\', '/')`, quoteText(typedKeysPattern(v)), quoteText(dataFilePattern(v)), duckDBFileColumn)
+}
+
+// typedKeysPattern matches the end of a path whose partition values all have their key's type.
+func typedKeysPattern(v view) string {
+	var pattern strings.Builder
+	for _, key := range v.Keys {
+		fmt.Fprintf(&pattern, "/[^/]+=(%s|%s)?", table.KeyPattern(key), partition.NullValue)
+	}
+	return pattern.String() + "/[^/]*$"
 }
 
 // duckDBNulls makes an empty key null and keeps the word NULL as text, where DuckDB does the

@@ -167,6 +167,30 @@ func TestAPartitionIsNullWhereItIsInTheTable(t *testing.T) {
 	}
 }
 
+func TestDuckDBStopsAtALaterPartitionValueThatItWouldChange(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writer := fixtures.Entity{Name: "sales", Columns: []fixtures.Column{{Name: "id", Type: fixtures.Int32}}}
+	if err := writer.WriteData(t.Context(), st, "shop=1/month=1/dt=2024-01-05/name=a/a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
+		t.Fatal(err)
+	}
+	described := describeSales(t, st)
+	pattern := typedKeysPattern(view{Entity: described})
+	if sql := For(DuckDB, Lake{Path: "/lake"}, described)[0].SQL; !strings.Contains(sql, quoteText(pattern)) {
+		t.Errorf("the view reads every folder:\n%s", sql)
+	}
+	for folder, fits := range map[string]bool{
+		"shop=-20/month=02/dt=2025-02-01/name=01":          true,
+		"shop=/month=__HIVE_DEFAULT_PARTITION__/dt=/name=": true,
+		"shop=01/month=1/dt=2024-01-05/name=a":             false,
+		"shop=1.5/month=1/dt=2024-01-05/name=a":            false,
+		"shop=1/month=1/dt=2024-01-05 10%3A00/name=a":      false,
+	} {
+		if regexp.MustCompile(pattern).MatchString("/lake/data/sales/"+folder+"/a.parquet") != fits {
+			t.Errorf("%s is wrong about %s", pattern, folder)
+		}
+	}
+}
+
 func describeSales(t *testing.T, st lake.Reader) Entity {
 	t.Helper()
 	s, err := entity.Load(t.Context(), st, "sales")
