@@ -73,7 +73,9 @@ func (s *syncer) deleteLogBefore(ctx context.Context, entries listing, checkpoin
 func (s *syncer) forget(ctx context.Context) error {
 	// The last commit has to stay, and it names the files that it removed. So an
 	// empty one follows it.
-	if err := s.commit(ctx, plan{}); err != nil {
+	if err := s.commit(ctx, plan{}); errors.Is(err, errLogAhead) {
+		return errors.Join(err, s.withdrawCommit(ctx))
+	} else if err != nil {
 		return err
 	}
 	s.log.Tombstones = nil
@@ -133,6 +135,18 @@ func (r reader) isFromBackup(ctx context.Context, remembered, log *Log, listed l
 		}
 	}
 	return len(strays) > 0, nil
+}
+
+// withdrawCommit deletes the last commit of a run that stalled while another forgot that
+// version, and has then written it again. It names the files that held the erased rows.
+func (s *syncer) withdrawCommit(ctx context.Context) error {
+	if checkpoint, _, err := s.readPointer(ctx); checkpoint <= s.log.Version || err != nil {
+		return err
+	}
+	if kept, err := s.hasVersion(ctx, s.log.Version-1); kept || err != nil {
+		return err
+	}
+	return s.store.Delete(ctx, s.path(deltalog.CommitName(s.log.Version)), lake.AnyVersion)
 }
 
 // withdrawCheckpoint deletes the checkpoint of a run that stalled while another
