@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -113,13 +114,15 @@ func (s *subject) lostFile(kind Kind, f entity.File, how string) Problem {
 	return p
 }
 
-// repairCommand names first the consolidation that a repair would wait for.
-func (s *subject) repairCommand() string {
-	if s.CheckPutBack(false) != nil {
-		return s.command("consolidate") + ", and if the problem stays, " + s.command("verify --repair")
+// afterCheck names first the consolidation that a file which was put back waits for.
+func (s *subject) afterCheck(words string) string {
+	if slices.ContainsFunc(s.Files, s.State.AwaitsCheck) {
+		return s.command("consolidate") + ", and if the problem stays, " + s.command(words)
 	}
-	return s.command("verify --repair")
+	return s.command(words)
 }
+
+func (s *subject) repairCommand() string { return s.afterCheck("verify --repair") }
 
 // manifestProblems checks that readers and Synapse are sent to the right place.
 func (s *subject) manifestProblems(m cdm.Manifests) (problems []Problem, notes []string) {

@@ -268,7 +268,7 @@ func (v *Verdict) describeSides(ctx context.Context, files []fileCheck) error {
 			return err
 		}
 		v.Problems = append(v.Problems, Problem{
-			Kind: WrongSide, Rows: misplaced[side], Examples: rows, Remedy: s.command(wording.remedy),
+			Kind: WrongSide, Rows: misplaced[side], Examples: rows, Remedy: s.afterCheck(wording.remedy),
 			Detail: fmt.Sprintf(wording.detail, count(misplaced[side], "row"), s.State.Rule),
 		})
 	}

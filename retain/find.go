@@ -106,6 +106,13 @@ func (s *search) find(ctx context.Context, limit int) (*Found, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	deltas, err := entity.ListDeltas(ctx, s.Store, s.snapshot.Name)
+	if err != nil {
+		return nil, err
+	}
+	if len(deltas) > 0 {
+		found.Warnings = append(found.Warnings, fmt.Sprintf("the deltas in %s (%d) were not searched; consolidate merges any that are new", s.snapshot.Layout.Deltas(), len(deltas)))
+	}
 	found.Rows, err = s.readRows(ctx, files, firstRows, limit)
 	return found, err
 }

@@ -81,3 +81,13 @@ func TestFindRefusesADeltaTable(t *testing.T) {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }
+
+func TestFindSaysThatDeltasWait(t *testing.T) {
+	st := exported(t, entries(1, 4))
+	must(t, table().WriteDelta(t.Context(), st, "waits.csv", []row{entry(7)}))
+	found, err := retain.Find(t.Context(), st, name, guards(t, "CustomerNo = "+wanted), calendar.Zone{}, 10)
+	must(t, err)
+	if len(found.Warnings) != 1 || !strings.Contains(found.Warnings[0], "(1) were not searched") {
+		t.Errorf("the warnings are %q", found.Warnings)
+	}
+}

@@ -109,11 +109,17 @@ func describeVerdicts(out *output.Text, results []*audit.Repaired) {
 	}
 	out.Table([]string{"Entity", "Files", "Live rows", "Archived rows", "Result"}, rows)
 	for _, r := range results {
-		if len(r.Problems) > 0 || len(r.Notes) > 0 || r.SetAside > 0 || r.PutBack > 0 || len(r.Account.Losses) > 0 {
+		if len(r.Problems) > 0 || len(r.Notes) > 0 || r.SetAside > 0 || r.PutBack > 0 || mendedTable(r) || len(r.Account.Losses) > 0 {
 			out.Gap()
 			describeVerdict(out, r)
 		}
 	}
+}
+
+// mendedTable reports whether a repair has changed only the Delta table.
+func mendedTable(r *audit.Repaired) bool {
+	o := r.Outcome
+	return o != nil && o.Record.Loss == nil && o.Table != nil && o.Table.Committed && r.PutBack == 0 && r.SetAside == 0
 }
 
 func describeVerdict(out *output.Text, r *audit.Repaired) {
@@ -143,6 +149,9 @@ func describeVerdict(out *output.Text, r *audit.Repaired) {
 			"lakearchive restore --entity %s --removed %s takes in their new rows, but not their updates or deletions", r.Entity, r.Outcome.Record.Run)
 	} else if r.SetAside > 0 {
 		add("repaired", "set %s aside; lakearchive restore --entity %s --removed %s undoes that", rows, r.Entity, r.Outcome.Record.Run)
+	}
+	if mendedTable(r) {
+		add("repaired", "brought %s level with the entity, as version %d", r.Outcome.Table.Folder, r.Outcome.Table.Version)
 	}
 	for _, loss := range r.Account.Losses {
 		add("loss", "%s", report.DescribeLoss(loss))
