@@ -58,13 +58,13 @@ func eachDated(ctx context.Context, e *storedEntity, files sources, among []*rew
 
 func hasStayingRows(f *rewrite.File) bool { return f.Tally().Staying() > 0 }
 
-// backdatedRows describes some backdated rows by the earliest date and the latest creation among them.
-type backdatedRows struct{ from, created int64 }
+// backdatedRows describes some backdated rows by their earliest date, and by when they were created.
+type backdatedRows struct{ from, firstCreated, lastCreated int64 }
 
 // maySummarise reports whether one of the rows can be a summary of r, which is dated on the first
 // day of its period and created after its entries.
 func (b backdatedRows) maySummarise(r datedRow) bool {
-	return r.day >= b.from && (r.created < b.created || r.created >= unknownAge)
+	return r.day >= b.from && (r.created < b.lastCreated || r.created >= unknownAge)
 }
 
 // backdatedByCompany is by the key of a company.
@@ -72,7 +72,7 @@ type backdatedByCompany map[string]backdatedRows
 
 func (all backdatedByCompany) add(company string, rows backdatedRows) {
 	if known, found := all[company]; found {
-		rows = backdatedRows{min(rows.from, known.from), max(rows.created, known.created)}
+		rows = backdatedRows{min(rows.from, known.from), min(rows.firstCreated, known.firstCreated), max(rows.lastCreated, known.lastCreated)}
 	}
 	all[company] = rows
 }
@@ -82,7 +82,7 @@ func findBackdated(ctx context.Context, e *storedEntity, files sources, among []
 	found := backdatedByCompany{}
 	return found, eachDated(ctx, e, files, rewrite.Where(among, hasStayingRows), date, func(r datedRow) {
 		if r.stays && e.isBackdated(r) && counts(r) {
-			found.add(r.company.key, backdatedRows{r.day, r.created})
+			found.add(r.company.key, backdatedRows{r.day, r.created, r.created})
 		}
 	})
 }

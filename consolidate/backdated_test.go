@@ -110,3 +110,16 @@ func TestRestoreAsksAboutSummariesOfAnyAge(t *testing.T) {
 		t.Errorf("the restore ended with %v", err)
 	}
 }
+
+func TestCompressionLeavesThePurgeThatCameBeforeIt(t *testing.T) {
+	t.Parallel()
+	purged, details := entry(1, "2022-04-01"), series(2, 4, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-03T08:00:00Z")
+	b, c := windowed(t, "", append(slices.Clone(details), purged)...)
+	b.export("purge.csv", b.Deletion(purged))
+	b.consolidate(c.after(0, Options{}))
+	c.after(2*day, Options{})
+	b.export("compression.csv", append(each(details, b.Deletion), summary)...)
+	b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
+	b.want(purged, summary)
+}

@@ -3,14 +3,12 @@ package consolidate
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
-	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
@@ -59,6 +57,8 @@ type compression struct {
 	// rows holds their rows that are dated no earlier. Any other is in no summary, so its
 	// deletion is still a purge.
 	rows rowSet
+	// begun holds, by the key of a company, when its first summary was created, if that is known.
+	begun map[string]int64
 }
 
 // recallStoredSummaries adds the backdated rows that came shortly before the window was set, or
@@ -89,7 +89,7 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 // a company, those are all of its rows, but only if the answer names that company: one that is
 // meant for another must not turn this one's purge into deletions.
 func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memory, opts Options) (compression, error) {
-	found := compression{from: map[string]int64{}, rows: rowSet{}}
+	found := compression{from: map[string]int64{}, rows: rowSet{}, begun: map[string]int64{}}
 	date, isDated := e.postingDate()
 	if len(opts.Backdated) == 0 || !e.window.isOn() || !isDated || len(in.deltas) == 0 {
 		return found, nil
@@ -109,6 +109,9 @@ func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memor
 		}
 		summaries := slices.Clone(m.Companies[c.key].Recent.Backdated)
 		if rows, isSent := backdated[c.key]; isSent {
+			if len(summaries) == 0 && in.hasDeletions() {
+				found.begun[c.key] = rows.firstCreated
+			}
 			summaries = append(summaries, recentRun{Date: rows.from})
 		}
 		switch isNamed := opts.Backdated[c.key]; {
@@ -135,7 +138,8 @@ func (c compression) covers(h history) bool {
 }
 
 // undoRecentPurges adds a deletion for each row of a compressed company that a recent run has
-// kept. It spares its row, unless the compression covers that.
+// kept. It spares its row, unless the compression covers that. A purge that was exported before
+// the first summary was created is no part of the compression.
 func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memory, compressed compression) error {
 	numbers := map[uint64]int{}
 	for number, c := range in.companies.list {
@@ -150,8 +154,11 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 	defer kept.Free()
 	err := e.tombstones.Select(ctx, kept, func(t *keyindex.Tombstone) bool {
 		number, isCompressed := numbers[t.Company]
+		key := in.companies.list[number].key
 		return isCompressed && t.PurgeBefore == keyindex.SparesAll && t.Timestamp != keyindex.Void &&
-			slices.ContainsFunc(m.Companies[in.companies.list[number].key].Recent.Purges, func(p recentRun) bool { return p.Run == t.Recorded })
+			slices.ContainsFunc(m.Companies[key].Recent.Purges, func(p recentRun) bool {
+				return p.Run == t.Recorded && p.Written.Add(clockSkew).Unix() >= compressed.begun[key]
+			})
 	})
 	if err != nil {
 		return err
@@ -225,41 +232,6 @@ func (e *storedEntity) askAboutSummaries(open openQuestions) error {
 		"if a date compression deleted them, run consolidate again with --entity %s %s, which sets them aside from the first summary's date on; "+
 		"if they were purged, and the later rows are late postings, migrated rows or the summaries of other entries, give %s instead%s",
 		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), Backdated().flagFor(name, false), others)
-}
-
-// checkResetNotCompressed refuses to merge a reset that brings new backdated rows.
-// A reset discards the deletions that are yet to be exported, so only a rebuild removes their rows.
-func checkResetNotCompressed(ctx context.Context, e *storedEntity, files sources, in *incoming, decided *decisions, answers Answers) error {
-	date, isDated := e.compressionDate()
-	sent := map[string]companyShare{}
-	for _, d := range in.deltas {
-		for key, share := range d.byCompany(in.companies) {
-			sum := sent[key]
-			sum.add(share)
-			sent[key] = sum
-		}
-	}
-	maps.DeleteFunc(sent, func(_ string, s companyShare) bool { return s.equal == 0 })
-	if !isDated || len(sent) == 0 || decided.counts.inserted == 0 {
-		return nil
-	}
-	open := openQuestions{}
-	err := eachDated(ctx, e, files, rewrite.Where(in.files, hasStayingRows), date, func(r datedRow) {
-		_, isReset := sent[r.company.key]
-		areSummaries, given := answers.about(*r.company)
-		isSettled := given && (!areSummaries || decided.counts.deleted > 0)
-		if isReset && !isSettled && r.stays && r.lateBy(secondsPerYear) && r.timestamp > e.newestBefore[r.company.key] && !decided.arriving[entity.Updated].has(r.at) {
-			open[r.company.name]++
-		}
-	})
-	if err != nil || len(open) == 0 {
-		return err
-	}
-	name, others := open.first()
-	return askf("the deltas send stored rows%s again, as after a reset, and %d new rows that are dated over a year before they were created; "+
-		"if those are the summaries of a date compression, the reset may have discarded its deletions, and totals would double, so let the export finish and run consolidate --entity %s --rebuild; "+
-		"if they are late postings or migrated rows, run consolidate again with %s%s",
-		ofCompany(name), open[name], e.Snapshot.Name, Backdated().flagFor(name, false), others)
 }
 
 // afterCompression returns the changes once the deletions of the rows dated from then on have

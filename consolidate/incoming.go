@@ -34,16 +34,32 @@ func (in *incoming) olderRows() (rows int64) {
 	return rows
 }
 
-// newRowsByCompany counts the rows that no run has read before, by the key of their company.
-func (in *incoming) newRowsByCompany() map[string]int64 {
-	rows := map[string]int64{}
+// byCompany joins the shares of all deltas, by the key of their company.
+func (in *incoming) byCompany() map[string]companyShare {
+	joined := map[string]companyShare{}
 	for _, d := range in.deltas {
 		for key, share := range d.byCompany(in.companies) {
-			rows[key] += share.newRows
+			sum := joined[key]
+			sum.add(share)
+			joined[key] = sum
 		}
 	}
-	return rows
+	return joined
 }
+
+func (in *incoming) hasDeletions() bool {
+	var rows int64
+	for _, share := range in.byCompany() {
+		rows += share.rows
+	}
+	for _, d := range in.deltas {
+		rows -= d.rows
+	}
+	return rows < 0
+}
+
+// clockSkew is how far the source's clock may differ from the store's.
+const clockSkew = 15 * time.Minute
 
 // delta is a file that is being read, or has been.
 type delta struct {
@@ -67,7 +83,6 @@ type delta struct {
 // begun returns a time by which the exporter had begun the delta. A copy changes the file's
 // time. The time in its rows stays, but is by the source's clock.
 func (d *delta) begun() time.Time {
-	const clockSkew = 15 * time.Minute
 	if latest := d.delivered.Add(clockSkew); !d.delivered.IsZero() && latest.Before(d.Modified) {
 		return latest
 	}

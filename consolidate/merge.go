@@ -38,6 +38,9 @@ type readHints struct {
 	// soleCompany, if set, says that $Company has come or gone, and that rows
 	// without it are of this company.
 	soleCompany *string
+	// postponed names the deltas that a rebuild leaves unread, and refusals says why.
+	postponed []string
+	refusals  []*companyError
 }
 
 // errReadAgain asks for another attempt, with hints that have grown.
@@ -61,6 +64,7 @@ func mergeUntilRead(ctx context.Context, t target, deltas []lake.Entry, m memory
 // mergeDeltas takes the steps that the package's comment lists.
 func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []lake.Entry, m memory, opts Options, now time.Time, hints *readHints) (merged, error) {
 	// Step 1: parse the deltas.
+	deltas = slices.DeleteFunc(slices.Clone(deltas), func(d lake.Entry) bool { return slices.Contains(hints.postponed, d.Name) })
 	e, err := openEntity(ctx, j, m, opts.Rebuild, hints)
 	if err != nil {
 		return merged{}, err
@@ -79,6 +83,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 	out := merged{memory: m, deltas: slices.DeleteFunc(slices.Clone(deltas), func(d lake.Entry) bool { return in.vanished[d.Name] })}
 	out.Deltas, out.DeltaRows, out.Rounded = int64(len(in.deltas)), in.rows, in.rounded
+	for _, refusal := range hints.refusals {
+		out.note("the new deltas%s were left for the next run, since %s", ofCompany(refusal.company), refusal)
+	}
 
 	if err := recallStoredSummaries(ctx, e, in, &out.memory); err != nil {
 		return merged{}, err
@@ -145,6 +152,10 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markKeylessDoubles(ctx, e, decided); err != nil {
 		return merged{}, err
 	}
+	gaps, err := findResetGaps(ctx, e, files, in)
+	if err != nil {
+		return merged{}, err
+	}
 	if err := spareResent(ctx, j, files, decided); err != nil {
 		return merged{}, err
 	}
@@ -159,18 +170,19 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, err
 	}
-	if reset == nil {
-		if err := checkKeysStayed(ctx, e, files, in, m, decided, &out.Result); err != nil {
-			return merged{}, err
+	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, &out.Result); err != nil {
+		return merged{}, reset.postpone(err, hints)
+	}
+	if !opts.AllowLate {
+		if err := checkTimestampsRise(ctx, e, files, in, decided, reset); err != nil {
+			return merged{}, reset.postpone(err, hints)
 		}
 	}
 	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, compressed, opts); err != nil {
 		return merged{}, err
 	}
-	if reset == nil {
-		if err := checkResetNotCompressed(ctx, e, files, in, decided, opts.Backdated); err != nil {
-			return merged{}, err
-		}
+	if err := gaps.check(ctx, e, files, in, decided, opts.Backdated); err != nil {
+		return merged{}, reset.postpone(err, hints)
 	}
 	if err := checkWindowColumn(ctx, e, files, in, m, compressed); err != nil {
 		return merged{}, err

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -18,67 +19,127 @@ const fewestMigrated = 10
 
 // checkKeysStayed refuses a merge that would store a company a second time, under new systemIds or
 // under a new name. Only a rebuild replaces the stored rows. The searches read every stored row,
-// so they are left out where the deltas are plainly new postings.
-func checkKeysStayed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, result *Result) error {
-	if decided.counts.inserted == 0 {
+// so they are left out where the deltas are plainly new postings. reset may be nil.
+func checkKeysStayed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, result *Result) error {
+	if decided.counts.inserted == 0 || !slices.ContainsFunc(e.stored, hasStayingRows) && reset != nil {
 		return nil
 	}
 	if suspect, err := mayHoldWholeCompany(ctx, e, files, in, m, decided); err != nil || !suspect {
 		return err
 	}
-	if err := checkNotRenamed(ctx, e, files, in, m, result); err != nil || decided.counts.inserted < fewestMigrated {
+	if err := checkNotRenamed(ctx, e, files, in, m, reset, result); err != nil || decided.counts.inserted < fewestMigrated {
 		return err
 	}
-	return checkNotMigrated(ctx, e, files, in, decided.counts.inserted)
+	return checkNotMigrated(ctx, e, files, in, decided.counts.inserted, reset)
 }
 
-// checkNotRenamed refuses rows that another company has stored with the same systemId and
-// timestamp. A database gives each timestamp once, so a copied company has new ones. Of a few
-// rows it only warns, so that a rename does not stop every table of settings too.
-func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, result *Result) error {
-	beginsAnew := func(c company) bool {
-		return m.isNewIn(in, c) || slices.ContainsFunc(in.deltas, func(d *delta) bool { return m.Deltas[path.Base(d.Name)].Companies[c.key].Kind.showsReset() })
+// A rename is a company's rows that have come again under another name.
+type rename struct{ old, now company }
+
+// countRenamed counts the incoming rows that another company has stored with the same systemId
+// and timestamp. A database gives each timestamp once, so a copied company has new ones. In a
+// further company of a ledger, it also counts those with the same values under another systemId.
+func countRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (map[rename]int64, error) {
+	counts := map[rename]int64{}
+	count := func(by likeness, isSame func(old, row twin) bool) error {
+		_, err := eachAlike(ctx, e, files, nil, by, func(group []twin, _ likeness) bool {
+			stored, sent := divideTwins(group)
+			if by.allValues && len(stored) > fewestMigrated {
+				return false // such values tell no row from another
+			}
+			for _, row := range sent {
+				at := slices.IndexFunc(stored, func(old twin) bool { return old.company != row.company && isSame(old, row) })
+				if at < 0 {
+					continue
+				}
+				found := rename{files.companyOf(stored[at]), files.companyOf(row)}
+				if isSame, given := e.lookalikes.about(found.now); (isSame || !given) && !reset.rebuilds(found.old) {
+					counts[found]++
+				}
+			}
+			return false
+		})
+		return err
 	}
-	if e.Table.Company == "" || !slices.ContainsFunc(in.companies.list, beginsAnew) {
+	err := count(likeness{}, func(old, row twin) bool { return old.timestamp == row.timestamp })
+	isNew := func(c company) bool { return m.isNewIn(in, c) }
+	if err != nil || len(counts) > 0 || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, isNew) {
+		return counts, err
+	}
+	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool { return old.id != row.id && isNew(files.companyOf(row)) })
+	sent := in.byCompany()
+	maps.DeleteFunc(counts, func(r rename, rows int64) bool { return rows < fewestMigrated || 2*rows < sent[r.now.key].newRows })
+	return counts, err
+}
+
+// checkNotRenamed refuses the rows of a renamed company. Of a few rows it only warns, so that a
+// rename does not stop every table of settings too.
+func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, result *Result) error {
+	if e.Table.Company == "" || !slices.ContainsFunc(in.companies.list, func(c company) bool { return m.mayBeNewName(e, in, c) }) {
 		return nil
 	}
-	open, newNames := openQuestions{}, map[string]string{}
-	_, err := eachAlike(ctx, e, files, nil, likeness{}, func(group []twin, _ likeness) bool {
-		stored, sent := divideTwins(group)
-		for _, row := range sent {
-			at := slices.IndexFunc(stored, func(old twin) bool { return old.timestamp == row.timestamp && old.company != row.company })
-			now := files.companyOf(row)
-			if isSame, given := e.lookalikes.about(now); at >= 0 && (isSame || !given) {
-				old := files.companyOf(stored[at]).name
-				open[old]++
-				newNames[old] = now.name
-			}
-		}
-		return false
-	})
+	counts, err := countRenamed(ctx, e, files, in, m, reset)
 	if err != nil {
 		return err
 	}
-	for _, old := range slices.Sorted(maps.Keys(open)) {
-		found := fmt.Sprintf("%d stored rows of company %q have come again as those of %q; if the company was renamed, let the export finish, "+
-			"and run consolidate --entity %s --rebuild --company %s --allow-shrink, and the same for every other entity that has its rows",
-			open[old], old, newNames[old], e.Snapshot.Name, shellWord(old))
-		if open[old] >= fewestMigrated {
-			return askf("%s; if these are two companies, run consolidate again with %s to keep both", found, Lookalikes().flagFor(newNames[old], false))
+	byNames := func(a, b rename) int {
+		return cmp.Or(cmp.Compare(a.old.name, b.old.name), cmp.Compare(a.now.name, b.now.name))
+	}
+	for _, r := range slices.SortedFunc(maps.Keys(counts), byNames) {
+		first, isFormerName := "let the export finish", m.Companies[r.now.key].Dropped
+		if isFormerName {
+			first = "reset the table in Business Central, since the exporter may not send again what it has sent under that name before, " + first
+		}
+		found := fmt.Sprintf("%d stored rows of company %q have come again as those of %q; if the company was renamed, %s, "+
+			"and run consolidate --entity %s --rebuild --company %s --allow-shrink%s, and the same for every other entity that has its rows",
+			counts[r], r.old.name, r.now.name, first, e.Snapshot.Name, shellWord(r.old.name), m.sinceForDrop(in, r))
+		if counts[r] >= fewestMigrated || isFormerName {
+			return aboutCompany(r.now.name, askf("%s; if these are two companies, run consolidate again with %s to keep both", found, Lookalikes().flagFor(r.now.name, false)))
 		}
 		result.note("%s", found)
 	}
 	return nil
 }
 
+// mayBeNewName reports whether the deltas begin a company anew, or it began within the last month,
+// and another has been silent since.
+func (m memory) mayBeNewName(e *storedEntity, in *incoming, c company) bool {
+	known := m.Companies[c.key]
+	showsReset := func(d *delta) bool { return m.Deltas[path.Base(d.Name)].Companies[c.key].Kind.showsReset() }
+	if known.Dropped || m.isNewIn(in, c) || slices.ContainsFunc(in.deltas, showsReset) {
+		return true
+	}
+	isSilent := func(other exportedSoFar) bool { return other.by.Before(known.FirstDelta) }
+	return known.FirstDelta.AddDate(0, 1, 0).After(in.deltas[0].Modified) && slices.ContainsFunc(slices.Collect(maps.Values(e.exported)), isSilent)
+}
+
+// sinceForDrop returns the flag that a drop needs while deltas hold rows under the old name, or "".
+func (m memory) sinceForDrop(in *incoming, r rename) string {
+	var since time.Time
+	for _, d := range in.deltas {
+		if number := slices.Index(in.companies.list, r.now); r.old.key == r.now.key && d.share(uint16(number)).rows > 0 {
+			return " --since " + exactTime(d.Modified) // the memory does not tell the two spellings apart
+		}
+	}
+	for _, d := range m.Deltas {
+		if part := d.Companies[r.old.key]; part.Rows > 0 && !part.Kind.predatesRebuild() && d.Written.After(m.Companies[r.old.key].LastDeleted) && d.Written.After(since) {
+			since = d.Written
+		}
+	}
+	if since.IsZero() {
+		return ""
+	}
+	return " --since " + exactTime(since.Add(time.Nanosecond))
+}
+
 // checkNotMigrated refuses a merge in which most new systemIds, of all or of one company, belong
 // to rows that are stored under another. The few rows that a deadlock repeats are left to verify --repair.
-func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *incoming, inserted int64) error {
+func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *incoming, inserted int64, reset *rebuild) error {
 	var repeated int64
 	open := openQuestions{}
 	err := eachRekeyed(ctx, e, files, nil, func(old twin, _ []twin) {
 		c := files.companyOf(old)
-		if isSame, given := e.lookalikes.about(c); isSame || !given {
+		if isSame, given := e.lookalikes.about(c); (isSame || !given) && !reset.rebuilds(c) {
 			open[c.name]++
 			repeated++
 		}
@@ -87,19 +148,24 @@ func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *i
 		return err
 	}
 	if 2*repeated < inserted {
-		sent := in.newRowsByCompany()
+		sent := in.byCompany()
 		maps.DeleteFunc(open, func(name string, rows int64) bool {
-			return rows < fewestMigrated || 2*rows < sent[rule.CompanyKey(name)]
+			return rows < fewestMigrated || 2*rows < sent[rule.CompanyKey(name)].newRows
 		})
 	}
 	if len(open) == 0 {
 		return nil
 	}
 	name, others := open.first()
-	return askf("%d stored rows%s have come again under a new systemId, so they would be doubled; "+
+	return aboutCompany(name, askf("%d stored rows%s have come again under a new systemId, so they would be doubled; if the export is still running, a later run may find them deleted; "+
 		"if Business Central was migrated, reset the table there unless you just have, let the export finish, and run consolidate --entity %s --rebuild; "+
 		"if the new rows only share their primary key or their values with those, run consolidate again with %s to keep both%s",
-		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, false), others)
+		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, false), others))
+}
+
+// knowsCompanyBefore reports whether any company has had a delta before those of in.
+func (m memory) knowsCompanyBefore(in *incoming) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), func(c companyRecord) bool { return c.FirstDelta.Before(in.deltas[0].Modified) })
 }
 
 // isNewIn reports whether no delta before those of in has held the company.
@@ -122,8 +188,7 @@ func mayHoldWholeCompany(ctx context.Context, e *storedEntity, files sources, in
 		exported += d.rows
 	}
 	isNew := func(c company) bool { return m.isNewIn(in, c) }
-	knowsOthers := slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), func(c companyRecord) bool { return c.FirstDelta.Before(in.deltas[0].Modified) })
-	if rowsPerDouble*exported >= stored || knowsOthers && slices.ContainsFunc(in.companies.list, isNew) {
+	if rowsPerDouble*exported >= stored || m.knowsCompanyBefore(in) && slices.ContainsFunc(in.companies.list, isNew) {
 		return true, nil
 	}
 	created, err := newDateColumn(e.Table, e.Table.CreatedAt)

@@ -114,3 +114,61 @@ func TestRenameOfAFewRowsIsPointedOut(t *testing.T) {
 	b.export("renamed.csv", each(rows, south)...)
 	wantNote(t, b.consolidate(Options{}), `--rebuild --company "North" --allow-shrink`)
 }
+
+func TestMigrationUnderANewNameIsNotMerged(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 20, newDay)
+	b := newBooks(t, entries())
+	c := b.clock()
+	b.export("first.csv", rows...)
+	b.consolidate(c.after(0, Options{}))
+	c.after(day, Options{})
+	b.export("moved.csv", each(each(rows, upgradedAndRekeyed), south)...)
+	b.wantRefusal(c.after(0, Options{}), `20 stored rows of company "North"`, `--rebuild --company "North"`)
+}
+
+func TestRebuildOfOneCompanyLeavesTheMigrationOfAnother(t *testing.T) {
+	t.Parallel()
+	north := series(1, 20, newDay)
+	rows := slices.Concat(north, each(series(21, 40, newDay), south))
+	moved := each(rows, migrated)
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.export("north.csv", moved[:20]...)
+	b.export("south.csv", moved[20:]...)
+	opts := Options{Rebuild: true, Company: "South", Since: c.now}
+	wantNote(t, b.consolidate(c.after(0, opts)), `company "North" were left for the next run`)
+	b.want(slices.Concat(north, moved[20:])...)
+	b.wantRefusal(c.after(0, Options{}), `20 stored rows of company "North"`)
+	opts.Company = "North"
+	b.consolidate(c.after(0, opts))
+	b.want(moved...)
+}
+
+func TestRenameToAFormerNameCallsForAReset(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 20, newDay)
+	later := entry(21, newDay)
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.export("renamed.csv", each(append(rows, later), south)...)
+	b.consolidate(c.after(day, dropping("North")))
+	c.after(30*day, Options{})
+	b.export("back.csv", later)
+	b.wantRefusal(c.after(0, Options{}), "reset the table", `--rebuild --company "South"`)
+}
+
+func TestRenameIsNoticedAfterItsFirstRowsWereMerged(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 30, newDay)
+	b := newBooks(t, entries())
+	c := b.clock()
+	b.export("first.csv", rows...)
+	b.consolidate(c.after(0, Options{}))
+	c.after(day, Options{})
+	b.export("a.csv", each(rows[:3], south)...)
+	b.consolidate(c.after(0, Options{}))
+	c.after(day, Options{})
+	b.export("b.csv", each(rows[3:], south)...)
+	b.wantRefusal(c.after(0, Options{}), `27 stored rows of company "North"`)
+}

@@ -106,7 +106,9 @@ type world struct {
 	// late those that are not in the lake yet.
 	unread, late []*sentDelta
 	growing      *sentDelta
-	model        model
+	// wasReset says that a reset may have discarded deletions since the last consolidation.
+	wasReset bool
+	model    model
 	// visible holds the rows that no commit has changed since a command last finished.
 	// A reader of the folders sees those, while newer ones may still be in staging.
 	visible []row
@@ -122,7 +124,7 @@ func (w *world) changes() (rows []row) {
 	for range 1 + w.IntN(12) {
 		w.stamp += 10
 		n := 1 + w.IntN(30)
-		r := with(entry(n, fmt.Sprintf("%d-06-%02d", 2022+w.IntN(5), n)), fixtures.Company, []string{"North", "South"}[w.IntN(2)],
+		r := with(entry(n, fmt.Sprintf("%d-06-%02d", 2021+w.IntN(5), n)), fixtures.Company, []string{"North", "South"}[w.IntN(2)],
 			fixtures.Timestamp, strconv.Itoa(w.stamp), text, []string{"", "a", `"b", \`}[w.IntN(3)], project, fmt.Sprint("J", w.stamp))
 		if old, exists := w.source[keyOf(r)]; exists && w.IntN(3) == 0 {
 			delete(w.source, keyOf(r))
@@ -170,7 +172,7 @@ func (w *world) deliverLate() {
 // reset deletes the deltas, read or not, and sends every row again.
 func (w *world) reset() {
 	laketest.Delete(w.b.t, w.b, waiting)
-	w.unread, w.late, w.growing = nil, nil, nil
+	w.unread, w.late, w.growing, w.wasReset = nil, nil, nil, true
 	var rows []row
 	for _, key := range slices.Sorted(maps.Keys(w.source)) {
 		rows = append(rows, w.source[key])
@@ -234,8 +236,12 @@ func (w *world) common() Common {
 
 func (w *world) consolidate() {
 	opts := Options{Common: w.common(), Settle: time.Duration(w.IntN(3)) * time.Hour, KeepDeltas: w.IntN(5) == 0}
+	if w.wasReset {
+		opts.Missing = Answers{"": true}
+	}
 	next := w.model.after(w.unread)
 	if w.run(consolidating(opts)) {
+		w.wasReset = false
 		w.model, w.unread, w.visible = next, nil, next.rows()
 		w.b.want(w.visible...)
 		return

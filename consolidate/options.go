@@ -54,7 +54,8 @@ type Options struct {
 	// AllowDestroyed takes in rows among which destroyed ones could not be recognised,
 	// and lookalikes of destroyed rows that no answer may destroy.
 	AllowDestroyed bool
-	// AllowLate merges deltas whose rows were last changed before a reset that a rebuild has followed.
+	// AllowLate merges deltas whose rows were last changed before a reset that a rebuild has followed,
+	// and new rows whose timestamps are lower than those of an earlier export.
 	AllowLate bool
 
 	// Rebuild sets the stored rows of the deltas' companies aside, or those of

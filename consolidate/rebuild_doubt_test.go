@@ -295,9 +295,8 @@ func TestRestOfARenamedCompanyDoublesNoRow(t *testing.T) {
 
 	// The company gets its first name back, in two deltas.
 	b.export("c.csv", rows[1])
-	b.consolidate(Options{})
+	b.wantRefusal(Options{}, "reset the table", `--company "South"`)
 	b.export("d.csv", rows[2:]...)
-	b.consolidate(Options{})
 	b.consolidate(Options{Rebuild: true, Company: "South", AllowShrink: true})
 	b.want(rows...)
 }

@@ -163,7 +163,7 @@ func (r *rebuild) findSummaries(ctx context.Context, e *storedEntity, files sour
 	found := backdatedByCompany{}
 	for key, c := range r.companies {
 		if from, isAnswered := r.compressed.from[key]; isAnswered && !c.dropped {
-			found.add(key, backdatedRows{from, math.MaxInt64})
+			found.add(key, backdatedRows{from: from, lastCreated: math.MaxInt64})
 		}
 		for other, rows := range backdated {
 			if other == key || c.dropped && r.memory.cameAfter(company{key: other}, newCompany([]byte(c.name))) {

@@ -72,10 +72,9 @@ func TestRebuildRunAgainLosesNothing(t *testing.T) {
 
 func TestRebuildOfOneCompanyAfterAnother(t *testing.T) {
 	t.Parallel()
-	north := series(1, 12, newDay)
-	both := append(each(north, south), north...)
+	both := slices.Concat(series(1, 12, newDay), each(series(13, 24, newDay), south))
 	for _, stored := range [][]row{each(both, newer), both} {
-		b := newBooks(t, entries(), append(slices.Clone(stored), entry(50, newDay), south(entry(50, newDay))))
+		b := newBooks(t, entries(), append(slices.Clone(stored), entry(50, newDay), south(entry(51, newDay))))
 		b.export("a.csv", both...)
 		b.consolidate(Options{Rebuild: true, Company: "north"})
 		b.consolidate(Options{Rebuild: true, Company: " SOUTH"})

@@ -31,8 +31,8 @@ type storedEntity struct {
 	// putBack holds the rows of adopted files that are from before such a rebuild, and
 	// may stay because they are older than the delete window.
 	putBack rowSet
-	// newestBefore holds, by the key of each company, the highest timestamp that earlier runs have read.
-	newestBefore map[string]int64
+	// exported is as it was before this run.
+	exported map[string]exportedSoFar
 	// datedBy is the rule's date column or else the Posting Date. It is empty if there is neither.
 	datedBy    string
 	window     Window
@@ -49,10 +49,7 @@ type storedEntity struct {
 // openEntity reads the definition, the index and what it must of the footers.
 // The table also takes in the columns of more, files that are not stored.
 func openEntity(ctx context.Context, j *rewrite.Job, m memory, rebuilding bool, hints *readHints, more ...*rewrite.File) (*storedEntity, error) {
-	e := &storedEntity{Job: j, window: m.Window, rebuilt: m.rebuiltSince(j.Snapshot.State), newestBefore: map[string]int64{}}
-	for key, c := range m.Companies {
-		e.newestBefore[key] = c.Newest
-	}
+	e := &storedEntity{Job: j, window: m.Window, rebuilt: m.rebuiltSince(j.Snapshot.State), exported: m.exportedSoFar()}
 	err := work.Together(func() error {
 		table, err := rewrite.ReadTable(ctx, j.Store, j.Snapshot.Name)
 		if err == nil && hints.soleCompany != nil {

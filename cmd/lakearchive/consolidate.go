@@ -34,7 +34,7 @@ lakearchive consolidate --entity GLEntry --delete-window 2y`,
 			textFlag("since", "rebuild from the deltas written from this `TIME` on, such as 2026-03-01T14:00:00Z"),
 			switchFlag("allow-shrink", "let a rebuild load fewer than half as many rows as it sets aside"),
 			lookalikesFlag(), backdatedFlag(), missingFlag(),
-			typedSwitch("allow-late", "when a run asks, merge deltas that are the rest of a rebuild's export"),
+			typedSwitch("allow-late", "when a run asks, merge deltas whose rows look older than what was exported before"),
 			allowDestroyedFlag()),
 		run: runConsolidate,
 	}
@@ -65,7 +65,7 @@ func missingFlag() cli.Flag {
 
 func runConsolidate(ctx context.Context, inv *invocation) error {
 	rebuild := inv.flags.Bool("rebuild")
-	for _, flag := range []string{"company", "since", "allow-shrink", "missing"} {
+	for _, flag := range []string{"company", "since", "allow-shrink"} {
 		if inv.flags.IsSet(flag) && !rebuild {
 			return usagef("--%s only goes with --rebuild; a consolidation always takes every delta and every company", flag)
 		}

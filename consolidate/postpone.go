@@ -1,0 +1,49 @@
+package consolidate
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake/rule"
+)
+
+// A rebuild also merges the deltas of other companies. If one of those needs a rebuild of its own,
+// neither command could go first. So the rebuild leaves that company's deltas for the next run.
+
+// companyError is a refusal that concerns the deltas of one company.
+type companyError struct {
+	error
+	company string
+}
+
+func aboutCompany(name string, err error) error { return &companyError{err, name} }
+
+// postpone returns errReadAgain if the rebuild can go on without the deltas that err concerns.
+// Otherwise, and if r is nil, it returns err.
+func (r *rebuild) postpone(err error, hints *readHints) error {
+	refusal, isOfCompany := errors.AsType[*companyError](err)
+	if r == nil || !isOfCompany {
+		return err
+	}
+	var names []string
+	for _, d := range r.in.deltas {
+		shares := d.byCompany(r.in.companies)
+		if _, holds := shares[rule.CompanyKey(refusal.company)]; !holds || d.before.Version == d.Version {
+			continue
+		}
+		for key := range shares {
+			if r.companies[key] != nil {
+				return err
+			}
+		}
+		names = append(names, d.Name)
+	}
+	if len(names) == 0 {
+		return err
+	}
+	hints.postponed, hints.refusals = slices.Concat(hints.postponed, names), append(hints.refusals, refusal)
+	return errReadAgain
+}
+
+// rebuilds reports whether r, which may be nil, replaces the rows of a company.
+func (r *rebuild) rebuilds(c company) bool { return r != nil && r.replaces(c) != nil }

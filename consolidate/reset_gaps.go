@@ -1,0 +1,101 @@
+package consolidate
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+)
+
+// A reset discards the deletions that are yet to be exported, and only a rebuild removes their
+// rows. The exporter sends rows in order of timestamp, so a merge can see which it has passed over.
+
+// resetGaps holds the stored rows that deltas have passed over while they sent others again.
+type resetGaps struct {
+	rows rowSet
+	// young counts, by the name of their company, those that lie between rows that were sent, and
+	// that the delete window would not keep.
+	young openQuestions
+}
+
+// findResetGaps must run while each stored row that was sent again is still marked to leave.
+func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *incoming) (resetGaps, error) {
+	gaps, sent := resetGaps{rowSet{}, openQuestions{}}, in.byCompany()
+	maps.DeleteFunc(sent, func(key string, s companyShare) bool {
+		return s.equal == 0 && !slices.ContainsFunc(in.deltas, func(d *delta) bool { return d.before.Companies[key].Kind == resent })
+	})
+	if len(sent) == 0 {
+		return gaps, nil
+	}
+	windowStart := e.window.purgeBefore(in.deltas[len(in.deltas)-1].Modified)
+	for _, f := range rewrite.Where(e.stored, hasStayingRows) {
+		source := files.numbers[f]
+		err := scanCompanies(ctx, e, f, func(row uint32, c *company, timestamp, age int64) {
+			if !f.Action(row).Stays() {
+				return
+			}
+			if share := sent[c.key]; share.rows > 0 && timestamp <= share.high {
+				gaps.rows.add(place{source, row}, f.Rows)
+				if timestamp >= share.low && age >= windowStart {
+					gaps.young[c.name]++
+				}
+			}
+		})
+		if err != nil {
+			return gaps, err
+		}
+	}
+	// Few rows, or mostly gaps, are no reset.
+	maps.DeleteFunc(gaps.young, func(name string, rows int64) bool {
+		return sent[newCompany([]byte(name)).key].equal < max(rows, fewestMigrated)
+	})
+	return gaps, nil
+}
+
+// check refuses to keep the rows, unless the user has said that they stay.
+func (g resetGaps) check(ctx context.Context, e *storedEntity, files sources, in *incoming, decided *decisions, backdated Answers) error {
+	maps.DeleteFunc(g.young, func(name string, _ int64) bool {
+		stay, _ := e.missing.about(newCompany([]byte(name)))
+		return stay
+	})
+	if len(g.young) == 0 {
+		return g.checkNotSummarised(ctx, e, files, in, decided, backdated)
+	}
+	name, others := g.young.first()
+	return aboutCompany(name, askf("the deltas send the rows%s again, as after a reset, but lack %d of them; if the export is still running, a later run may find them; "+
+		"otherwise the reset has discarded their deletions, so set them aside with consolidate --entity %s --rebuild, or keep them by running consolidate again with %s%s",
+		ofCompany(name), g.young[name], e.Snapshot.Name, Missing().flagFor(name, true), others))
+}
+
+// checkNotSummarised refuses to keep the rows, of any age, beside new or recent ones that may be their summaries.
+func (g resetGaps) checkNotSummarised(ctx context.Context, e *storedEntity, files sources, in *incoming, decided *decisions, answers Answers) error {
+	date, isDated := e.compressionDate()
+	if !isDated || len(g.rows) == 0 {
+		return nil
+	}
+	recently := summariesSince(in.deltas[len(in.deltas)-1].Modified)
+	backdated, err := findBackdated(ctx, e, files, files.all, date, func(r datedRow) bool {
+		isNew := files.at(r.at).Incoming && r.timestamp > e.exported[r.company.key].newest && !decided.arriving[entity.Updated].has(r.at)
+		return r.lateBy(secondsPerYear) && (isNew || r.created >= recently)
+	})
+	if err != nil || len(backdated) == 0 {
+		return err
+	}
+	open := openQuestions{}
+	err = eachDated(ctx, e, files, g.rows.holding(files), date, func(r datedRow) {
+		areSummaries, given := answers.about(*r.company)
+		if summaries, found := backdated[r.company.key]; found && g.rows.has(r.at) && summaries.maySummarise(r) && (areSummaries || !given) {
+			open[r.company.name]++
+		}
+	})
+	if err != nil || len(open) == 0 {
+		return err
+	}
+	name, others := open.first()
+	return aboutCompany(name, askf("the deltas send rows%s again, as after a reset, but lack %d that are dated in the same years as rows that were created lately; "+
+		"if those are the summaries of a date compression, the reset has discarded its deletions and totals would double, so let the export finish and run consolidate --entity %s --rebuild; "+
+		"otherwise run consolidate again with %s%s",
+		ofCompany(name), open[name], e.Snapshot.Name, Backdated().flagFor(name, false), others))
+}
