@@ -2,16 +2,80 @@ package consolidate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
 // A file that the state did not know has been put back from a backup, or comes
 // from another tool. Its rows with a key are resolved like any others. This file
-// deals with those for which that is not enough.
+// has that done for a split, and deals with the rows for which it is not enough.
+
+// MayRepeatArchive reports whether an entity of the exporter has an archive, and rows from
+// another tool that neither a consolidation nor a split has seen. A consolidation that reads
+// only the live folder writes a changed row there, and leaves its old version in the archive.
+func MayRepeatArchive(s *entity.Snapshot) bool {
+	holdsRows := func(f entity.File) bool { return f.Rows > 0 || f.Fingerprint == "" }
+	isForeign := func(f entity.File) bool {
+		// A file that is recorded under a run's name may have been compacted from another tool's.
+		isOwn := s.Unknown(f) && entity.IsNamedByARun(f.Name)
+		return f.Unchecked && !f.Placed && !isOwn && holdsRows(f)
+	}
+	return checkExported(s) == nil && s.State.Source.Table == "" &&
+		slices.ContainsFunc(s.Files, isForeign) && slices.ContainsFunc(s.On(entity.Archive), holdsRows)
+}
+
+// CheckAdopted sets aside the stored rows that a merge would, without reading a delta. It
+// rewrites only the files that lose rows, and leaves the sides to the split that follows.
+// An entity without a key is left alone. Errors are those of [entity.Update].
+func CheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, common Common, allowDestroyed bool) (Result, error) {
+	if _, err := rewrite.ReadTable(ctx, st, s.Name); errors.Is(err, rewrite.ErrNoKey) {
+		return Result{Entity: s.Name}, nil
+	}
+	opts := Options{Common: common.withDefaults("split"), AllowDestroyed: allowDestroyed, onlySetsAside: true}
+	opts.TakesInUnsearched = allowDestroyed
+	if opts.DryRun {
+		return checkAdopted(ctx, target{st, s, nil}, opts)
+	}
+	var result Result
+	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
+		result, err = checkAdopted(ctx, target{st, r.Snapshot, r}, opts)
+		return err
+	})
+	result.Entity, result.Outcome = s.Name, outcome
+	return result, err
+}
+
+func checkAdopted(ctx context.Context, t target, opts Options) (Result, error) {
+	m, err := recall(t.snapshot)
+	if err != nil {
+		return Result{}, err
+	}
+	out, err := mergeUntilRead(ctx, t, nil, m, opts, opts.Time())
+	if err != nil {
+		return Result{}, err
+	}
+	const what = "rows that files from another tool repeat or replace"
+	switch {
+	case out.SetAside == 0:
+	case t.run == nil:
+		out.note("%s would first be set aside (%d); the figures still include them", what, out.SetAside)
+	default:
+		out.note("%s were set aside (%d) by run %s", what, out.SetAside, t.run.ID)
+	}
+	if t.run == nil {
+		return out.Result, nil
+	}
+	out.record(t.run)
+	if !hasMemory(t.snapshot) {
+		return out.Result, nil
+	}
+	return out.Result, entity.Remember(t.run, settingKey, out.memory)
+}
 
 // markOutdated treats the rows of adopted files that are from before a rebuild of
 // their company as that rebuild would have, since their timestamps cannot be compared

@@ -71,6 +71,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 	e.lookalikes, e.missing = opts.Lookalikes, opts.Missing
 	e.retention, e.allowsDestroyed = opts.RetentionOf(j.Snapshot), opts.AllowDestroyed
+	if opts.onlySetsAside {
+		e.onlySetsAside, e.rule = true, nil
+	}
 	in, err := readDeltas(ctx, e, m.toRead(deltas, opts), m, opts, hints)
 	if err != nil {
 		return merged{}, err

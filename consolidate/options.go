@@ -66,6 +66,8 @@ type Options struct {
 	Since time.Time
 	// AllowShrink lets a rebuild load fewer than half as many rows as it sets aside.
 	AllowShrink bool
+
+	onlySetsAside bool // set by [CheckAdopted]
 }
 
 func (o Options) validate() error {

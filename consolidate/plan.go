@@ -1,7 +1,6 @@
 package consolidate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -217,13 +216,7 @@ func (p *Plan) applyWindowFirst(ctx context.Context, st lake.Store) (Result, err
 	rest := p.opts
 	rest.Window, rest.WindowColumn = nil, ""
 	result, err := Run(ctx, st, name, rest)
-	if result.Outcome.Record.Run == "" {
-		result.Outcome = first
-	} else {
-		result.Outcome.Recovered = cmp.Or(first.Recovered, result.Outcome.Recovered)
-		result.Outcome.TookOver = first.TookOver || result.Outcome.TookOver
-		result.Outcome.Warnings = append(first.Warnings, result.Outcome.Warnings...)
-	}
+	result.Outcome = first.Then(result.Outcome)
 	return result, err
 }
 

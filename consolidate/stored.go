@@ -44,6 +44,8 @@ type storedEntity struct {
 	// retention and allowsDestroyed, which is [Options.AllowDestroyed], are set for a merge of deltas.
 	retention       entity.Retention
 	allowsDestroyed bool
+	// onlySetsAside leaves the rule, the sides and every file that loses no row as they are.
+	onlySetsAside bool
 }
 
 // openEntity reads the definition, the index and what it must of the footers.
@@ -174,6 +176,9 @@ func (e *storedEntity) checkRuleColumns(headers []*header) error {
 
 // checkStored refuses stored values that the definition's types cannot hold.
 func (e *storedEntity) checkStored(ctx context.Context) error {
+	if e.onlySetsAside {
+		return nil
+	}
 	err := e.CheckValues(ctx, e.stored)
 	if _, misfit := errors.AsType[*rewrite.MisfitError](err); misfit {
 		return fmt.Errorf("%w, which %s now asks for; if its type was changed, %s, with --since TIME if it has been rebuilt before", err, manifest.DefinitionName(e.Snapshot.Name), rebuildAdvice)

@@ -26,9 +26,9 @@ type fileCounts struct {
 func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, decided *decisions, arrival entity.Reason, void tombstoneTest) (counts fileCounts, err error) {
 	incoming := files.all[len(e.stored):]
 	// Rows that had their value only under the new caption counted as blank, and stayed live.
-	ruleIsRenamed := !e.rule.Equal(e.Snapshot.State.Rule)
+	ruleHasChanged := e.rule != nil && !e.rule.Equal(e.Snapshot.State.Rule)
 	unplaced := rewrite.Where(e.stored, func(f *rewrite.File) bool {
-		return e.rule != nil && f.Rows > 0 && (!f.Placed || ruleIsRenamed && f.Side == entity.Live)
+		return e.rule != nil && f.Rows > 0 && (!f.Placed || ruleHasChanged && f.Side == entity.Live)
 	})
 	if err := rewrite.Each(ctx, unplaced, func(ctx context.Context, f *rewrite.File) error { return e.Route(ctx, f, *e.rule, nil) }); err != nil {
 		return counts, err
@@ -60,7 +60,9 @@ func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, d
 	if err != nil {
 		return counts, err
 	}
-	due := rewrite.Where(e.stored, func(f *rewrite.File) bool { return !joined[f] && e.Due(f) })
+	due := rewrite.Where(e.stored, func(f *rewrite.File) bool {
+		return !joined[f] && e.Due(f) && (!e.onlySetsAside || f.LosesValues())
+	})
 	if err := rewriteAll(ctx, e, 0.95, due, nil); err != nil {
 		return counts, err
 	}
@@ -82,8 +84,8 @@ func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, d
 
 	book(e.Run, files, decided, arrival)
 	e.Run.MarkChecked()
-	if ruleIsRenamed {
-		e.Run.RenameColumns(*e.rule)
+	if ruleHasChanged {
+		e.Run.AmendRule(*e.rule)
 	}
 	if len(unplaced) > 0 {
 		e.Run.SetRule(*e.rule) // every row is now known to be on its side

@@ -96,12 +96,17 @@ type Result struct {
 // Run plans a split of the entity, whose name must be exact, and applies it.
 // Its errors are those of [NewPlan] and [entity.Update].
 func Run(ctx context.Context, st lake.Store, name string, opts Options) (Result, error) {
-	opts.Command = cmp.Or(opts.Command, command)
-	start := opts.Time()
 	s, err := entity.Load(ctx, st, name)
 	if err != nil {
 		return Result{}, err
 	}
+	return RunFrom(ctx, st, s, opts)
+}
+
+// RunFrom is [Run] for a caller that has loaded the entity.
+func RunFrom(ctx context.Context, st lake.Store, s *entity.Snapshot, opts Options) (Result, error) {
+	opts.Command = cmp.Or(opts.Command, command)
+	start := opts.Time()
 	if s.State.Pending != nil && !opts.DryRun {
 		return apply(ctx, st, s, nil, opts)
 	}

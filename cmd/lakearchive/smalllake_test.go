@@ -27,6 +27,7 @@ func smallLakeCmds() map[string]func(*testscript.TestScript, bool, []string) {
 	for usage, run := range map[string]func(*testscript.TestScript, []string){
 		"small-lake DIR":                   writeSmallLake,
 		"export DIR ENTITY FILE CHANGE...": writeSmallDelta,
+		"store DIR ENTITY FILE CHANGE...":  writeSmallData,
 		"entries DIR FOLDER NUMBER...":     wantEntries,
 		"sales DIR FOLDER FILE":            writeSales,
 		"sales-before DIR FOLDER DAY":      wantSalesBefore,
@@ -91,18 +92,30 @@ func writeSmallLake(ts *testscript.TestScript, args []string) {
 // entry 8, and -1@2023-03-01, which deletes entry 1.
 func writeSmallDelta(ts *testscript.TestScript, args []string) {
 	e := smallEntity(args[1])
+	ts.Check(e.WriteDelta(context.Background(), local.New(ts.MkAbs(args[0])), args[2], smallChanges(ts, e, args[3:], 200)))
+}
+
+// writeSmallData writes such entries as a Parquet file of another tool, in their version of $TIMESTAMP.
+func writeSmallData(ts *testscript.TestScript, args []string) {
+	e := smallEntity(args[1])
+	timestamp, err := strconv.Atoi(ts.Getenv("TIMESTAMP"))
+	ts.Check(err)
+	ts.Check(e.WriteData(context.Background(), local.New(ts.MkAbs(args[0])), args[2], smallChanges(ts, e, args[3:], timestamp)))
+}
+
+func smallChanges(ts *testscript.TestScript, e fixtures.Entity, changes []string, timestamp int) []fixtures.Row {
 	var rows []fixtures.Row
-	for _, change := range args[3:] {
+	for _, change := range changes {
 		number, date, _ := strings.Cut(change, "@")
 		n, err := strconv.Atoi(number)
 		ts.Check(err)
 		if n < 0 {
-			rows = append(rows, e.Deletion(smallRow(-n, date, 200)))
+			rows = append(rows, e.Deletion(smallRow(-n, date, timestamp)))
 		} else {
-			rows = append(rows, smallRow(n, date, 200))
+			rows = append(rows, smallRow(n, date, timestamp))
 		}
 	}
-	ts.Check(e.WriteDelta(context.Background(), local.New(ts.MkAbs(args[0])), args[2], rows))
+	return rows
 }
 
 // wantEntries reads the files directly in data/FOLDER with the independent reader.

@@ -78,7 +78,8 @@ func runSplit(ctx context.Context, inv *invocation) error {
 }
 
 func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string) (result splitResult, err error) {
-	if err := lk.RecallRule(ctx, name); err != nil {
+	s, err := lk.Load(ctx, name)
+	if err != nil {
 		return result, err
 	}
 	if err := lk.CheckStrayRule(name); err != nil {
@@ -86,7 +87,7 @@ func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name s
 	}
 	opts := lk.SplitOptions(name)
 	opts.Unarchive, opts.AllowDestroyed = inv.flags.Bool("unarchive"), inv.flags.Bool("allow-destroyed")
-	result.Result, err = split.Run(ctx, lk.Store, name, opts)
+	result.Result, err = lk.Split(ctx, s, opts)
 	if err != nil || !inv.dryRun || result.LiveRows+result.ArchivedRows == 0 {
 		return result, err
 	}

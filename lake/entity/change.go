@@ -212,9 +212,9 @@ func (r *Run) SetRule(stored rule.Rule) {
 	})
 }
 
-// RenameColumns stores the entity's rule with new names for its columns. Unlike
-// [Run.SetRule], it says nothing about the side that any row is on.
-func (r *Run) RenameColumns(renamed rule.Rule) {
+// AmendRule stores the entity's rule with new names for its columns, or with cutoffs for
+// companies that had no rows. Unlike [Run.SetRule], it says nothing about the side that any row is on.
+func (r *Run) AmendRule(renamed rule.Rule) {
 	r.edit(func(c *change) {
 		names := map[string]string{c.memory.Rule.Column: renamed.Column}
 		for i, g := range c.memory.Rule.Where {

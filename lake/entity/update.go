@@ -40,6 +40,18 @@ type Outcome struct {
 	RollUpDue bool `json:"-"`
 }
 
+// Then returns the outcome of a command whose runs ended with o and next. Either may be zero.
+func (o Outcome) Then(next Outcome) Outcome {
+	if next.Record.Run == "" {
+		return o
+	}
+	next.Recovered = cmp.Or(o.Recovered, next.Recovered)
+	next.TookOver = o.TookOver || next.TookOver
+	repeated := func(warning string) bool { return slices.Contains(next.Warnings, warning) }
+	next.Warnings = append(slices.DeleteFunc(slices.Clone(o.Warnings), repeated), next.Warnings...)
+	return next
+}
+
 // lockedRun is the part of a run that holds the lock: it keeps the state, and
 // applies whichever commit is pending, its own or an earlier run's.
 type lockedRun struct {

@@ -77,6 +77,9 @@ func (f *File) Produce(ctx context.Context) error {
 // Unchanged reports whether every row stays on the file's side.
 func (f *File) Unchanged() bool { return f.Tally()[f.Side] == f.Rows }
 
+// LosesValues reports whether rows leave f, or values in it are blanked.
+func (f *File) LosesValues() bool { return f.blanked != nil || !f.Unchanged() }
+
 // Free gives back the memory of a file that is of no more use.
 func (f *File) Free() {
 	f.footer, f.Patch = nil, nil

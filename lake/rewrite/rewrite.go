@@ -13,7 +13,7 @@ import (
 
 // Due reports whether f must be rewritten: some row changes, or its columns do.
 func (r *Reader) Due(f *File) bool {
-	return f.Incoming || f.blanked != nil || !f.Unchanged() || r.needsConforming(f) || r.FitOf(f).Renamed
+	return f.Incoming || f.LosesValues() || r.needsConforming(f) || r.FitOf(f).Renamed
 }
 
 // needsConforming reports whether the values of f must be written anew. Archive

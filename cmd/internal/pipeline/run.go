@@ -239,7 +239,13 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 		step.Summary = summary
 		return step, nil
 	}
-	step.Result, err = admit(ctx, bytesOf(s, nil), func(ctx context.Context) (split.Result, error) { return split.Run(ctx, l.Store, name, opts) })
+	step.Result, err = admit(ctx, bytesOf(s, nil), func(ctx context.Context) (split.Result, error) {
+		s, err := entity.Load(ctx, l.Store, name) // the wait may have been long
+		if err != nil {
+			return split.Result{}, err
+		}
+		return l.Split(ctx, s, opts)
+	})
 	return step, err
 }
 

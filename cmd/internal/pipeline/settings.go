@@ -91,11 +91,17 @@ func (l *Lake) RecallRule(ctx context.Context, name string) error {
 	if !needsColumn && !slices.ContainsFunc(cutoffs, calendar.Cutoff.CountsFromToday) {
 		return nil
 	}
+	_, err := l.Load(ctx, name)
+	return err
+}
+
+// Load loads the entity, and completes [Lake.Settings] with what it remembers.
+func (l *Lake) Load(ctx context.Context, name string) (*entity.Snapshot, error) {
 	s, err := entity.Load(ctx, l.Store, name)
 	if err == nil {
 		l.noteRule(s)
 	}
-	return err
+	return s, err
 }
 
 // storedRules holds the rules and fiscal years that entities were found to remember.
