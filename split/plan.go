@@ -77,6 +77,10 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if p.Rule, err = complete(p.opts.Rule, stored, s.Name); err != nil {
 		return err
 	}
+	if len(s.Files) == 0 && p.opts.DryRun && p.opts.AwaitsRows {
+		p.First = !s.Split
+		return bindToDefinition(ctx, st, s.Name, &p.Rule)
+	}
 	if len(s.Files) == 0 {
 		p.NothingToDo = true
 		p.note("%s holds no Parquet files yet, so there is nothing to split and the rule is not stored; "+

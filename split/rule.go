@@ -12,6 +12,7 @@ import (
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/manifest"
@@ -128,6 +129,20 @@ func resolveColumns(ctx context.Context, st lake.Reader, s *entity.Snapshot, wan
 		}
 	}
 	return lake.Invalid(err)
+}
+
+// bindToDefinition resolves the columns of wanted, and checks that it suits the files
+// that a first consolidation will write.
+func bindToDefinition(ctx context.Context, st lake.Reader, name string, wanted *rule.Rule) error {
+	table, err := rewrite.ReadTable(ctx, st, name)
+	if err != nil {
+		return err
+	}
+	if err := matchAll(columnsOf(wanted), table.Definition.Candidates()); err != nil {
+		return lake.Invalid(err)
+	}
+	_, err = wanted.Bind(table.NewSchema())
+	return err
 }
 
 // captionInRule returns the caption under which the stored rule, which may be nil, knows

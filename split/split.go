@@ -35,6 +35,8 @@ type Options struct {
 	KeepLater bool
 	// AfterConsolidation tells a dry run that the real one would follow a consolidation.
 	AfterConsolidation bool
+	// AwaitsRows tells it that this consolidation would store new rows.
+	AwaitsRows bool
 	// OtherLedgers names the entities that share the rule's cutoffs per company. A
 	// company that has rows only there is not misspelt.
 	OtherLedgers []string

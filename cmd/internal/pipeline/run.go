@@ -54,7 +54,13 @@ func Run(ctx context.Context, l *Lake) Ran {
 	ran.Consolidations, err = Consolidate(ctx, l.labelled("consolidate"), l.ConsolidateOptions)
 
 	toSplit := next(err, "split")
-	splits, err := Each(ctx, toSplit, toSplit.splitIfRuled)
+	getsRows := map[string]bool{}
+	for _, c := range ran.Consolidations {
+		getsRows[c.Entity] = c.Inserted > 0
+	}
+	splits, err := Each(ctx, toSplit, func(ctx context.Context, name string) (splitStep, error) {
+		return toSplit.splitIfRuled(ctx, name, getsRows[name])
+	})
 	tableDue, compactionDue := map[string]bool{}, map[string][]entity.Side{}
 	for _, s := range splits {
 		compactionDue[s.Entity] = s.toCompact
@@ -210,7 +216,7 @@ type splitStep struct {
 	toCompact []entity.Side
 }
 
-func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error) {
+func (l *Lake) splitIfRuled(ctx context.Context, name string, getsRows bool) (splitStep, error) {
 	step := splitStep{Result: split.Result{Summary: split.Summary{Entity: name}}}
 	s, err := entity.Load(ctx, l.Store, name)
 	if err != nil {
@@ -234,7 +240,7 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string) (splitStep, error)
 		return step, err
 	}
 	opts := l.SplitOptions(name)
-	opts.KeepLater, opts.AfterConsolidation = true, true
+	opts.KeepLater, opts.AfterConsolidation, opts.AwaitsRows = true, true, getsRows
 	if summary, idle := split.Idle(ctx, l.Store, s, opts); idle {
 		step.Summary = summary
 		return step, nil
