@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -66,6 +67,9 @@ type Options struct {
 	Since time.Time
 	// AllowShrink lets a rebuild load fewer than half as many rows as it sets aside.
 	AllowShrink bool
+	// CompanyBefore holds the configured cutoffs per company, or is nil if the config has no
+	// such list. A rebuild that drops a company takes from it the cutoff of the new name.
+	CompanyBefore map[string]calendar.Day
 
 	onlySetsAside bool // set by [CheckAdopted]
 }

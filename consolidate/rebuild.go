@@ -114,7 +114,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	}
 	for key, c := range chosen {
 		if c.dropped && !stored.hasOtherSpelling(key, c.name) {
-			if err := checkHasNoCutoff(e.Snapshot, c.name); err != nil {
+			if err := r.passOnCutoff(e, stored.totals(), hints.refusals, c.name); err != nil {
 				return nil, err
 			}
 		}

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
@@ -210,17 +211,57 @@ func (s *renameSearch) eachPair(ctx context.Context, fn func(old, other twin, by
 	return eachAlikeUnderAnyID(ctx, s.entity, s.files, s.replaced, false, pairs)
 }
 
-// checkHasNoCutoff refuses to drop a company that has a cutoff of its own, since its rows
-// under a new name would go on being archived by another.
-func checkHasNoCutoff(s *entity.Snapshot, company string) error {
-	if s.State.Rule == nil {
+// passOnCutoff lets the rows under the new name of a dropped company arrive under its cutoff.
+// Only the config can tell which name that is. Its cutoffs for companies without stored rows
+// join the rule, which moves no stored row.
+func (r *rebuild) passOnCutoff(e *storedEntity, stored map[string]storedShare, postponed []*companyError, dropped string) error {
+	if e.rule == nil {
 		return nil
 	}
-	for name := range s.State.Rule.CompanyBefore {
-		if rule.CompanyKey(name) == rule.CompanyKey(company) {
-			return fmt.Errorf("company %q has a cutoff of its own, which does not follow a rename; in the config's company_before, "+
-				"write its new name or take it out, run split --entity %s --unarchive, and then run this command again", name, s.Name)
+	cutoffs := map[string]calendar.Day{}
+	maps.Copy(cutoffs, e.rule.CompanyBefore)
+	for name, day := range r.opts.CompanyBefore {
+		if stored[rule.CompanyKey(name)].rows == 0 && !namesCompany(cutoffs, name) {
+			cutoffs[name] = day
 		}
 	}
+	if len(cutoffs) > len(e.rule.CompanyBefore) {
+		e.rule.CompanyBefore = cutoffs
+	}
+	if !namesCompany(cutoffs, dropped) {
+		return nil
+	}
+
+	anyArrives := slices.ContainsFunc(postponed, func(p *companyError) bool { return stored[rule.CompanyKey(p.company)].rows == 0 })
+	var withoutCutoff []string
+	for _, c := range r.in.companies.list {
+		if stored[c.key].rows > 0 {
+			continue
+		}
+		anyArrives = true
+		if !namesCompany(cutoffs, c.name) {
+			withoutCutoff = append(withoutCutoff, strconv.Quote(c.name))
+		}
+	}
+	slices.Sort(withoutCutoff)
+	const problem = "company %q has a cutoff of its own, which does not follow a rename; in the config's company_before, "
+	switch stillConfigured := r.opts.CompanyBefore == nil || namesCompany(r.opts.CompanyBefore, dropped); {
+	case len(withoutCutoff) > 0:
+		return fmt.Errorf(problem+"add a cutoff for %s, and run this command again; take the old name out once every entity has been rebuilt",
+			dropped, strings.Join(withoutCutoff, " and "))
+	case !anyArrives && stillConfigured:
+		// The rows of a new name, if there is one, are stored already under another cutoff.
+		return fmt.Errorf(problem+"write its new name instead, or take it out if it has none (company_before: {} is an empty list); "+
+			"then run this command again, and after it split --entity %s --unarchive", dropped, e.Snapshot.Name)
+	}
 	return nil
+}
+
+func namesCompany(cutoffs map[string]calendar.Day, company string) bool {
+	for name := range cutoffs {
+		if rule.CompanyKey(name) == rule.CompanyKey(company) {
+			return true
+		}
+	}
+	return false
 }

@@ -429,9 +429,36 @@ func TestARenamedCompanyIsNotDroppedWhileItHasTheCutoff(t *testing.T) {
 	b.export("renamed.csv", named("South", rows)...)
 	b.consolidate(Options{})
 	b.wantRefusal(dropping("North"), "company_before", "--unarchive")
+	drop := dropping("North")
+	drop.CompanyBefore = map[string]calendar.Day{"South": "2020-01-01"}
+	b.consolidate(drop)
 	keepLive("South")
-	b.consolidate(dropping("North"))
 	readback.WantSides(t, b, name, named("South", rows), nil)
+}
+
+func TestTheNewNameOfACompanyArrivesUnderItsConfiguredCutoff(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 12, oldDay)
+	const open = calendar.Day("2020-01-01")
+	for _, configured := range []map[string]calendar.Day{{"South": open}, {"North": open, "south": open}} {
+		b := newBooks(t, entries(), rows)
+		own := rule.Rule{Column: date, Before: cutoff, CompanyBefore: map[string]calendar.Day{"North": open}}
+		_, err := split.Run(t.Context(), b, name, split.Options{Rule: own})
+		b.must(err)
+		b.export("renamed.csv", named("South", rows)...)
+		drop := dropping("North")
+		for _, drop.CompanyBefore = range []map[string]calendar.Day{nil, {}, {"North": open}, {"Suoth": open}} {
+			b.wantRefusal(drop, `add a cutoff for "South"`)
+		}
+		drop.CompanyBefore = configured
+		b.consolidate(drop)
+		readback.WantSides(t, b, name, named("South", rows), nil)
+
+		own.CompanyBefore = configured
+		_, err = split.Run(t.Context(), b, name, split.Options{Rule: own, KeepLater: true})
+		b.must(err)
+		readback.WantSides(t, b, name, named("South", rows), nil)
+	}
 }
 
 func TestDropAfterADateCompressionUnderTheNewNameDoublesNoTotal(t *testing.T) {

@@ -190,15 +190,17 @@ func (l *Lake) consolidate(ctx context.Context, name string, options func(name s
 }
 
 // planConsolidation plans again if the entity's state shows that the config's shared
-// delete window is for it. That spares all other entities a look at their state.
+// delete window is for it, and for a rebuild, whose cutoffs follow the remembered fiscal
+// year. That spares all other entities a look at their state.
 func (l *Lake) planConsolidation(ctx context.Context, name string, options func(name string) consolidate.Options) (*consolidate.Plan, error) {
 	newPlan := func() (*consolidate.Plan, error) { return consolidate.NewPlan(ctx, l.Store, name, options(name)) }
 	plan, err := newPlan()
-	if err != nil || l.Config.DeleteWindow == nil && l.Config.DeleteWindowColumn == "" {
+	rebuilds := options(name).Rebuild
+	if err != nil || !rebuilds && l.Config.DeleteWindow == nil && l.Config.DeleteWindowColumn == "" {
 		return plan, err
 	}
 	found := l.noteRule(plan.Snapshot)
-	if found {
+	if found || rebuilds {
 		return newPlan()
 	}
 	return plan, nil

@@ -197,6 +197,7 @@ func (l *Lake) ConsolidateOptions(name string) consolidate.Options {
 		WindowColumn: e.DeleteWindowColumn,
 		DateColumn:   e.DateColumn,
 	}
+	opts.CompanyBefore = l.rule(name).CompanyBefore
 	if e.Settle != nil {
 		opts.Settle = time.Duration(*e.Settle)
 	}
