@@ -38,7 +38,8 @@ type rename struct{ old, now company }
 
 // countRenamed counts the incoming rows that another company has stored with the same systemId
 // and timestamp. A database gives each timestamp once, so a copied company has new ones. In a
-// further company of a ledger, it also counts those with the same values under another systemId.
+// further company of a ledger, it also counts those with the same values under another systemId,
+// unless the user is naming the old company already.
 func countRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (map[rename]int64, error) {
 	counts := map[rename]int64{}
 	count := func(by likeness, isSame func(old, row twin) bool) error {
@@ -63,7 +64,7 @@ func countRenamed(ctx context.Context, e *storedEntity, files sources, in *incom
 	}
 	err := count(likeness{}, func(old, row twin) bool { return old.timestamp == row.timestamp })
 	isNew := func(c company) bool { return m.isNewIn(in, c) }
-	if err != nil || len(counts) > 0 || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, isNew) {
+	if err != nil || len(counts) > 0 || reset.drops() || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, isNew) {
 		return counts, err
 	}
 	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool { return old.id != row.id && isNew(files.companyOf(row)) })

@@ -172,3 +172,19 @@ func TestRenameIsNoticedAfterItsFirstRowsWereMerged(t *testing.T) {
 	b.export("b.csv", each(rows[3:], south)...)
 	b.wantRefusal(c.after(0, Options{}), `27 stored rows of company "North"`)
 }
+
+func TestRenamedCompanyIsNotTakenForOneWithTheSameValues(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 20, newDay)
+	west := named("West", each(rows, upgradedAndRekeyed))
+	b := newBooks(t, entries())
+	c := b.clock()
+	b.export("first.csv", slices.Concat(rows, west)...)
+	b.consolidate(c.after(0, Options{}))
+	c.after(day, Options{})
+	b.export("renamed.csv", each(rows, south)...)
+	drop := c.after(0, dropping("North"))
+	drop.Since = c.now
+	b.consolidate(drop)
+	b.want(slices.Concat(each(rows, south), west)...)
+}
