@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	flatbuffers "github.com/google/flatbuffers/go"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 type describedRow struct {
@@ -208,4 +209,29 @@ func FuzzArrowSchema(f *testing.F) {
 			t.Fatalf("%d footer keys became %d", len(schema.template.Keys), len(keys))
 		}
 	})
+}
+
+func TestACategoricalColumnOfNullsKeepsItsDictionary(t *testing.T) {
+	type row struct {
+		Why *string `parquet:"why,dict"`
+	}
+	why := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Uint32, ValueType: arrow.BinaryTypes.String}
+	message := arrowMessage(t, arrow.NewSchema([]arrow.Field{{Name: "why", Type: why, Nullable: true}}, nil))
+	var source, filtered, compressed, gathered bytes.Buffer
+	check(t, parquet.Write(&source, []row{{new("late")}, {}, {}}, parquet.KeyValueMetadata(arrowKey, base64.StdEncoding.EncodeToString(message))))
+	f := mustOpen(t, source.Bytes())
+	_, err := f.Filter(t.Context(), FilterOptions{Route: func(int) ([]byte, error) { return []byte{Drop, 0, 1}, nil }}, &filtered, Zstd(&compressed))
+	check(t, err)
+	_, err = FilterBundle(t.Context(), []*File{f}, []byte{Drop, 0, Drop}, nil, &gathered)
+	check(t, err)
+	for _, data := range [][]byte{filtered.Bytes(), compressed.Bytes(), gathered.Bytes()} {
+		meta := mustOpen(t, data).groups[0].Chunks[0].Meta
+		if meta.DictionaryOffset == 0 || slices.Contains(meta.Encodings, format.Plain) {
+			t.Errorf("the dictionary is at %d, and the encodings are %v", meta.DictionaryOffset, meta.Encodings)
+		}
+		rows, err := parquet.Read[row](bytes.NewReader(data), int64(len(data)))
+		if err != nil || !slices.Equal(rows, []row{{}}) {
+			t.Errorf("the rows are %v: %v", rows, err)
+		}
+	}
 }

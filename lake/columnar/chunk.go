@@ -71,6 +71,9 @@ func (w *chunkWriter) compressesPlainBetter(dictionary *Values, values int64) bo
 func (w *chunkWriter) write(ctx context.Context, b *slotRun, e format.Encoding, matches matcher) error {
 	usesDictionary := b.indexed && w.leaf.Type.Physical != Boolean
 	switch {
+	case w.leaf.arrow.categorical && !w.sealed && b.count() == 0:
+		// Polars reads no page of a categorical column without a dictionary, even one of nulls.
+		e, usesDictionary = plainDictionary, true
 	case usesDictionary && w.dictionary.Len() > 0:
 		e = plainDictionary
 	case b.indexed || b.count() == 0:
@@ -152,7 +155,7 @@ func (w *chunkWriter) encode(b *slotRun, e format.Encoding) (err error) {
 	}
 	switch {
 	case isDictionary(e):
-		width := max(1, bits.Len(uint(w.dictionary.Len()-1)))
+		width := bits.Len(uint(max(1, w.dictionary.Len()-1)))
 		w.encoded, err = encodeHybrid(w.encoded, b.codes, width)
 		w.raw = append(append(w.raw, byte(width)), w.encoded...)
 	case b.count() == 0:
@@ -197,13 +200,13 @@ func (w *chunkWriter) appendBooleans(codes []uint32) {
 	w.bounds.add(&seen)
 }
 
-// seal writes the dictionary, if there is one, and the pages held back for it.
+// seal writes the dictionary, if it has entries or a page refers to it, and the pages held back for it.
 func (w *chunkWriter) seal(ctx context.Context) error {
 	if w.sealed {
 		return nil
 	}
 	w.sealed = true
-	if entries := w.dictionary.Len(); entries > 0 {
+	if entries := w.dictionary.Len(); entries > 0 || slices.Contains(w.meta.Encodings, plainDictionary) {
 		w.bounds.add(&w.dictionary)
 		w.countPage(format.DictionaryPage, plainDictionary)
 		h := pageHeader{Type: format.DictionaryPage, Dictionary: thrift.New(format.DictionaryPageHeader{
