@@ -107,7 +107,7 @@ func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run, gone []*rew
 
 // markUnusedValues adds the files whose dictionaries hold text that no row uses.
 // PyArrow writes all values of a categorical column into every file, so a person's
-// name may lie in a file that has none of their rows.
+// name may lie in a file that has none of their rows. Ordered categories are left to markEnumValues.
 func (p *plan) markUnusedValues(ctx context.Context) error {
 	var (
 		mu    sync.Mutex
@@ -119,7 +119,7 @@ func (p *plan) markUnusedValues(ctx context.Context) error {
 			return nil
 		}
 		for column, c := range opened.Schema.Stored().Columns {
-			if c.Nested || !c.Type.IsText() || p.columns != nil && !slices.Contains(p.blankedIn(opened.Schema), c.Name) {
+			if c.Nested || !c.Type.IsText() || opened.Schema.HasCategories(column) || p.columns != nil && !slices.Contains(p.blankedIn(opened.Schema), c.Name) {
 				continue
 			}
 			unused, err := hasUnusedValue(ctx, opened, column)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
@@ -80,8 +81,10 @@ type plan struct {
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
-	// enumValues holds the values that go from the types of enums.
+	// enumValues holds the values that go from enums and ordered categories.
 	enumValues map[string]bool
+	// hasCategories says that a file has an ordered categorical column.
+	hasCategories atomic.Bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.
 	onlyAdditions bool
 	dating        *rule.Rule

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -151,4 +152,66 @@ func TestEraseLeavesAValueThatTheJobHasAddedToItsEnum(t *testing.T) {
 	writeEnum(t, st, "c", "5;Panza3;new", "new")
 	_, err = compact.Run(t.Context(), st, name, compact.Options{})
 	must(t, err)
+}
+
+// writeOrdered stores a file with a row for each name, which are categories in the order of their first use.
+func writeOrdered(t *testing.T, st lake.Store, file string, names ...string) {
+	t.Helper()
+	type stored struct {
+		ID   string `parquet:"id"`
+		Name string `parquet:"name,dict"`
+	}
+	var rows []stored
+	for i, name := range names {
+		rows = append(rows, stored{file + strconv.Itoa(i), name})
+	}
+	var schema, data bytes.Buffer
+	ordered := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String, Ordered: true}
+	fields := []arrow.Field{{Name: "id", Type: arrow.BinaryTypes.String}, {Name: "name", Type: ordered}}
+	must(t, ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
+	must(t, parquet.Write(&data, rows, parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema.Bytes()))))
+	laketest.Write(t, st, "data/"+name+"/"+file+".parquet", data.Bytes())
+}
+
+// wantCategories checks the dictionary of each file, in any order of files.
+func wantCategories(t *testing.T, st lake.Store, want ...string) {
+	t.Helper()
+	var got []string
+	for _, e := range laketest.List(t, st, "data/"+name+"/") {
+		file, err := parquet.OpenFile(bytes.NewReader(laketest.Read(t, st, e.Name)), e.Size)
+		must(t, err)
+		pages := file.RowGroups()[0].ColumnChunks()[1].Pages()
+		page, err := pages.ReadPage()
+		must(t, err)
+		var categories []string
+		for i := range int32(page.Dictionary().Len()) {
+			categories = append(categories, page.Dictionary().Index(i).String())
+		}
+		must(t, pages.Close())
+		got = append(got, strings.Join(categories, "<"))
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("the categories are %q, want %q", got, want)
+	}
+}
+
+func TestOrderedCategoriesLoseOnlyErasedValues(t *testing.T) {
+	for _, columns := range [][]string{nil, {"name"}} {
+		st := laketest.NewMemory(laketest.Copying)
+		erase := func(guard string) {
+			_, err := retain.Erase(t.Context(), st, name, guards(t, guard), columns, confirmed())
+			must(t, err)
+		}
+		writeOrdered(t, st, "a", "low", "mid", "high")
+		writeOrdered(t, st, "b", "low", "mid", "high")
+		writeOrdered(t, st, "c", "high", "low")
+		erase("id = a1")
+		wantCategories(t, st, "high<low", "low<mid<high", "low<mid<high")
+		erase("id = b1")
+		wantCategories(t, st, "high<low", "low<high", "low<high")
+
+		_, err := compact.Run(t.Context(), st, name, compact.Options{Rewritten: intake.Add})
+		must(t, err)
+		wantCategories(t, st, "high<low", "low<high")
+	}
 }

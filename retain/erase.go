@@ -85,10 +85,13 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 				return err
 			}
 		}
-		if p.Definition != nil {
-			return nil
+		switch {
+		case p.Definition == nil:
+			return p.planForDataset(ctx, s, opts)
+		case p.hasCategories.Load():
+			return p.markEnumValues(ctx, s)
 		}
-		return p.planForDataset(ctx, s, opts)
+		return nil
 	})
 	if err != nil {
 		return result, err
@@ -213,6 +216,11 @@ func (p *plan) markMatches(ctx context.Context, s *search, mayMatchAll bool) err
 		m, err := s.matcher(f.File, opened)
 		if err != nil {
 			return err
+		}
+		for column := range opened.Schema.Columns {
+			if opened.Schema.HasCategories(column) {
+				p.hasCategories.Store(true)
+			}
 		}
 		err = eachMatch(ctx, m, opened, false, func(_ int, firstRow int64, found rule.Matches) {
 			for _, row := range found.Rows {

@@ -127,7 +127,9 @@ func (s *survey) readFile(ctx context.Context, f entity.File) (source, error) {
 			src.opened = opened
 		}
 		if src.file.Tiny() {
-			src.bundleKey = opened.BundleKey()
+			if src.bundleKey, err = opened.BundleKey(ctx); err != nil {
+				return source{}, err
+			}
 		}
 	}
 	return src, s.lookForCompanies(ctx, opened)

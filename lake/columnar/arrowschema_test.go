@@ -105,13 +105,31 @@ func TestOrderedCategoriesKeepTheirOrder(t *testing.T) {
 			levels = append(levels, d.Index(int32(len(levels))).String())
 		}
 		check(t, pages.Close())
-		if !slices.Equal(levels, []string{"low", "mid", "high"}) {
+		if !slices.Equal(levels, []string{"low", "gone", "mid", "high"}) {
 			t.Errorf("the categories are %q", levels)
+		}
+		if stats := written.Metadata().RowGroups[0].Columns[0].MetaData.Statistics; string(stats.MinValue) != "high" {
+			t.Errorf("the minimum is %q, which no row has", stats.MinValue)
 		}
 		rows, err := parquet.Read[describedRow](bytes.NewReader(data), int64(len(data)))
 		if err != nil || !slices.Equal(rows, []describedRow{{Level: "high"}, {Level: "low"}, {Level: "mid"}}) {
 			t.Errorf("the rows are %v: %v", rows, err)
 		}
+	}
+}
+
+func TestFilesThatDisagreeOnTheOrderAreNotBundled(t *testing.T) {
+	keyOf := func(levels ...string) uint64 {
+		var data bytes.Buffer
+		f := describedFile(t, arrowMessage(t, describingSchema(arrow.PrimitiveTypes.Int64)), levels...)
+		_, err := FilterBundle(t.Context(), []*File{f}, make([]byte, len(levels)), nil, &data) // which compresses with Snappy
+		check(t, err)
+		key, err := mustOpen(t, data.Bytes()).BundleKey(t.Context())
+		check(t, err)
+		return key
+	}
+	if key := keyOf("low", "high"); key != keyOf("low", "high", "low") || key == keyOf("high", "low") {
+		t.Error("files must be joined exactly if they list the same categories in the same order")
 	}
 }
 

@@ -12,20 +12,21 @@ import (
 )
 
 // BundleKey is equal for files that FilterBundle can make one of without
-// changing their schema, constants, footer keys or codec. It is 0 for a file
-// that it cannot take.
-func (f *File) BundleKey() uint64 {
+// changing their schema, constants, footer keys, categories or codec. It is 0
+// for a file that it cannot take.
+func (f *File) BundleKey(ctx context.Context) (uint64, error) {
 	otherCodec := func(c columnChunk) bool { return c.Meta.Codec != format.Snappy }
 	if !f.Schema.Flat() || slices.ContainsFunc(f.groups, func(g rowGroup) bool { return slices.ContainsFunc(g.Chunks, otherCodec) }) {
-		return 0
+		return 0, nil
 	}
 	template := f.Schema.template
 	template.Groups = []rowGroup{}
 	encoded, err := encodeThrift(new(thriftEncoder), &template)
 	if err != nil {
-		return 0
+		return 0, nil
 	}
-	return xxh3.Hash(fmt.Appendf(encoded, "%#v", f.Schema.constants))
+	categories, err := f.CategoriesKey(ctx)
+	return xxh3.Hash(fmt.Appendf(encoded, "%#v %d", f.Schema.constants, categories)), err
 }
 
 // FilterBundle is Filter for many small files of one BundleKey, which it

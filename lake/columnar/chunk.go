@@ -35,7 +35,7 @@ type chunkWriter struct {
 	thrift                   thriftEncoder
 	compressor               compressor
 	raw, encoded, compressed []byte
-	bare                     Values
+	bare, used               Values
 }
 
 // open starts a chunk of the output's current row group.
@@ -158,6 +158,11 @@ func (w *chunkWriter) encode(b *slotRun, e format.Encoding) (err error) {
 		width := bits.Len(uint(max(1, w.dictionary.Len()-1)))
 		w.encoded, err = encodeHybrid(w.encoded, b.codes, width)
 		w.raw = append(append(w.raw, byte(width)), w.encoded...)
+		if w.leaf.hasCategories() { // of which some may have no row
+			w.used.reset(w.dictionary.width)
+			addPicked(&w.used, &w.dictionary, b.codes, 0)
+			w.bounds.add(&w.used)
+		}
 	case b.count() == 0:
 	case b.indexed:
 		w.appendBooleans(b.codes)
@@ -207,7 +212,9 @@ func (w *chunkWriter) seal(ctx context.Context) error {
 	}
 	w.sealed = true
 	if entries := w.dictionary.Len(); entries > 0 || slices.Contains(w.meta.Encodings, plainDictionary) {
-		w.bounds.add(&w.dictionary)
+		if !w.leaf.hasCategories() {
+			w.bounds.add(&w.dictionary)
+		}
 		w.countPage(format.DictionaryPage, plainDictionary)
 		h := pageHeader{Type: format.DictionaryPage, Dictionary: thrift.New(format.DictionaryPageHeader{
 			NumValues: int32(entries), Encoding: plainDictionary,

@@ -7,7 +7,8 @@
 //     Each decoded value and level must equal that of its source row, or the
 //     write fails with ErrVerification.
 //   - Each page that it encodes has a checksum, and each dictionary that it
-//     builds holds only entries that are used.
+//     builds holds only entries that are used, except that an ordered categorical
+//     column keeps all its categories, in their order.
 //   - A row group or a plain page that goes wholly to one output is decoded,
 //     to see that it is sound, and copied as it is stored.
 //   - A statistic is computed from the values written, or is left out.

@@ -106,8 +106,8 @@ func parseEnum(list string) (values []string) {
 	}
 }
 
-// WithoutEnumValues returns the file with a schema whose enums lack some values, which no row
-// that is written with it may have. Readers match rows to an enum by their text.
+// WithoutEnumValues returns the file with a schema whose enums and ordered columns lack some
+// values, which no row that is written with it may have. Readers match rows to an enum by their text.
 func (f *File) WithoutEnumValues(unwanted map[string]bool) (*File, error) {
 	if len(unwanted) == 0 {
 		return f, nil
@@ -131,6 +131,7 @@ func (f *File) WithoutEnumValues(unwanted map[string]bool) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	schema.omitted = unwanted
 	without := *f
 	without.Schema = schema
 	return without.WithConstants(f.Schema.constants), nil

@@ -68,12 +68,8 @@ func (c *columnFilter) filterChunk(ctx context.Context, g *groupFilter, column i
 		s.open(s.out, column, turn, s.out.codecFor(r.codec))
 		s.meta.Keys = meta.Keys
 	}
-	ordered, err := g.orderedCodes(ctx, column)
-	if err != nil {
-		return err
-	}
 	rows := 0
-	err = r.each(ctx, func(b *slotRun) error {
+	err := r.each(ctx, func(b *slotRun) error {
 		firstRow := rows
 		route := c.routeSlots(b, g.route, &rows)
 		c.match.use(b, r.leaf)
@@ -86,9 +82,8 @@ func (c *columnFilter) filterChunk(ctx context.Context, g *groupFilter, column i
 		// Where nearly every value is different, a dictionary only makes the file larger.
 		mostlyUnique := int64(r.dictionary.Len())*10 > 9*meta.Slots
 		for _, s := range outputs {
-			if codes := ordered[s.index]; codes != nil && b.indexed && !s.sealed {
-				s.recode(distinctBelow(codes, b.values.Len()), b.values)
-				delete(ordered, s.index)
+			if r.leaf.hasCategories() && b.indexed && !s.sealed && len(s.recoded) == 0 {
+				s.recode(s.out.schema.keptCategories(b.values), b.values)
 			}
 			slots := c.selectSlots(s, b, route, firstRow)
 			// Polars cannot read an enum without its dictionary.
@@ -114,24 +109,6 @@ func (c *columnFilter) filterChunk(ctx context.Context, g *groupFilter, column i
 		g.sums.Read.add(r.leaf.Column, read)
 	}
 	return nil
-}
-
-// orderedCodes returns the codes of an ordered categorical column by their route, so
-// that each output's dictionary can have its entries in the source's order. It
-// returns nil for other columns.
-func (g *groupFilter) orderedCodes(ctx context.Context, column int) (map[byte][]uint32, error) {
-	if !g.file.Schema.leaves[column].arrow.ordered {
-		return nil, nil
-	}
-	v, err := g.file.ReadColumn(ctx, g.group, column)
-	if err != nil {
-		return nil, err
-	}
-	codes := map[byte][]uint32{}
-	for row, to := range g.route {
-		codes[to] = append(codes[to], v.Codes[row])
-	}
-	return codes, nil
 }
 
 // routeSlots gives each slot the route of its row. rows counts those begun so far.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -44,8 +43,10 @@ func (g *columnGather) writeChunk(ctx context.Context, out *output, column int, 
 	}
 	g.plain = false
 	g.index.reset(&g.dictionary)
-	if g.leaf.arrow.ordered {
-		g.enterInOrder(rows)
+	if g.leaf.hasCategories() {
+		for _, s := range g.sources {
+			g.index.recode(out.schema.keptCategories(&s.Values), &s.Values)
+		}
 	}
 	for len(rows) > 0 {
 		picked := g.gatherPage(rows[:min(len(rows), pageRows)])
@@ -81,32 +82,6 @@ func (g *columnGather) useSources(batches []Vector, rows int) error {
 	return nil
 }
 
-// enterInOrder fills the dictionary with the picked values in the order that their
-// sources have. The source that gives the most values goes first.
-func (g *columnGather) enterInOrder(rows []Pick) {
-	used := make([][]uint32, len(g.sources))
-	for _, p := range rows {
-		used[p.Batch] = append(used[p.Batch], g.sources[p.Batch].Codes[p.Row])
-	}
-	for i, s := range g.sources {
-		used[i] = distinctBelow(used[i], min(s.Values.Len(), dictionaryEntries))
-	}
-	order := ascending(nil, len(used))
-	slices.SortStableFunc(order, func(a, b uint32) int { return len(used[b]) - len(used[a]) })
-	for _, i := range order {
-		if len(g.dictionary.data) < dictionaryBytes && g.dictionary.Len() < dictionaryEntries {
-			g.recode(used[i], &g.sources[i])
-		}
-	}
-}
-
-// distinctBelow returns each code under the limit once and ascending, in the memory of codes.
-func distinctBelow(codes []uint32, limit int) []uint32 {
-	codes = slices.DeleteFunc(codes, func(code uint32) bool { return code >= uint32(limit) })
-	slices.Sort(codes)
-	return slices.Compact(codes)
-}
-
 func checkValues(v *Values, t Type) error {
 	width := t.width()
 	if v.width == width && t.Physical != Boolean {
@@ -122,7 +97,7 @@ func checkValues(v *Values, t Type) error {
 
 // gatherPage makes g.page from the first rows, and returns those that it took.
 func (g *columnGather) gatherPage(rows []Pick) []Pick {
-	if g.leaf.Type.Physical == Boolean {
+	if g.leaf.Type.Physical == Boolean || g.leaf.hasCategories() {
 		return g.gather(rows, true)
 	}
 	if !g.plain {
@@ -153,7 +128,7 @@ func (g *columnGather) gather(rows []Pick, indexed bool) []Pick {
 	g.def, g.codes = resize(g.def, len(rows)), resize(g.codes, len(rows))
 	g.values.reset(g.dictionary.width)
 	filling, taken, count := &g.values, 0, 0
-	if indexed {
+	if indexed && !g.leaf.hasCategories() { // whose dictionary is complete already
 		filling = &g.dictionary
 	}
 	for taken < len(rows) && len(filling.data) < pageBytes {

@@ -20,6 +20,8 @@ type Schema struct {
 	indexOf  map[string]int
 	template footer // without rows
 	err      error  // why NewSchema could not make it; a Writer reports this
+	// omitted holds the categories that a new chunk lists only if its rows have them.
+	omitted map[string]bool
 
 	// Columns ends with one for each of constants, and stored lacks those.
 	constants []Constant
@@ -182,6 +184,7 @@ func (s *Schema) AllowingNulls(names []string) *Schema {
 	if err != nil {
 		return &Schema{Columns: s.Columns, err: err}
 	}
+	optional.omitted = s.omitted
 	return optional
 }
 

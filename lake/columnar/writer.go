@@ -59,7 +59,8 @@ func (w *Writer) EditGroup(ctx context.Context, src *File, group int, edit func(
 	copies := w.out.schema == src.Schema.Stored() && w.out.takesAsStored(&src.groups[group])
 	return w.writeColumns(ctx, len(rows), func(ctx context.Context, column int, turn <-chan struct{}, _ bool) error {
 		change := edit(column)
-		if change == nil && copies {
+		omits := src.Schema.HasCategories(column) && len(src.Schema.omitted) > 0
+		if change == nil && copies && !omits {
 			return w.copyColumn(ctx, src, group, column, turn)
 		}
 		v, err := src.ReadColumn(ctx, group, column)

@@ -80,7 +80,7 @@ type Run struct {
 	lockedRun
 	// Snapshot is the entity as it is under the lock, after recovery.
 	Snapshot *Snapshot
-	// ErasedEnumValues holds the values that an erasure takes out of the types of enums.
+	// ErasedEnumValues holds the values that an erasure takes out of enums and ordered categories.
 	// It is set before any file is staged.
 	ErasedEnumValues map[string]bool
 

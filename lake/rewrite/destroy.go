@@ -104,7 +104,7 @@ func (j *Job) StageDestroyed(ctx context.Context, earlier *keyindex.Destroyed, k
 
 // Take stages an identified file without the rows whose action is Drop, and
 // returns a file of those rows, with that action, that can be read until the commit.
-// With thorough, no dictionary or statistic of the old file is kept.
+// With thorough, no statistic of the old file is kept, and no unused value but ordered categories.
 func (j *Job) Take(ctx context.Context, f *File, thorough bool) (*File, error) {
 	if f.Tally()[Drop] == f.Rows {
 		if j.Run != nil {

@@ -146,7 +146,7 @@ type Matches struct {
 	// a value that does not match under another.
 	InDoubt []uint32
 	// Leftover says that a dictionary holds a value that was sought, though no row
-	// has it. Some writers leave such values behind.
+	// has it. Some writers leave such values behind. Ordered categories do not count.
 	Leftover bool
 }
 
@@ -183,7 +183,11 @@ func (m *Matcher) Match(ctx context.Context, f *columnar.File, group int) (Match
 		first += uint32(len(passes))
 		return nil
 	})
-	found.Leftover = slices.ContainsFunc(searches, func(s search) bool { return s.inDictionary && !s.inRow })
+	for i, s := range searches {
+		if s.inDictionary && !s.inRow && !f.Schema.HasCategories(m.columns[m.conditions[i].column]) {
+			found.Leftover = true
+		}
+	}
 	return found, err
 }
 
