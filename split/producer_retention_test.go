@@ -367,3 +367,14 @@ func TestAFileThatKeepsItsNameIsNotLinkedIntoTheTable(t *testing.T) {
 		t.Errorf("the table holds %v", table)
 	}
 }
+
+func TestAStopLeavesNoNameOfTheJobInHistoryOrState(t *testing.T) {
+	s := splitSales(t)
+	s.produce(t, "for Anna Berg.parquet", withID(s.month("2023-04")[0], "8"))
+	s.wantStopped(t, "for Anna Berg.parquet")
+	for _, e := range laketest.List(t, s, entity.LayoutOf(name).Home()+"/") {
+		if text := string(laketest.Read(t, s, e.Name)); strings.Contains(text, "Berg") || strings.Contains(e.Name, "/history/") && strings.Contains(text, "=EU") {
+			t.Errorf("%s holds %s", e.Name, text)
+		}
+	}
+}

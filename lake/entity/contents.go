@@ -31,8 +31,9 @@ var ErrTable = errors.New("the folder is a table")
 type contents struct {
 	data       []File
 	staged     []lake.Entry
-	problems   []error // what stops a run from writing
-	workFolder string  // see [Snapshot.WorkFolder]
+	problems   []error  // what stops a run from writing
+	refused    []string // the files that are neither data nor hidden
+	workFolder string   // see [Snapshot.WorkFolder]
 	hasMarker  bool
 }
 
@@ -57,6 +58,7 @@ func (l Layout) classify(entries []lake.Entry) contents {
 			c.hasMarker = true
 		case e.IsClutter():
 		case strings.HasPrefix(e.Name, l.Staging()+"/"):
+			c.refused = append(c.refused, e.Name)
 			refuse("staging", fmt.Errorf("%s was not staged by lakearchive and may be the only copy of its rows; "+
 				"move it into %s if they are missing there, or else out of the entity's folder", e.Name, l.Root()))
 		case slices.ContainsFunc(segments, isHidden):
@@ -67,6 +69,7 @@ func (l Layout) classify(entries []lake.Entry) contents {
 			f, kind, err := l.dataFile(e)
 			if err != nil {
 				refuse(kind, err)
+				c.refused = append(c.refused, e.Name)
 				continue
 			}
 			c.data = append(c.data, f)

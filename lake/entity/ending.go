@@ -27,7 +27,7 @@ func (r *updater) endCommitted(ctx context.Context) error {
 // fail tidies up after cause as far as that is safe, and returns the error for
 // the user. What it cannot tidy, the next run does.
 func (r *updater) fail(ctx context.Context, cause error) error {
-	r.outcome.Record.Status, r.outcome.Record.Error, r.outcome.Record.End = Failed, cause.Error(), r.opts.Time()
+	r.outcome.Record.Status, r.outcome.Record.Error, r.outcome.Record.End = Failed, r.listed.storedText(cause), r.opts.Time()
 	if r.committing {
 		// Saving keeps the error for the run that finishes the commit. If the write
 		// at the commit point is in doubt, it also makes sure that it never lands.

@@ -185,7 +185,7 @@ func RecordEnd(ctx context.Context, st lake.Store, s *Snapshot, opts Options, st
 	record, rows := &r.outcome.Record, RowsOf(s.State.Files)
 	record.Start, record.End = start.UTC(), opts.Time()
 	if cause != nil {
-		record.Status, record.Error = Failed, cause.Error()
+		record.Status, record.Error = Failed, s.storedText(cause)
 	} else {
 		record.Status, record.LiveRows, record.ArchivedRows = Done, rows.Live, rows.Archive
 	}

@@ -50,6 +50,8 @@ type Snapshot struct {
 	// listing is what the store listed in the entity's folder, if that was kept.
 	listing []lake.Entry
 	staged  []lake.Entry
+	// refused names the files that Problems are about, and others like them.
+	refused []string
 	// unknown holds the names of the files that the state has no record of.
 	unknown map[string]bool
 	// writtenAgain is for [Snapshot.WrittenAgain], and the other two are for [Snapshot.OverwriteAdvice].
@@ -194,7 +196,7 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 		Name: l.Name(), Layout: l, State: state, Files: found.data, Problems: found.problems, WorkFolder: found.workFolder,
 		HasMarker: found.hasMarker, JobEmptiesFolders: jobEmptiesFolders(ctx, l.Name()),
 		StateFault: stored.fault, stateVersion: stored.version, stateWritten: stored.written,
-		staged: found.staged, unknown: map[string]bool{},
+		staged: found.staged, refused: found.refused, unknown: map[string]bool{},
 	}
 	s.Split = state.Rule != nil || slices.ContainsFunc(s.Files, l.isOnSide)
 	records := index(state.Files)

@@ -346,7 +346,7 @@ func (t *tableStep) publish(ctx context.Context, r *Run) error {
 		state.Table.Stopped = ""
 		return failure
 	}
-	state.Table.Stopped = err.Error()
+	state.Table.Stopped = r.listed.storedText(err)
 	if r.change.forgetVersions {
 		return failure
 	}

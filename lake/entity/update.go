@@ -84,6 +84,8 @@ type Run struct {
 	// It is set before any file is staged.
 	ErasedEnumValues map[string]bool
 
+	// listed is the latest listing. Unlike Snapshot it is set from the start, and even if the run is refused.
+	listed *Snapshot
 	// routine says that the entity was found routine, see [Snapshot.isRoutine], and
 	// that no other run has begun on it since. The state was then last written at
 	// stateWritten.
@@ -128,7 +130,7 @@ func Update(ctx context.Context, st lake.Store, s *Snapshot, opts Options,
 	if err != nil {
 		return Outcome{}, err
 	}
-	r := &updater{Run: &Run{lockedRun: lockedRun{st: st, layout: s.Layout, opts: opts}, routine: routine}}
+	r := &updater{Run: &Run{lockedRun: lockedRun{st: st, layout: s.Layout, opts: opts}, listed: s, routine: routine}}
 	r.manifests = cdm.NewStep(st, s.Name, &manifests, r.confirm)
 	defer r.manifests.Close()
 	lock, err := st.Lock(ctx, s.Layout.Lock(), 0)
@@ -296,6 +298,7 @@ func (r *updater) list(ctx context.Context, earlier *Snapshot) (err error) {
 	if err != nil {
 		return err
 	}
+	r.listed = s
 	if err := errors.Join(append(s.obstacles(r.opts), s.checkTransfer(r.opts))...); err != nil {
 		return cmp.Or(r.confirm(ctx), err)
 	}

@@ -1,0 +1,80 @@
+package entity
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A partition's value or a name that a job gave a file may name a person. History and the state
+// outlive an erasure, so the errors that they keep hold neither.
+
+// inPath matches a character that does not end a path in a message.
+const inPath = `[^\s"/,;:()]`
+
+var (
+	// partitionValue captures what stands before the value of a folder in a path, an address or quotes.
+	partitionValue = regexp.MustCompile(`(/[^\s"/=?]+?(?:=|%3[dD]))` + inPath + `*`)
+	quotedValue    = regexp.MustCompile(`("[^\s"/=]+=)(?:[^"\\]|\\.)*"`)
+	plainSegment   = regexp.MustCompile(`^` + inPath + `*$`)
+	ownSegment     = regexp.MustCompile(`^(data|archive|split|_lakearchive_marker|.*(=|%3[dD])…|)\.?$|` + runName.String())
+)
+
+// storedText returns the text of err with "…" for each partition value, and for each name
+// in the entity's folder that lakearchive did not choose.
+func (s *Snapshot) storedText(err error) string {
+	text := err.Error()
+	// Only the listing shows where a name with a space or punctuation ends.
+	for _, segment := range s.unusualSegments(text) {
+		hidden := "…"
+		if key, _, isPartition := strings.Cut(segment, "="); isPartition {
+			hidden = key + "=…"
+		}
+		text = strings.NewReplacer("/"+segment, "/"+hidden, "("+segment+")", "(…)").Replace(text)
+	}
+	text = quotedValue.ReplaceAllString(text, `${1}…"`)
+	text = partitionValue.ReplaceAllString(text, `${1}…`)
+
+	// The last group is a file that a message names after its folder.
+	paths := regexp.MustCompile(`((?:^|[\s"(]|[^\s"]*?/)` + regexp.QuoteMeta(s.Layout.Root()) + `)((?:/` + inPath + `*)+)( holds data \([^)]*\))?`)
+	return paths.ReplaceAllStringFunc(text, func(match string) string {
+		parts := paths.FindStringSubmatch(match)
+		if strings.HasSuffix(parts[1], s.Layout.Home()) || strings.HasSuffix(parts[1], s.Layout.Deltas()) {
+			return match // the dataset's folder has the entity's name
+		}
+		segments := strings.Split(parts[2], "/")
+		for i, segment := range segments {
+			if !ownSegment.MatchString(segment) {
+				segments[i] = "…"
+			}
+		}
+		if parts[3] != "" {
+			parts[3] = " holds data"
+		}
+		return parts[1] + strings.Join(segments, "/") + parts[3]
+	})
+}
+
+// unusualSegments returns the names of the entity's files and folders that text holds and
+// that a pattern could not tell from the words around them, longest first.
+func (s *Snapshot) unusualSegments(text string) []string {
+	found := map[string]bool{}
+	add := func(name string) {
+		for segment := range strings.SplitSeq(strings.TrimPrefix(name, s.Layout.Root()), "/") {
+			if strings.Contains(text, segment) && !plainSegment.MatchString(segment) {
+				found[segment] = true
+			}
+		}
+	}
+	for _, files := range [][]File{s.Files, s.State.Files} {
+		for _, f := range files {
+			add(f.Name)
+		}
+	}
+	for _, name := range append(slices.Clip(s.refused), s.WorkFolder) {
+		add(name)
+	}
+	return slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+}
