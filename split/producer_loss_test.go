@@ -239,3 +239,12 @@ func TestAFileThatOverwroteLiveRowsIsNotToBeTakenAway(t *testing.T) {
 	_, err := split.Run(saying(t, intake.ReplaceLive), s, name, split.Options{})
 	wantText(t, fmt.Sprint(err), "only copy of the live rows that it has overwritten, so run split with --allow-destroyed")
 }
+
+func TestAddDoesNotReplaceAFileThatHasRowsOfItsOwn(t *testing.T) {
+	for _, choice := range []intake.Choice{intake.Add, ""} {
+		s := splitAppendedSales(t)
+		old := s.month("2025-01")
+		s.produce(t, "data_0.parquet", old[0], withID(old[0], "8"))
+		s.wantKeptOut(t, choice, "data_0.parquet was written again", "--rewritten replace-files")
+	}
+}

@@ -272,7 +272,7 @@ func TestTakingInSurvivesEverything(t *testing.T) {
 
 // A job that cuts its rows into files of one size shifts them when it gains one.
 func TestARowThatShiftsToTheNextFileIsNotLost(t *testing.T) {
-	s := splitAppendedSales(t)
+	s := splitSales(t)
 	numbered := func(ids ...string) (rows []row) {
 		for _, id := range ids {
 			rows = append(rows, withID(s.month("2025-01")[0], id))
@@ -281,7 +281,7 @@ func TestARowThatShiftsToTheNextFileIsNotLost(t *testing.T) {
 	}
 	s.produce(t, "a.parquet", numbered("2", "3", "4")...)
 	s.produce(t, "b.parquet", numbered("5", "6", "7")...)
-	mustSplit(t, s, split.Options{})
+	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceFiles}) // which adds them, and is not remembered
 	s.produce(t, "a.parquet", numbered("1", "2", "3")...)
 	s.produce(t, "b.parquet", numbered("4", "5", "6")...)
 	s.wantStopped(t, "b.parquet was written again", "this has 3, of which 3 are stored")

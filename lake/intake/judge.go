@@ -131,8 +131,9 @@ func (j judge) original(f *file) *file {
 }
 
 // markReplaced finds the live files of which a new version has come: one of their
-// name with at least half of their rows, or others with all of them. With
-// [ReplaceFiles], the name is enough, and the file may be archived.
+// name with at least half of their rows, or others with all of them. Under [Add] no row
+// may leave, so it takes the name and all rows. With [ReplaceFiles], the name is enough,
+// and the file may be archived.
 func (j judge) markReplaced(g *group) {
 	rewritten := map[string]bool{}
 	for _, f := range g.new {
@@ -142,9 +143,9 @@ func (j judge) markReplaced(g *group) {
 	}
 	mayGrow := !j.newNamesAdd() && g.twice == 0
 	for _, f := range g.stored {
-		mostlyAgain := 2*f.shared >= f.Rows
 		whollyAgain := f.shared == f.Rows && f.Rows > 0 && f.comparedInFull()
-		f.leaves = f.Side == entity.Live && (rewritten[f.Fingerprint] && mostlyAgain || mayGrow && whollyAgain)
+		enoughAgain := whollyAgain || 2*f.shared >= f.Rows && !j.memory.adds(j.answers.Rewritten)
+		f.leaves = f.Side == entity.Live && (rewritten[f.Fingerprint] && enoughAgain || mayGrow && whollyAgain)
 	}
 	if j.answers.Rewritten != ReplaceFiles {
 		return
