@@ -21,7 +21,7 @@ func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opt
 	result := &Result{Entity: p.snapshot.Name, Notes: p.notes}
 	result.Destruction = entity.Destruction{Reason: strings.TrimSpace(opts.Reason), Rule: p.rule, Columns: p.columns, DamagedFiles: len(p.damaged)}
 	if run != nil {
-		run.ErasedEnumValues = p.enumValues
+		run.Erased = p.erased
 	}
 	err := rewrite.Do(st, p.snapshot, run, rewrite.SpillBytes, func(j *rewrite.Job) error {
 		if err := j.KeepIndex(ctx, p.stored); err != nil {

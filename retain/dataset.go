@@ -29,6 +29,9 @@ func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) erro
 	if err := p.markEnumValues(ctx, s); err != nil {
 		return err
 	}
+	if err := p.markNotes(ctx, s); err != nil {
+		return err
+	}
 	return p.checkNewFiles(ctx, opts)
 }
 

@@ -81,8 +81,8 @@ type plan struct {
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
 	leftovers map[*rewrite.File]bool
-	// enumValues holds the values that go from enums and ordered categories.
-	enumValues map[string]bool
+	// erased is what goes from files besides rows.
+	erased columnar.Erased
 	// hasCategories says that a file has an ordered categorical column.
 	hasCategories atomic.Bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.

@@ -74,19 +74,19 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 	for _, c := range s.conditions {
 		named[c.Value] = named[c.Value] || c.Op == rule.Equal
 	}
-	p.enumValues = map[string]bool{}
+	p.erased.EnumValues = map[string]bool{}
 	for value, use := range uses {
 		if use.stays || !use.erased && !named[value] && !wasErased(value) {
 			continue
 		}
-		p.enumValues[value] = true
+		p.erased.EnumValues[value] = true
 		for _, f := range listing[value] {
 			p.leftovers[f] = true
 		}
 	}
-	if len(p.enumValues) > 0 {
+	if len(p.erased.EnumValues) > 0 {
 		p.notes = append(p.notes, fmt.Sprintf("the erasure also takes values that no row keeps (%d) out of the Polars Enum or ordered categories in every file; "+
-			"take them out of the job's list too, since Polars reads files together only if their Enums are equal", len(p.enumValues)))
+			"take them out of the job's list too, since Polars reads files together only if their Enums are equal", len(p.erased.EnumValues)))
 	}
 	return nil
 }

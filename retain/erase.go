@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -138,24 +139,28 @@ func (s *search) checkReason(reason string) error {
 	return nil
 }
 
-// guardQuotedIn returns the column of a guard whose value a text holds. Very short
-// values and truth values turn up in any sentence, and name nobody.
+// guardQuotedIn returns the column of a guard whose value a text holds.
 func (s *search) guardQuotedIn(text string) (column string, quoted bool) {
-	const shortest = 3
 	for _, c := range s.conditions {
-		value := strings.Trim(c.Value, "{}")
 		narrowsOnly := c.Column == rule.CompanyColumn && len(s.conditions) > 1
-		if c.Op != rule.Equal || len(value) < shortest || narrowsOnly || slices.Contains([]string{"true", "false", "yes"}, strings.ToLower(value)) {
-			continue
-		}
-		if !strings.Contains(strings.ToLower(text), strings.ToLower(value)) {
-			continue // which spares compiling a pattern for each of many file names
-		}
-		if regexp.MustCompile(`(?i)(^|[^\pL\pN])` + regexp.QuoteMeta(value) + `($|[^\pL\pN])`).MatchString(text) {
+		if c.Op == rule.Equal && !narrowsOnly && quotes(text, strings.Trim(c.Value, "{}")) {
 			return c.Column, true
 		}
 	}
 	return "", false
+}
+
+// quotes reports whether a text holds a value as whole words. Very short values and
+// truth values turn up in any sentence, and name nobody.
+func quotes(text, value string) bool {
+	const shortest = 3
+	if len(value) < shortest || !utf8.ValidString(value) || slices.Contains([]string{"true", "false", "yes"}, strings.ToLower(value)) {
+		return false
+	}
+	if !strings.Contains(strings.ToLower(text), strings.ToLower(value)) {
+		return false // which spares compiling a pattern for each of many file names
+	}
+	return regexp.MustCompile(`(?i)(^|[^\pL\pN])` + regexp.QuoteMeta(value) + `($|[^\pL\pN])`).MatchString(text)
 }
 
 // chooseColumns refuses the columns without which a row could not be told apart

@@ -19,7 +19,7 @@ const arrowKey = "ARROW:schema"
 
 // The slots of the tables that are used here, and the tags of two types.
 const (
-	messageHeader, schemaFields = 2, 1
+	messageHeader, schemaFields, schemaMetadata = 2, 1, 2
 
 	fieldName, fieldNullable, fieldTypeTag, fieldType = 0, 1, 2, 3
 	fieldDictionary, fieldChildren, fieldMetadata     = 4, 5, 6
@@ -221,7 +221,7 @@ func (s *Schema) keysFor(entries map[string]int) []keyValue {
 func (s *Schema) keysAllowingNulls(names []string) []keyValue {
 	keys := s.template.Keys
 	s.withArrowSchema(func(message flatTable) {
-		const alignment, messageVersion, messageTag, schemaMetadata, schemaFeatures = 8, 0, 1, 2, 3
+		const alignment, messageVersion, messageTag, schemaFeatures = 8, 0, 1, 3
 		b := flatbuffers.NewBuilder(0)
 		b.Prep(alignment, len(message.Bytes))
 		start := b.CreateByteVector(message.Bytes) - flatbuffers.SizeUOffsetT

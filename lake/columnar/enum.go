@@ -2,7 +2,6 @@ package columnar
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"strconv"
@@ -106,33 +105,19 @@ func parseEnum(list string) (values []string) {
 	}
 }
 
-// WithoutEnumValues returns the file with a schema whose enums and ordered columns lack some
-// values, which no row that is written with it may have. Readers match rows to an enum by their text.
-func (f *File) WithoutEnumValues(unwanted map[string]bool) (*File, error) {
-	if len(unwanted) == 0 {
-		return f, nil
-	}
-	stored := f.Schema.Stored()
-	template := stored.template
-	stored.withArrowSchema(func(message flatTable) {
+// keysWithoutEnumValues returns the footer keys with enums that lack some values. Readers
+// match rows to an enum by their text.
+func (s *Schema) keysWithoutEnumValues(unwanted map[string]bool) []keyValue {
+	keys := s.template.Keys
+	s.withArrowSchema(func(message flatTable) {
 		eachEnum(message, func(_, pair flatTable) {
 			var list []byte
 			for _, value := range slices.DeleteFunc(parseEnum(pair.text(pairValue)), func(v string) bool { return unwanted[v] }) {
 				list = append(list, strconv.Itoa(len(value))+";"+value...)
 			}
-			// The shorter list takes the place of the old one, of which no byte may stay.
-			old := pair.ByteVector(pair.place(pairValue))
-			clear(old[copy(old, list):])
-			binary.LittleEndian.PutUint32(pair.Bytes[pair.table(pairValue).Pos:], uint32(len(list)))
+			shorten(pair, string(list))
 		})
-		template.Keys = stored.keysWithArrowSchema(message.Bytes)
+		keys = s.keysWithArrowSchema(message.Bytes)
 	})
-	schema, err := parseSchema(template)
-	if err != nil {
-		return nil, err
-	}
-	schema.omitted = unwanted
-	without := *f
-	without.Schema = schema
-	return without.WithConstants(f.Schema.constants), nil
+	return keys
 }

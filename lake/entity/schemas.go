@@ -75,7 +75,7 @@ func betterTemplate(a, b File) int {
 func (r *updater) stageEmpty(ctx context.Context, template File, side Side) (File, error) {
 	opened, err := template.Open(ctx, r.st)
 	if err == nil {
-		opened, err = opened.WithoutEnumValues(r.ErasedEnumValues)
+		opened, err = opened.Without(r.Erased)
 	}
 	if err != nil {
 		return File{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
+	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/table"
 )
 
@@ -80,9 +81,8 @@ type Run struct {
 	lockedRun
 	// Snapshot is the entity as it is under the lock, after recovery.
 	Snapshot *Snapshot
-	// ErasedEnumValues holds the values that an erasure takes out of enums and ordered categories.
-	// It is set before any file is staged.
-	ErasedEnumValues map[string]bool
+	// Erased is what an erasure takes out of files besides rows. It is set before any file is staged.
+	Erased columnar.Erased
 
 	// listed is the latest listing. Unlike Snapshot it is set from the start, and even if the run is refused.
 	listed *Snapshot

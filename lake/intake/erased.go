@@ -27,7 +27,7 @@ type ErasedRows struct {
 }
 
 // RememberErasedRows adds the hashes of the rows to keys, which the caller must store with the commit.
-// It also has the commit remember hashes of the run's ErasedEnumValues.
+// It also has the commit remember hashes of the values that the run takes out of enums.
 func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows, keys *spill.Sorter[keyindex.DestroyedKey]) error {
 	m, err := recall(r.Snapshot)
 	if err != nil {
@@ -37,7 +37,7 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 		r.MarkChecked() // the erasure has searched every file, and there was none before it
 	}
 	var values []hash
-	for value := range r.ErasedEnumValues {
+	for value := range r.Erased.EnumValues {
 		values = append(values, hashOf(value))
 	}
 	values = sortedSet(values)

@@ -151,7 +151,7 @@ func (j *Job) Blank(ctx context.Context, f *File, columnsIn func(*columnar.Schem
 		// The dictionary of any enum may hold an erased value, so none is copied.
 		for _, enum := range opened.Schema.Enums() {
 			for _, column := range enum.Columns {
-				if len(j.Run.ErasedEnumValues) > 0 {
+				if len(j.Run.Erased.EnumValues) > 0 {
 					blanks[opened.Schema.Columns[column].Name] = func(uint32) bool { return false }
 				}
 			}
@@ -231,11 +231,11 @@ func (f *File) hold(ctx context.Context) (*columnar.File, func(), error) {
 	return opened.HoldIfRemote(ctx)
 }
 
-// holdToDestroy is hold for a file whose successor is to lack [entity.Run.ErasedEnumValues].
+// holdToDestroy is hold for a file whose successor is to lack [entity.Run.Erased].
 func (j *Job) holdToDestroy(ctx context.Context, f *File) (*columnar.File, func(), error) {
 	opened, err := f.Open(ctx)
 	if err == nil && j.Run != nil {
-		opened, err = opened.WithoutEnumValues(j.Run.ErasedEnumValues)
+		opened, err = opened.Without(j.Run.Erased)
 	}
 	if err != nil {
 		return nil, nil, err
