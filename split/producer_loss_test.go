@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/audit"
@@ -247,4 +248,15 @@ func TestAddDoesNotReplaceAFileThatHasRowsOfItsOwn(t *testing.T) {
 		s.produce(t, "data_0.parquet", old[0], withID(old[0], "8"))
 		s.wantKeptOut(t, choice, "data_0.parquet was written again", "--rewritten replace-files")
 	}
+}
+
+func TestAJobThatOverwritesTheRootIsNotToldToReplace(t *testing.T) {
+	s := splitSales(t)
+	laketest.Delete(t, s, root)
+	s.produce(t, "data_0.parquet", s.rows...)
+	_, err := split.Run(t.Context(), s, name, split.Options{})
+	if err == nil || strings.Contains(err.Error(), "rewritten") {
+		t.Fatalf("got %v", err)
+	}
+	wantText(t, err.Error(), "point the job at "+root+"/data", "--accept-loss")
 }

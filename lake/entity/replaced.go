@@ -194,6 +194,10 @@ func (s *Snapshot) OverwriteAdvice() string {
 	if !s.mayBeOverwritten {
 		return ""
 	}
+	if s.wasOverwrittenWhole() {
+		return fmt.Sprintf("if the dataset's job has overwritten all of %s, it has deleted the archive too, which no setting excuses, "+
+			"so first point the job at %s; ", s.Layout.Root(), s.Layout.Folder(Live))
+	}
 	if s.hasOtherLoss {
 		return "if the dataset's job has emptied a folder and written its live rows anew, give the entity rewritten: replace-live in the config " +
 			"(or replace, if it has written the archived rows too), and run verify again to see which files are really lost; otherwise "
@@ -204,6 +208,12 @@ func (s *Snapshot) OverwriteAdvice() string {
 	}
 	return fmt.Sprintf("if the dataset's job has emptied the folder and written its live rows anew, run lakearchive %s --entity %s --rewritten replace-live "+
 		"(or replace, if it has written the archived rows too), and set rewritten: in the config if it always does; otherwise ", command, s.Name)
+}
+
+// wasOverwrittenWhole reports whether archived rows are gone, and nothing is left in data/ or archive/.
+func (s *Snapshot) wasOverwrittenWhole() bool {
+	hadArchivedRows := func(f File) bool { return f.Side == Archive && f.Rows > 0 }
+	return slices.ContainsFunc(s.Missing, hadArchivedRows) && !slices.ContainsFunc(s.Files, s.Layout.isOnSide)
 }
 
 // Unjudged reports whether a recorded file of a dataset has yet to be compared with the others.
