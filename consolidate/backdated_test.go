@@ -123,3 +123,29 @@ func TestCompressionLeavesThePurgeThatCameBeforeIt(t *testing.T) {
 	b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
 	b.want(purged, summary)
 }
+
+func TestRebuildAfterACompressionLeavesThePurgeThatCameBeforeIt(t *testing.T) {
+	t.Parallel()
+	purged, details, recent := entry(1, "2022-04-01"), series(2, 4, oldDay), series(5, 9, newDay)
+	sent := append(slices.Clone(recent), with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-03T08:00:00Z"))
+	b, c := windowed(t, "", slices.Concat(details, recent, []row{purged})...)
+	b.export("purge.csv", b.Deletion(purged))
+	b.consolidate(c.after(0, Options{}))
+	opts := c.after(2*day, rebuilding())
+	opts.Since = c.now
+	b.export("reset.csv", sent...)
+	b.consolidate(b.answering(opts, "North=summaries"))
+	b.want(append(sent, purged)...)
+}
+
+func TestMigrationHidesNoSummary(t *testing.T) {
+	t.Parallel()
+	details, recent := series(1, 3, oldDay), series(5, 9, newDay)
+	sent := each(append(slices.Clone(recent), entry(50, oldDay)), func(r row) row {
+		return with(upgradedAndRekeyed(r), fixtures.CreatedAt, "1900-01-01T00:00:00Z")
+	})
+	b, c := windowed(t, "", slices.Concat(details, recent)...)
+	b.export("reset.csv", sent...)
+	b.consolidate(b.answering(c.after(0, Options{Rebuild: true, Since: c.now}), "North=summaries"))
+	b.want(sent...)
+}

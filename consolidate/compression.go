@@ -40,7 +40,11 @@ type recentRun struct {
 	Written time.Time `json:"written"`
 	// Date is, as an age, the earliest of the backdated rows or the latest of the deleted ones.
 	Date int64 `json:"date"`
+	// Created is, as an age, when the first of the backdated rows was created, or 0 if that is unknown.
+	Created int64 `json:"created,omitempty"`
 }
+
+func byCreation(a, b recentRun) int { return cmp.Compare(a.Created, b.Created) }
 
 // mayBeCompression reports whether a backdated row may be a summary of a deleted one.
 func (r recentChanges) mayBeCompression() bool {
@@ -57,8 +61,14 @@ type compression struct {
 	// rows holds their rows that are dated no earlier. Any other is in no summary, so its
 	// deletion is still a purge.
 	rows rowSet
-	// begun holds, by the key of a company, when its first summary was created, if that is known.
+	// begun holds, by the key of a company, when its first summary was created, if that is known and the
+	// deltas may hold its deletions.
 	begun map[string]int64
+}
+
+// follows reports whether a company's purge was exported before its first summary was created.
+func (c compression) follows(company string, purge recentRun) bool {
+	return purge.Written.Add(clockSkew).Unix() < c.begun[company]
 }
 
 // recallStoredSummaries adds the backdated rows that came shortly before the window was set, or
@@ -79,7 +89,7 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 	backdated, err := findBackdated(ctx, e, newSources(e.stored, nil), e.stored, date, createdSince(summariesSince(written)))
 	for key, rows := range backdated {
 		record := m.Companies[key]
-		record.Recent.Backdated = append(slices.Clip(record.Recent.Backdated), recentRun{e.Snapshot.State.Epoch, written, rows.from})
+		record.Recent.Backdated = append(slices.Clip(record.Recent.Backdated), recentRun{e.Snapshot.State.Epoch, written, rows.from, rows.firstCreated})
 		m.Companies[key] = record
 	}
 	return err
@@ -109,10 +119,10 @@ func findCompression(ctx context.Context, e *storedEntity, in *incoming, m memor
 		}
 		summaries := slices.Clone(m.Companies[c.key].Recent.Backdated)
 		if rows, isSent := backdated[c.key]; isSent {
-			if len(summaries) == 0 && in.hasDeletions() {
-				found.begun[c.key] = rows.firstCreated
-			}
-			summaries = append(summaries, recentRun{Date: rows.from})
+			summaries = append(summaries, recentRun{Date: rows.from, Created: rows.firstCreated})
+		}
+		if len(summaries) > 0 && (opts.Rebuild || in.hasDeletions()) {
+			found.begun[c.key] = slices.MinFunc(summaries, byCreation).Created
 		}
 		switch isNamed := opts.Backdated[c.key]; {
 		case len(summaries) > 0:
@@ -138,8 +148,7 @@ func (c compression) covers(h history) bool {
 }
 
 // undoRecentPurges adds a deletion for each row of a compressed company that a recent run has
-// kept. It spares its row, unless the compression covers that. A purge that was exported before
-// the first summary was created is no part of the compression.
+// kept. It spares its row, unless the compression covers that.
 func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memory, compressed compression) error {
 	numbers := map[uint64]int{}
 	for number, c := range in.companies.list {
@@ -156,9 +165,7 @@ func undoRecentPurges(ctx context.Context, e *storedEntity, in *incoming, m memo
 		number, isCompressed := numbers[t.Company]
 		key := in.companies.list[number].key
 		return isCompressed && t.PurgeBefore == keyindex.SparesAll && t.Timestamp != keyindex.Void &&
-			slices.ContainsFunc(m.Companies[key].Recent.Purges, func(p recentRun) bool {
-				return p.Run == t.Recorded && p.Written.Add(clockSkew).Unix() >= compressed.begun[key]
-			})
+			slices.ContainsFunc(m.Companies[key].Recent.Purges, func(p recentRun) bool { return p.Run == t.Recorded && !compressed.follows(key, p) })
 	})
 	if err != nil {
 		return err
@@ -199,11 +206,13 @@ func checkNotCompressed(ctx context.Context, e *storedEntity, files sources, in 
 		record := m.Companies[c.key]
 		recent := record.Recent
 		if rows, found := backdated[c.key]; found {
+			added := recentRun{run, written, rows.from, rows.firstCreated}
+			added.Created = slices.MinFunc(append(slices.Clone(recent.Backdated), added), byCreation).Created
 			earlier := slices.DeleteFunc(slices.Clone(recent.Backdated), func(r recentRun) bool { return r.Date >= rows.from })
-			recent.Backdated = append(earlier, recentRun{run, written, rows.from})
+			recent.Backdated = append(earlier, added)
 		}
 		if day, found := purged[c.key]; found {
-			recent.Purges = append(slices.Clip(recent.Purges), recentRun{run, written, day})
+			recent.Purges = append(slices.Clip(recent.Purges), recentRun{Run: run, Written: written, Date: day})
 		}
 		from, isCompressed := compressed.from[c.key]
 		switch areSummaries, given := opts.Backdated.about(c); {
@@ -239,13 +248,13 @@ func (e *storedEntity) askAboutSummaries(open openQuestions) error {
 func (r recentChanges) afterCompression(from int64, now time.Time) recentChanges {
 	var after recentChanges
 	for _, run := range r.Backdated {
-		after.Backdated = append(after.Backdated, recentRun{run.Run, now, run.Date})
+		after.Backdated = append(after.Backdated, recentRun{run.Run, now, run.Date, run.Created})
 	}
 	if from == math.MinInt64 {
 		return after
 	}
 	for _, run := range r.Purges {
-		after.Purges = append(after.Purges, recentRun{run.Run, run.Written, min(run.Date, from-1)})
+		after.Purges = append(after.Purges, recentRun{Run: run.Run, Written: run.Written, Date: min(run.Date, from-1)})
 	}
 	return after
 }

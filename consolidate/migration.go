@@ -94,6 +94,10 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 		found := fmt.Sprintf("%d stored rows of company %q have come again as those of %q; if the company was renamed, %s, "+
 			"and run consolidate --entity %s --rebuild --company %s --allow-shrink%s, and the same for every other entity that has its rows",
 			counts[r], r.old.name, r.now.name, first, e.Snapshot.Name, shellWord(r.old.name), m.sinceForDrop(in, r))
+		if sent := in.byCompany()[r.old.key]; r.old.key != r.now.key && sent.newRows > 0 {
+			found += fmt.Sprintf("; that also sets aside the %d new rows under the old name, so if another company has been given that name, "+
+				"then reset the table in Business Central and consolidate with --allow-late", sent.newRows)
+		}
 		if counts[r] >= fewestMigrated || isFormerName {
 			return aboutCompany(r.now.name, askf("%s; if these are two companies, run consolidate again with %s to keep both", found, Lookalikes().flagFor(r.now.name, false)))
 		}
@@ -159,7 +163,7 @@ func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *i
 	}
 	name, others := open.first()
 	return aboutCompany(name, askf("%d stored rows%s have come again under a new systemId, so they would be doubled; if the export is still running, a later run may find them deleted; "+
-		"if Business Central was migrated, reset the table there unless you just have, let the export finish, and run consolidate --entity %s --rebuild; "+
+		"if Business Central was migrated or restored from a backup, reset the table there unless you just have, let the export finish, and run consolidate --entity %s --rebuild; "+
 		"if the new rows only share their primary key or their values with those, run consolidate again with %s to keep both%s",
 		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, false), others))
 }

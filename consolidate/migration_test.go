@@ -188,3 +188,19 @@ func TestRenamedCompanyIsNotTakenForOneWithTheSameValues(t *testing.T) {
 	b.consolidate(drop)
 	b.want(slices.Concat(each(rows, south), west)...)
 }
+
+func TestRenameSaysWhatToDoIfTheOldNameIsUsedAgain(t *testing.T) {
+	t.Parallel()
+	rows, fresh := series(1, 20, newDay), each(each(series(1, 3, newDay), migrated), newer)
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.export("fresh.csv", fresh...)
+	b.export("renamed.csv", each(rows, south)...)
+	b.wantRefusal(c.after(0, Options{}), "the 3 new rows under the old name", "--allow-late")
+	drop := c.after(day, dropping("North"))
+	drop.Since = c.now
+	b.consolidate(drop)
+	b.export("reset.csv", slices.Concat(fresh, each(rows, south))...)
+	b.consolidate(c.after(0, Options{AllowLate: true}))
+	b.want(slices.Concat(fresh, each(rows, south))...)
+}

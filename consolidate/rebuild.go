@@ -38,7 +38,7 @@ type rebuild struct {
 	unmatchedRows int64
 	// newestStored holds the highest stored timestamp of each company.
 	newestStored map[string]int64
-	// recentPurges holds the numbers of the runs that have lately kept deleted rows.
+	// recentPurges holds the numbers of the runs that have lately kept rows which a compression may have deleted.
 	recentPurges map[int64]bool
 
 	rest history // memory for resolveKey
@@ -127,9 +127,9 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		r.sent[c.tag] = slices.ContainsFunc(in.deltas, func(d *delta) bool { return !d.early && d.share(uint16(number)).rows > 0 })
 	}
 	r.recentPurges = map[int64]bool{}
-	for _, c := range m.Companies {
+	for key, c := range m.Companies {
 		for _, p := range c.Recent.Purges {
-			r.recentPurges[p.Run] = true
+			r.recentPurges[p.Run] = r.recentPurges[p.Run] || !compressed.follows(key, p)
 		}
 	}
 	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)

@@ -2,7 +2,9 @@ package consolidate
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -118,10 +120,19 @@ func (r *rebuild) settleSummarised(ctx context.Context, e *storedEntity, files s
 		return nil
 	}
 	from, err := r.findSummaries(ctx, e, files, date)
-	if err != nil || len(from) == 0 {
+	if err != nil {
 		return err
 	}
-	eachCovered := func(rows rowSet, fn func(row datedRow, areSummaries, given bool)) error {
+	orMigrated := maps.Clone(from)
+	if len(lacking.unexplained) > 0 {
+		if err := addMigrated(ctx, e, files, r.in.files, date, orMigrated); err != nil {
+			return err
+		}
+	}
+	if len(orMigrated) == 0 {
+		return nil
+	}
+	eachCovered := func(rows rowSet, from backdatedByCompany, fn func(row datedRow, areSummaries, given bool)) error {
 		return eachDated(ctx, e, files, rows.holding(files), date, func(row datedRow) {
 			if summaries, found := from[row.company.key]; found && summaries.maySummarise(row) && rows.has(row.at) {
 				areSummaries, given := r.opts.Backdated.about(*row.company)
@@ -130,26 +141,33 @@ func (r *rebuild) settleSummarised(ctx context.Context, e *storedEntity, files s
 		})
 	}
 	open, explained := openQuestions{}, map[string]bool{}
-	for _, rows := range []rowSet{lacking.unexplained, lacking.justPurged} {
-		err := eachCovered(rows, func(row datedRow, areSummaries, given bool) {
-			switch {
-			case areSummaries:
-				explained[row.company.key] = true
-				r.setAsideKept(files, row.at, *row.company)
-			case !given && row.stays:
-				open[row.company.name]++
-			}
-		})
-		if err != nil {
-			return err
+	settle := func(row datedRow, areSummaries, given bool) {
+		switch {
+		case areSummaries:
+			explained[row.company.key] = true
+			r.setAsideKept(files, row.at, *row.company)
+		case !given && row.stays:
+			open[row.company.name]++
 		}
+	}
+	if err := errors.Join(eachCovered(lacking.unexplained, orMigrated, settle), eachCovered(lacking.justPurged, from, settle)); err != nil {
+		return err
 	}
 	if len(open) > 0 {
 		return e.askAboutSummaries(open)
 	}
-	return eachCovered(lacking.purged, func(row datedRow, areSummaries, _ bool) {
+	return eachCovered(lacking.purged, from, func(row datedRow, areSummaries, _ bool) {
 		if areSummaries && !explained[row.company.key] {
 			r.setAsideKept(files, row.at, *row.company)
+		}
+	})
+}
+
+// addMigrated adds the sent rows that a migration has left without a time of creation, since any may be a summary.
+func addMigrated(ctx context.Context, e *storedEntity, files sources, sent []*rewrite.File, date dateColumn, to backdatedByCompany) error {
+	return eachDated(ctx, e, files, sent, date, func(row datedRow) {
+		if row.created < migratedBefore && !files.early.has(row.at) {
+			to.add(row.company.key, backdatedRows{from: row.day, lastCreated: math.MaxInt64})
 		}
 	})
 }

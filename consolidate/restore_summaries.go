@@ -125,7 +125,7 @@ func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restor
 	}
 	for key, day := range latest {
 		record := m.Companies[key]
-		record.Recent.Purges = append(record.Recent.Purges, recentRun{e.Snapshot.State.Epoch, opts.Time(), day})
+		record.Recent.Purges = append(record.Recent.Purges, recentRun{Run: e.Snapshot.State.Epoch, Written: opts.Time(), Date: day})
 		m.Companies[key] = record
 	}
 	return entity.Remember(e.Run, settingKey, m)
