@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -23,7 +24,7 @@ const mostChanges = 2000
 // Change is one archived row that a run added, changed or took out.
 type Change struct {
 	Run string `json:"run"`
-	// Kind is inserted, updated, deleted or duplicate. It is empty where format 1
+	// Kind is inserted, restored, updated, deleted or duplicate. It is empty where format 1
 	// set the row aside. A live row that an update took to the archive counts as inserted.
 	Kind    entity.Reason `json:"kind"`
 	Company string        `json:"company,omitempty"`
@@ -36,14 +37,6 @@ type Change struct {
 	// Caution is set if the lake cannot show exactly what the run wrote.
 	Caution string `json:"caution,omitempty"`
 }
-
-// The cautions of a [Change].
-const (
-	newVersionGone = "the lake no longer has the new version"
-	wasLiveSince   = "the row has been live since, so the new values may include later changes"
-	versionsGone   = "old versions that later runs set aside are gone, so the new values may include later changes"
-	wasBlanked     = "an erasure has since blanked one of these columns, so a blank may not be what the source sent"
-)
 
 // ValueChange has nil for a null, and for a row that was not there.
 type ValueChange struct {
@@ -61,9 +54,9 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 		return nil, err
 	}
 	arrivals := latestArrivals(v.History)
-	wanted, arrivedBy := map[uint64]bool{}, map[uint64][]string{}
+	wanted := map[uint64]bool{}
 	for _, a := range arrivals {
-		wanted[a.hash], arrivedBy[a.hash] = true, append(arrivedBy[a.hash], a.run)
+		wanted[a.hash] = true
 	}
 	for _, row := range old {
 		if key, ok := s.keyOf(row); ok && row.Reason == entity.Updated {
@@ -74,69 +67,28 @@ func (v *Verdict) findChanges(ctx context.Context, stored []entity.File) ([]Chan
 	if err != nil {
 		return nil, err
 	}
-	// next returns the version that a run left stored.
-	next := func(hash uint64, run string) *scan.StoredRow {
-		at := slices.IndexFunc(versions[hash], func(v scan.StoredRow) bool { return v.Run == "" || v.Run > run })
-		if at < 0 {
-			return nil
-		}
-		return &versions[hash][at]
-	}
 
-	changes, incomplete := []Change{}, runsWithVersionsGone(v.History, old)
+	changes, known := []Change{}, v.newProvenance(old, wanted)
 	for _, row := range old {
-		var successor *scan.StoredRow
-		key, ok := s.keyOf(row)
-		if ok && row.Reason == entity.Updated {
-			successor = next(key.Hi, row.Run)
+		if row.Reason != entity.Updated {
+			changes = append(changes, s.describeChange(row.Run, row.Reason, &row, nil))
+			continue
 		}
-		change := s.describeChange(row.Run, row.Reason, &row, successor)
-		if row.Reason == entity.Updated {
-			change.Caution = cautionAbout(successor, row.Run, arrivedBy[key.Hi], incomplete)
-			change.Caution = cmp.Or(change.Caution, cautionAboutBlanks(change, v.History))
-		}
+		key, _ := s.keyOf(row) // only a row with a key can be updated
+		result, caution := known.resultOf(row.Run, key.Hi, &row, versions[key.Hi])
+		change := s.describeChange(row.Run, row.Reason, &row, result)
+		change.Caution = cmp.Or(caution, cautionAboutBlanks(change, v.History))
 		changes = append(changes, change)
 	}
 	for _, a := range arrivals {
-		if row := next(a.hash, a.run); row != nil {
-			change := s.describeChange(a.run, entity.Inserted, nil, row)
-			change.Caution = cautionAbout(row, a.run, arrivedBy[a.hash], incomplete)
+		if result, caution := known.resultOf(a.run, a.hash, nil, versions[a.hash]); result != nil {
+			change := s.describeChange(a.run, a.kind, nil, result)
+			change.Caution = caution
 			changes = append(changes, change)
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Run, b.Run) })
 	return changes, nil
-}
-
-// cautionAbout says why the next version that the lake has of a row may not be what
-// a run wrote: the old versions of live rows are not kept. arrivedBy names the runs that
-// put the row in the archive, and incomplete those that have lost old versions of any row.
-func cautionAbout(next *scan.StoredRow, run string, arrivedBy, incomplete []string) string {
-	if next == nil {
-		return newVersionGone
-	}
-	isBetween := func(later string) bool { return later > run && (next.Run == "" || later < next.Run) }
-	switch {
-	case cmp.Or(next.Side, next.Place) == entity.Live.String() || slices.ContainsFunc(arrivedBy, isBetween):
-		return wasLiveSince
-	case slices.ContainsFunc(incomplete, isBetween):
-		return versionsGone
-	}
-	return ""
-}
-
-// runsWithVersionsGone names the runs that took more rows from the archive than old has of them.
-func runsWithVersionsGone(history []entity.Record, old []scan.StoredRow) (runs []string) {
-	found := map[string]int64{}
-	for _, row := range old {
-		found[row.Run]++
-	}
-	for _, record := range history {
-		if record.Account != nil && !record.Withdrawn && found[record.Run] < takenFromArchive(*record.Account) {
-			runs = append(runs, record.Run)
-		}
-	}
-	return runs
 }
 
 // cautionAboutBlanks keeps a value that was erased in only one of two versions from
@@ -159,13 +111,18 @@ func cautionAboutBlanks(change Change, history []entity.Record) string {
 // An arrival is a row that a run put in the archive, by the hash of its key.
 type arrival struct {
 	run  string
+	kind entity.Reason
 	hash uint64
 }
 
 func latestArrivals(history []entity.Record) (arrivals []arrival) {
 	for _, record := range history {
+		kind := entity.Inserted
+		if record.Account != nil && record.Account.In[entity.Restored].Archive > 0 {
+			kind = entity.Restored
+		}
 		for _, hash := range record.LateRows {
-			arrivals = append(arrivals, arrival{record.Run, hash})
+			arrivals = append(arrivals, arrival{record.Run, kind, hash})
 		}
 	}
 	return arrivals[max(0, len(arrivals)-mostChanges):]
@@ -203,7 +160,8 @@ func (v *Verdict) leftTheArchive(ctx context.Context) ([]scan.StoredRow, error) 
 	return rows, nil
 }
 
-// readVersionsOf returns the versions of each wanted key, oldest first.
+// readVersionsOf returns the versions of each wanted key in the order in which they
+// were set aside, and otherwise newest first.
 func (v *Verdict) readVersionsOf(ctx context.Context, wanted map[uint64]bool, stored []entity.File) (map[uint64][]scan.StoredRow, error) {
 	versions := map[uint64][]scan.StoredRow{}
 	if len(wanted) == 0 {
@@ -250,9 +208,10 @@ func (v *Verdict) readVersionsOf(ctx context.Context, wanted map[uint64]bool, st
 			return nil, err
 		}
 	}
-	const now = "~" // sorts after the name of any run
 	for _, rows := range versions {
-		slices.SortFunc(rows, func(a, b scan.StoredRow) int { return strings.Compare(cmp.Or(a.Run, now), cmp.Or(b.Run, now)) })
+		slices.SortFunc(rows, func(a, b scan.StoredRow) int {
+			return cmp.Or(strings.Compare(setAsideBy(a), setAsideBy(b)), cmp.Compare(timestampOf(b), timestampOf(a)), strings.Compare(a.File, b.File))
+		})
 	}
 	return versions, nil
 }
@@ -260,6 +219,12 @@ func (v *Verdict) readVersionsOf(ctx context.Context, wanted map[uint64]bool, st
 // systemText returns a row's value in a system column, under whichever name it has.
 func systemText(row scan.StoredRow, system manifest.System) string {
 	return row.Text(scan.SystemName(row.Columns, system))
+}
+
+// timestampOf returns 0 for a row that has none.
+func timestampOf(row scan.StoredRow) int64 {
+	timestamp, _ := strconv.ParseInt(systemText(row, manifest.Timestamp), 10, 64)
+	return timestamp
 }
 
 func (s *subject) keyOf(row scan.StoredRow) (keyindex.Key, bool) {
@@ -284,6 +249,13 @@ func (s *subject) describeChange(run string, kind entity.Reason, before, after *
 	if kind == entity.Updated && after == nil {
 		return change // it would seem to have cleared every column
 	}
+	change.Values = differences(before, after)
+	return change
+}
+
+// differences compares two versions of a row, one of which may be nil.
+func differences(before, after *scan.StoredRow) []ValueChange {
+	values := []ValueChange{}
 	columns := cmp.Or(after, before).Columns
 	if before != nil && after != nil {
 		gone := slices.DeleteFunc(slices.Clone(before.Columns), func(name string) bool { return nameIn(after, name) != "" })
@@ -298,10 +270,10 @@ func (s *subject) describeChange(run string, kind entity.Reason, before, after *
 			value.New = after.Values[column]
 		}
 		if !sameValue(value.Old, value.New) {
-			change.Values = append(change.Values, value)
+			values = append(values, value)
 		}
 	}
-	return change
+	return values
 }
 
 // nameIn returns the caption that a version of a row has for a column, or "".

@@ -57,7 +57,7 @@ func Examine(ctx context.Context, st lake.Reader, name string, opts Options) (*E
 		if e.Changes, err = v.findChanges(ctx, readable); err != nil {
 			return nil, err
 		}
-		e.ChangesLeftOut = max(0, changesInAccount(v.Account.Balance)-int64(len(e.Changes)))
+		e.ChangesLeftOut = max(0, v.changesOnRecord()-int64(len(e.Changes)))
 		e.ChangesUnknown = v.unknownChanges()
 		return e, nil
 	})
@@ -81,14 +81,38 @@ func (v *Verdict) unknownChanges() (sentences []string) {
 	if rows := v.Account.Out[entity.Replaced].Archive; rows > 0 {
 		sentences = append(sentences, "files that were written again have replaced "+count(rows, "archived row")+", with no comparison row by row")
 	}
-	if rows := v.Account.In[entity.Restored].Archive; rows > 0 {
-		sentences = append(sentences, "restore --removed has brought "+count(rows, "row")+" back into the archive, which the list does not show")
+	var unnamed int64
+	for _, r := range v.History {
+		if r.Account != nil && !r.Withdrawn && len(r.LateRows) == 0 {
+			unnamed += addedToArchive(*r.Account)
+		}
+	}
+	if unnamed > 0 {
+		sentences = append(sentences, "the list leaves out "+count(unnamed, "row")+" that entered the archive in a rebuild or without a systemId")
 	}
 	return sentences
 }
 
-func changesInAccount(b entity.Balance) int64 {
-	return b.In[entity.Inserted].Archive + takenFromArchive(b)
+// changesOnRecord counts the changes that a receipt would list if it had no bound, and
+// neither rows nor history were gone.
+func (v *Verdict) changesOnRecord() int64 {
+	changes := addedToArchive(v.Account.Balance) + takenFromArchive(v.Account.Balance)
+	for _, r := range v.History {
+		if r.Account == nil || r.Withdrawn {
+			continue
+		}
+		if added := addedToArchive(*r.Account); len(r.LateRows) == 0 {
+			changes -= added // unknownChanges tells of these
+		} else {
+			changes += max(0, int64(len(r.LateRows))-added) // live rows that an update archived
+		}
+	}
+	return changes
+}
+
+// addedToArchive counts the rows that entered the archive as changes to it.
+func addedToArchive(b entity.Balance) int64 {
+	return b.In[entity.Inserted].Archive + b.In[entity.Restored].Archive
 }
 
 // takenFromArchive counts the rows that left the archive as changes to it.

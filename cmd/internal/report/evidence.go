@@ -86,7 +86,7 @@ func changeLines(changes []audit.Change, amounts []string) []changeLine {
 	lines := make([]changeLine, len(changes))
 	for i, c := range changes {
 		start, _ := entity.StartOf(c.Run)
-		what := map[entity.Reason]string{"": "set aside", entity.Inserted: "entered the archive", entity.Updated: "changed"}[c.Kind]
+		what := map[entity.Reason]string{"": "set aside", entity.Inserted: "entered the archive", entity.Restored: "brought back", entity.Updated: "changed"}[c.Kind]
 		lines[i] = changeLine{Change: c, Time: output.Time(start), What: cmp.Or(what, string(c.Kind))}
 		for _, v := range c.Values {
 			cell := changeCell{v.Column, *cmp.Or(v.Old, new(string)), *cmp.Or(v.New, new(string))}
