@@ -46,3 +46,25 @@ func (s *subject) newFileProblems(ctx context.Context, manifests cdm.Manifests) 
 	}
 	return problems, notes, nil
 }
+
+// checkPutBack reports the files that have come since the last consolidation, and may hold
+// rows that were deleted or rebuilt away. Such rows double no key, so nothing else shows them.
+func (v *Verdict) checkPutBack(hasTombstones bool) {
+	s := v.subject
+	if !hasTombstones && s.CheckPutBack(false) == nil {
+		return
+	}
+	var files []string
+	for i, f := range s.Files {
+		_, changed := s.changedFrom(f)
+		if s.State.AwaitsCheck(f) && !changed && v.files[i].problem == nil && v.files[i].rows > 0 {
+			files = append(files, f.Name)
+		}
+	}
+	if len(files) > 0 {
+		v.Problems = append(v.Problems, Problem{
+			Kind: UncheckedFile, File: files[0], Remedy: s.command("consolidate"),
+			Detail: fmt.Sprintf("the totals may include deleted or outdated rows from %s put back or added, such as %s", count(int64(len(files)), "file"), files[0]),
+		})
+	}
+}

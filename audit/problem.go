@@ -24,6 +24,7 @@ const (
 	ChangedFile       Kind = "changed_file"
 	UnreadableFile    Kind = "unreadable_file"
 	DoubledFile       Kind = "doubled_file"
+	UncheckedFile     Kind = "unchecked_file"
 	WrongSide         Kind = "wrong_side"
 	DoubledKey        Kind = "doubled_key"
 	DoubledPrimaryKey Kind = "doubled_primary_key"

@@ -102,6 +102,9 @@ func (v *Verdict) checkAuxiliary(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if folder == s.Layout.Tombstones() {
+			v.checkPutBack(len(listed) > 0)
+		}
 		for _, name := range s.MissingFrom(folder, listed) {
 			v.gone = append(v.gone, name)
 			v.Problems = append(v.Problems, Problem{

@@ -190,7 +190,7 @@ func TestTheRemedyNamesTheConsolidationThatARepairWaitsFor(t *testing.T) {
 	must(t, err)
 	must(t, smallEntity().WriteData(t.Context(), st, "data/old.parquet", entries(1, 1)))
 	v := verify(t, st)
-	wantProblems(t, v, audit.StaleTable, audit.DoubledKey)
+	wantProblems(t, v, audit.StaleTable, audit.UncheckedFile, audit.DoubledKey)
 	for _, p := range v.Problems {
 		if !strings.HasPrefix(p.Remedy, "run lakearchive consolidate ") {
 			t.Errorf("the remedy is %q", p.Remedy)

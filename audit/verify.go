@@ -160,9 +160,6 @@ func (v *Verdict) checkState(ctx context.Context) error {
 	if notice := s.State.Source.TransferNotice(); notice != "" {
 		v.Notes = append(v.Notes, notice)
 	}
-	if at := slices.IndexFunc(s.Files, s.State.AwaitsCheck); at >= 0 {
-		v.Notes = append(v.Notes, fmt.Sprintf("%s was put back or added, and may hold deleted rows; %s", s.Files[at].Name, s.command("consolidate")))
-	}
 	if s.Split && s.State.Rule == nil {
 		v.Notes = append(v.Notes, "the entity is split but has no rule, so the side of each row was not checked")
 	}

@@ -62,8 +62,8 @@ func TestVerifyNamesAFileThatMayHoldDeletedRows(t *testing.T) {
 	for _, named := range []bool{true, false} {
 		verdict, err := audit.Verify(t.Context(), b, name, audit.Options{})
 		b.must(err)
-		if notes := strings.Join(verdict.Notes, "\n"); strings.Contains(notes, "was put back or added") != named {
-			t.Errorf("the notes are %q", notes)
+		if p := verdict.Problems; (len(p) > 0) != named || named && p[0].Kind != audit.UncheckedFile {
+			t.Errorf("the problems are %+v", p)
 		}
 		b.consolidate(Options{})
 	}
