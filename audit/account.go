@@ -43,12 +43,23 @@ func (v *Verdict) checkAccount(ctx context.Context, files []fileCheck) error {
 	return nil
 }
 
+// MissingCommits counts the commits of the account that a whole history has no record of.
+func MissingCommits(state entity.State, history []entity.Record) int64 {
+	missing := state.Commit
+	for _, r := range history {
+		if r.Account != nil {
+			missing--
+		}
+	}
+	return max(0, missing)
+}
+
 // checkEntries checks that each commit in history starts where the one before it
 // ended. An accepted loss settles all that came before it.
 func (v *Verdict) checkEntries() {
 	state := v.subject.State
 	entries := slices.DeleteFunc(slices.Clone(v.History), func(r entity.Record) bool { return r.Account == nil })
-	if missing := state.Commit - int64(len(entries)); missing > 0 {
+	if missing := MissingCommits(state, v.History); missing > 0 {
 		v.MissingCommits = missing
 		v.Notes = append(v.Notes, fmt.Sprintf("history lacks the records of %s; the account in the state still covers them", count(missing, "commit")))
 	}

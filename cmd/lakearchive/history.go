@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
 	"github.com/lakearchive/lakearchive/cmd/internal/pipeline"
 	"github.com/lakearchive/lakearchive/cmd/internal/report"
@@ -35,6 +36,9 @@ type entityHistory struct {
 	Losses []entity.Loss `json:"losses,omitempty"`
 	// More says that earlier runs were left out.
 	More bool `json:"more,omitempty"`
+	// MissingCommits counts the commits of the account that history has no record of.
+	// It is known only if no runs were left out.
+	MissingCommits int64 `json:"missing_commits,omitempty"`
 }
 
 type historyRun struct {
@@ -62,6 +66,8 @@ func runHistory(ctx context.Context, inv *invocation) error {
 		history.More = limit > 0 && len(records) > limit
 		if history.More {
 			records = records[1:]
+		} else {
+			history.MissingCommits = audit.MissingCommits(s.State, records)
 		}
 		for _, record := range records {
 			history.Runs = append(history.Runs, historyRun{record, record.Duration().Seconds()})
@@ -87,7 +93,7 @@ func historyLimit(text string) (int, error) {
 }
 
 func describeHistories(out *output.Text, histories []entityHistory) {
-	histories = slices.DeleteFunc(slices.Clone(histories), func(h entityHistory) bool { return len(h.Runs)+len(h.Losses) == 0 })
+	histories = slices.DeleteFunc(slices.Clone(histories), func(h entityHistory) bool { return len(h.Runs)+len(h.Losses) == 0 && h.MissingCommits == 0 })
 	if len(histories) == 0 {
 		out.Line("No runs are recorded.")
 	}
@@ -107,6 +113,9 @@ func describeHistories(out *output.Text, histories []entityHistory) {
 			if !slices.ContainsFunc(records, func(r entity.Record) bool { return r.Run == loss.Run }) {
 				out.Line("Run %s: %s", loss.Run, report.DescribeLoss(loss))
 			}
+		}
+		if history.MissingCommits > 0 {
+			out.Line("History lacks the records of %s; the account still covers them.", output.Plural(history.MissingCommits, "commit"))
 		}
 		if history.More {
 			out.Line("Earlier attempts are left out; --last all shows them.")
