@@ -151,20 +151,28 @@ func TestJoinedCategoriesFitTheirIndex(t *testing.T) {
 	}
 }
 
-func TestCategoriesBeyondTheDictionaryFitTheirIndex(t *testing.T) {
+func TestManyJoinedCategoriesAreAllInTheDictionary(t *testing.T) {
 	level := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int16, ValueType: arrow.BinaryTypes.String}
 	message := arrowMessage(t, arrow.NewSchema([]arrow.Field{{Name: "level", Type: level}}, nil))
 	levels := make([]string, 60_000)
 	for i := range levels {
-		levels[i] = strconv.Itoa(1e18+i) + " is long enough to fill the dictionary early"
+		levels[i] = strconv.Itoa(1e18+i) + " is long enough to fill a usual dictionary early"
 	}
 	var joined bytes.Buffer
 	files := []*File{describedFile(t, message, levels[:30_000]...), describedFile(t, message, levels[30_000:]...)}
 	_, err := FilterBundle(t.Context(), files, make([]byte, len(levels)), nil, &joined)
 	check(t, err)
-	got := storedArrowSchema(t, mustOpen(t, joined.Bytes()).Schema).Field(0).Type.(*arrow.DictionaryType)
+	f := mustOpen(t, joined.Bytes())
+	got := storedArrowSchema(t, f.Schema).Field(0).Type.(*arrow.DictionaryType)
 	if got.IndexType.ID() != arrow.INT32 {
 		t.Errorf("%d categories have the index %v", len(levels), got.IndexType)
+	}
+	if encodings := f.groups[0].Chunks[0].Meta.Encodings; slices.Contains(encodings, format.Plain) {
+		t.Errorf("the encodings are %v, and Polars refuses a plain page", encodings)
+	}
+	rows, err := parquet.Read[describedRow](bytes.NewReader(joined.Bytes()), int64(joined.Len()))
+	if err != nil || !slices.EqualFunc(rows, levels, func(r describedRow, level string) bool { return r.Level == level }) {
+		t.Errorf("the rows differ: %v", err)
 	}
 }
 

@@ -103,7 +103,7 @@ func (g *columnGather) gatherPage(rows []Pick) []Pick {
 	if !g.plain {
 		first := g.dictionary.Len() == 0
 		taken := g.gather(rows, true)
-		g.plain = len(g.dictionary.data) >= dictionaryBytes || g.dictionary.Len() >= dictionaryEntries
+		g.plain = g.dictionaryIsFull()
 		if !first || g.leaf.arrow.categorical || g.dictionaryPays() {
 			return taken
 		}
@@ -111,6 +111,19 @@ func (g *columnGather) gatherPage(rows []Pick) []Pick {
 		g.plain = true
 	}
 	return g.gather(rows, false)
+}
+
+// dictionaryRoom is the size at which the dictionary takes no more entries. Polars reads no plain
+// page of a categorical column, so that one's dictionary grows while it safely fits in a page.
+func (g *columnGather) dictionaryRoom() int {
+	if g.leaf.arrow.categorical {
+		return categoriesBytes
+	}
+	return dictionaryBytes
+}
+
+func (g *columnGather) dictionaryIsFull() bool {
+	return len(g.dictionary.data) >= g.dictionaryRoom() || !g.leaf.arrow.categorical && g.dictionary.Len() >= dictionaryEntries
 }
 
 // dictionaryPays judges by the first page whether indexes and entries take
@@ -127,11 +140,11 @@ func (g *columnGather) dictionaryPays() bool {
 func (g *columnGather) gather(rows []Pick, indexed bool) []Pick {
 	g.def, g.codes = resize(g.def, len(rows)), resize(g.codes, len(rows))
 	g.values.reset(g.dictionary.width)
-	filling, taken, count := &g.values, 0, 0
+	filling, room, taken, count := &g.values, pageBytes, 0, 0
 	if indexed && !g.leaf.hasCategories() { // whose dictionary is complete already
-		filling = &g.dictionary
+		filling, room = &g.dictionary, g.dictionaryRoom()
 	}
-	for taken < len(rows) && len(filling.data) < pageBytes {
+	for taken < len(rows) && len(filling.data) < room {
 		run, s := firstRun(rows[taken:]), &g.sources[rows[taken].Batch]
 		codes := presentCodes(g.codes[count:], g.def[taken:], s.Codes, run)
 		switch {

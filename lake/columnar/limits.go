@@ -30,5 +30,6 @@ const (
 	pageBytes         = 1 << 20
 	dictionaryBytes   = pageBytes
 	dictionaryEntries = 1 << 15
+	categoriesBytes   = maxPageBytes / 2
 	maxBoundBytes     = 1 << 10 // longer minima and maxima are left out
 )
