@@ -36,8 +36,8 @@ func runVerify(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return asProblem(err)
 	}
-	if inv.flags.IsSet("accept-loss") && (len(inv.flags.StringSlice("entity")) != 1 || inv.flags.Bool("repair")) {
-		return usagef("--accept-loss needs exactly one --entity, and cannot be combined with --repair")
+	if inv.flags.IsSet("accept-loss") && (!lk.Named || len(lk.Names) != 1 || inv.flags.Bool("repair")) {
+		return usagef("--accept-loss needs exactly one --entity or a --path, and cannot be combined with --repair")
 	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (*audit.Repaired, error) {
 		result, err := verifyEntity(ctx, inv, lk, name)
