@@ -378,3 +378,36 @@ func TestAStopLeavesNoNameOfTheJobInHistoryOrState(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAcceptedLossKeepsNoNameOfTheJob(t *testing.T) {
+	dir := t.TempDir()
+	s := newSales(t, local.New(dir), duckDB())
+	const folder = root + "/year=2023/month=04/region=Berg, Anna/"
+	content := laketest.Read(t, s, laketest.List(t, s, root+"/")[0].Name)
+	laketest.Delete(t, s, root+"/year=2023/month=04/")
+	laketest.Write(t, s, folder+"for Berg.parquet", content)
+	s.recordFiles(t, "")
+	must(t, os.Remove(filepath.Join(dir, folder, "for Berg.parquet")))
+	laketest.Write(t, s, root+"/year=2023/month=05/region=Anna Berg/to Berg (1).parquet", []byte("damaged"))
+
+	accepted, err := audit.AcceptLoss(t.Context(), s, name, "no backup", audit.Options{}, entity.Options{})
+	must(t, err)
+	loss := accepted.Outcome.Record.Loss
+	if len(loss.Files) != 1 || loss.Files[0].Name != root+"/year=…/month=…/region=…/…" || len(loss.Findings) != 1 {
+		t.Errorf("the loss is %+v", loss)
+	}
+	must(t, s.erase(t, s.month("2025-01")[0]["id"]))
+	for _, e := range laketest.List(t, s, entity.LayoutOf(name).Home()+"/") {
+		if text := string(laketest.Read(t, s, e.Name)); strings.Contains(e.Name+text, "Berg") || strings.Contains(text, "Anna") {
+			t.Errorf("%s holds %s", e.Name, text)
+		}
+	}
+	if folders := fmt.Sprint(foldersIn(t, dir)); strings.Contains(folders, "Berg") {
+		t.Errorf("the folders are %s", folders)
+	}
+
+	laketest.Write(t, s, folder+"for Berg.parquet", content)
+	if _, err := split.Run(t.Context(), s, name, by("sold", midDecember)); !errors.Is(err, entity.ErrUnsearched) {
+		t.Errorf("the file that was put back was not recognised: %v", err)
+	}
+}

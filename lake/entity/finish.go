@@ -107,7 +107,11 @@ func (r *lockedRun) apply(ctx context.Context, s steps) error {
 	if err := r.deleteMarker(ctx, p); err != nil {
 		return err
 	}
-	r.prunePartitions(ctx, p)
+	gone := slices.Clone(p.Delete)
+	for _, t := range p.Move {
+		gone = append(gone, t.From)
+	}
+	r.prunePartitions(ctx, gone, r.state.Files)
 	r.prune(ctx, r.emptied(p)...)
 	if p.HandBack {
 		return r.handBack(ctx)

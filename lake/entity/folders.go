@@ -18,17 +18,14 @@ func (l Layout) partitionFolders(set map[string]bool, name string) {
 	}
 }
 
-// prunePartitions removes the partition folders that the commit has emptied,
-// innermost first.
-func (r *lockedRun) prunePartitions(ctx context.Context, p *Pending) {
+// prunePartitions removes the partition folders that are empty now that some
+// files have gone, innermost first. It does not try those of the kept files.
+func (r *lockedRun) prunePartitions(ctx context.Context, gone, kept []File) {
 	emptied, inUse := map[string]bool{}, map[string]bool{}
-	for _, t := range p.Move {
-		r.layout.partitionFolders(emptied, t.From.Name)
-	}
-	for _, f := range p.Delete {
+	for _, f := range gone {
 		r.layout.partitionFolders(emptied, f.Name)
 	}
-	for _, f := range r.state.Files {
+	for _, f := range kept {
 		r.layout.partitionFolders(inUse, f.Name)
 	}
 	byDepth := map[int][]string{}

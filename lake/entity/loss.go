@@ -26,6 +26,7 @@ type Loss struct {
 	Reason string    `json:"reason"`
 	Rows   Rows      `json:"rows"`
 	// FileCount files were gone or damaged, and Files holds the first hundred.
+	// Like Findings, it has "…" for partition values and for names that lakearchive did not choose.
 	FileCount int    `json:"file_count"`
 	Files     []File `json:"files,omitempty"`
 	// Findings says what else was wrong, such as a lost state.
@@ -191,11 +192,17 @@ func AcceptLoss(ctx context.Context, st lake.Store, s *Snapshot, opts Options, a
 		lost, findings := slices.Concat(now.Missing, now.Changed), slices.Concat(now.Doubts(), a.Findings)
 		if len(lost)+len(findings)+len(a.Damaged) > 0 {
 			record := r.outcome.Record
-			r.change.loss = &Loss{
-				Run: r.ID, Time: record.Start, User: record.User, Reason: strings.TrimSpace(a.Reason),
-				FileCount: len(lost), Files: lost[:min(len(lost), lossFilesKept)], Findings: findings[:min(len(findings), lossFilesKept)],
+			loss := &Loss{Run: r.ID, Time: record.Start, User: record.User, Reason: strings.TrimSpace(a.Reason), FileCount: len(lost)}
+			for _, f := range lost[:min(len(lost), lossFilesKept)] {
+				loss.Files = append(loss.Files, r.layout.storedAsLost(f))
 			}
+			for _, finding := range findings[:min(len(findings), lossFilesKept)] {
+				loss.Findings = append(loss.Findings, s.withoutNames(finding, a.Damaged))
+			}
+			r.change.loss = loss
 		}
+		// After this commit nothing names the empty folders of vanished files, so no erasure would remove them.
+		r.prunePartitions(ctx, now.Missing, now.Files)
 		return nil
 	})
 }

@@ -3,13 +3,16 @@ package entity
 import (
 	"cmp"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lakearchive/lakearchive/lake"
 )
 
 // A partition's value or a name that a job gave a file may name a person. History and the state
-// outlive an erasure, so the errors that they keep hold neither.
+// outlive an erasure, so the errors and losses that they keep hold neither.
 
 // inPath matches a character that does not end a path in a message.
 const inPath = `[^\s"/,;:()]`
@@ -22,12 +25,29 @@ var (
 	ownSegment     = regexp.MustCompile(`^(data|archive|split|_lakearchive_marker|.*(=|%3[dD])…|)\.?$|` + runName.String())
 )
 
-// storedText returns the text of err with "…" for each partition value, and for each name
-// in the entity's folder that lakearchive did not choose.
-func (s *Snapshot) storedText(err error) string {
-	text := err.Error()
+// storedAsLost returns the record of a lost file as [Snapshot.withoutNames] would word it.
+// Its size and fingerprint still tell the file if it is put back.
+func (l Layout) storedAsLost(f File) File {
+	segments := []string{l.abovePartitions(f.Name)}
+	for _, key := range f.Partition.Keys() {
+		segments = append(segments, key+"=…")
+	}
+	base := "…"
+	if IsNamedByARun(f.Name) {
+		base = path.Base(f.Name)
+	}
+	f.Name, f.Partition = strings.Join(append(segments, base), "/"), ""
+	return f
+}
+
+// storedText returns the text of err as history and the state may keep it.
+func (s *Snapshot) storedText(err error) string { return s.withoutNames(err.Error(), nil) }
+
+// withoutNames returns text with "…" for each partition value, and for each name in the entity's
+// folder that lakearchive did not choose. others holds files that it may name and s may not list.
+func (s *Snapshot) withoutNames(text string, others []lake.Entry) string {
 	// Only the listing shows where a name with a space or punctuation ends.
-	for _, segment := range s.unusualSegments(text) {
+	for _, segment := range s.unusualSegments(text, others) {
 		hidden := "…"
 		if key, _, isPartition := strings.Cut(segment, "="); isPartition {
 			hidden = key + "=…"
@@ -59,7 +79,7 @@ func (s *Snapshot) storedText(err error) string {
 
 // unusualSegments returns the names of the entity's files and folders that text holds and
 // that a pattern could not tell from the words around them, longest first.
-func (s *Snapshot) unusualSegments(text string) []string {
+func (s *Snapshot) unusualSegments(text string, others []lake.Entry) []string {
 	found := map[string]bool{}
 	add := func(name string) {
 		for segment := range strings.SplitSeq(strings.TrimPrefix(name, s.Layout.Root()), "/") {
@@ -75,6 +95,9 @@ func (s *Snapshot) unusualSegments(text string) []string {
 	}
 	for _, name := range append(slices.Clip(s.refused), s.WorkFolder) {
 		add(name)
+	}
+	for _, e := range others {
+		add(e.Name)
 	}
 	return slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 }
