@@ -68,6 +68,7 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 		return &Repaired{Verdict: v}, nil
 	}
 	commit.Command, commit.Table.Recheck, commit.Table.Damaged = "repair", true, v.table.damaged
+	commit.Prelude = nil // a repair brings files back, and sets doubled rows aside itself
 	if v.Spares() > 0 {
 		return putBack(ctx, st, v, commit)
 	}

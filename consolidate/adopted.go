@@ -13,12 +13,12 @@ import (
 
 // A file that the state did not know has been put back from a backup, or comes
 // from another tool. Its rows with a key are resolved like any others. This file
-// has that done for a split, and deals with the rows for which it is not enough.
+// has that done for other commands, and deals with the rows for which it is not enough.
 
-// MayRepeatArchive reports whether an entity of the exporter has an archive, and rows from
+// mayRepeatArchive reports whether an entity of the exporter has an archive, and rows from
 // another tool that neither a consolidation nor a split has seen. A consolidation that reads
 // only the live folder writes a changed row there, and leaves its old version in the archive.
-func MayRepeatArchive(s *entity.Snapshot) bool {
+func mayRepeatArchive(s *entity.Snapshot) bool {
 	holdsRows := func(f entity.File) bool { return f.Rows > 0 || f.Fingerprint == "" }
 	isForeign := func(f entity.File) bool {
 		// A file that is recorded under a run's name may have been compacted from another tool's.
@@ -29,28 +29,43 @@ func MayRepeatArchive(s *entity.Snapshot) bool {
 		slices.ContainsFunc(s.Files, isForeign) && slices.ContainsFunc(s.On(entity.Archive), holdsRows)
 }
 
-// CheckAdopted sets aside the stored rows that a merge would, without reading a delta. It
-// rewrites only the files that lose rows, and leaves the sides to the split that follows.
-// An entity without a key is left alone. Errors are those of [entity.Update].
-func CheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, common Common, allowDestroyed bool) (Result, error) {
-	if _, err := rewrite.ReadTable(ctx, st, s.Name); errors.Is(err, rewrite.ErrNoKey) {
-		return Result{Entity: s.Name}, nil
-	}
-	opts := Options{Common: common.withDefaults("split"), AllowDestroyed: allowDestroyed, onlySetsAside: true}
-	opts.TakesInUnsearched = allowDestroyed
-	if opts.DryRun {
-		return checkAdopted(ctx, target{st, s, nil}, opts)
+// CheckAdopted is the [entity.Prelude] of the exporter's entities. Where another tool may have
+// written new versions of archived rows, it sets aside the stored rows that a merge would, without
+// reading a delta. It rewrites only the files that lose rows, and leaves the sides to a split.
+func CheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, command entity.Options) (entity.Outcome, error) {
+	if !mustCheckAdopted(ctx, st, s) {
+		return entity.Outcome{}, nil
 	}
 	var result Result
-	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
-		result, err = checkAdopted(ctx, target{st, r.Snapshot, r}, opts)
+	outcome, err := entity.Update(ctx, st, s, command, func(ctx context.Context, r *entity.Run) (err error) {
+		result, err = checkAdopted(ctx, target{st, r.Snapshot, r}, command)
 		return err
 	})
-	result.Entity, result.Outcome = s.Name, outcome
-	return result, err
+	outcome.Warnings = slices.Concat(result.Notes, outcome.Warnings)
+	return outcome, err
 }
 
-func checkAdopted(ctx context.Context, t target, opts Options) (Result, error) {
+// PreviewAdopted returns notes on what [CheckAdopted] would do. It only reads.
+func PreviewAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, command entity.Options) ([]string, error) {
+	if !mustCheckAdopted(ctx, st, s) {
+		return nil, nil
+	}
+	result, err := checkAdopted(ctx, target{st, s, nil}, command)
+	return result.Notes, err
+}
+
+// mustCheckAdopted is false for an entity without a key. Any other error is left to the check.
+func mustCheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot) bool {
+	if !mayRepeatArchive(s) {
+		return false
+	}
+	_, err := rewrite.ReadTable(ctx, st, s.Name)
+	return !errors.Is(err, rewrite.ErrNoKey)
+}
+
+func checkAdopted(ctx context.Context, t target, command entity.Options) (Result, error) {
+	common := Common{Options: command, DryRun: t.run == nil}
+	opts := Options{Common: common.withDefaults(command.Command), AllowDestroyed: command.TakesInUnsearched, onlySetsAside: true}
 	m, err := recall(t.snapshot)
 	if err != nil {
 		return Result{}, err

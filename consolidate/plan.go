@@ -140,6 +140,10 @@ func (p *Plan) turnsWindowOff() bool {
 // no delta was changed.
 func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 	name := p.Snapshot.Name
+	// A merge checks adopted files itself, and follows a new delete window, which must not wait for that.
+	if p.changesWindow() || mustMerge(p.Snapshot, p.Deltas, p.memory, p.opts) {
+		p.opts.Prelude = nil
+	}
 	switch {
 	case p.NothingToDo:
 		result := Result{Entity: name, DeltasKept: len(p.Deltas)}
@@ -227,6 +231,11 @@ type target struct {
 	run      *entity.Run
 }
 
+func mustMerge(s *entity.Snapshot, deltas []lake.Entry, m memory, opts Options) bool {
+	hasRows := func(e lake.Entry) bool { return e.Size > 0 }
+	return opts.Rebuild || mustCheckFiles(s) || slices.ContainsFunc(m.unread(deltas), hasRows)
+}
+
 // consolidate merges the deltas that have not been read, and retires those that
 // have settled.
 func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Options) (Result, error) {
@@ -242,8 +251,7 @@ func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Option
 		}
 	}
 	var result Result
-	hasRows := func(e lake.Entry) bool { return e.Size > 0 }
-	if opts.Rebuild || mustCheckFiles(t.snapshot) || slices.ContainsFunc(m.unread(deltas), hasRows) {
+	if mustMerge(t.snapshot, deltas, m, opts) {
 		merged, err := mergeUntilRead(ctx, t, deltas, m, opts, now)
 		if err != nil {
 			return Result{}, err

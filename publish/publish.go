@@ -66,6 +66,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 		p.Version = log.Version
 	}
 	if !settings.On {
+		p.opts.Prelude = nil // no table is to show the rows
 		p.idle = opts.DryRun || !p.TurnedOff && s.State.Table.Owed.Commits == 0
 		return p, nil
 	}

@@ -26,6 +26,7 @@ func apply(ctx context.Context, st lake.Store, s *entity.Snapshot, plan *Plan, o
 		result Result
 		err    error
 	)
+	takesOver := plan != nil && plan.TakesOver // a fresh plan cannot tell, once a prelude has done it
 	result.Outcome, err = entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
 		if plan == nil || !s.SameAs(r.Snapshot) {
 			manifests, err := opts.Manifests.Reread(ctx, st)
@@ -42,6 +43,7 @@ func apply(ctx context.Context, st lake.Store, s *entity.Snapshot, plan *Plan, o
 		}
 		return plan.stage(ctx, st, r)
 	})
+	result.TakesOver = result.TakesOver || takesOver
 	if p := s.State.Pending; p != nil && p.Run == result.Outcome.Recovered {
 		result.NothingToDo, result.First = false, result.First || p.Split && !p.WasSplit
 	}

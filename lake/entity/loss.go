@@ -170,7 +170,7 @@ func AcceptLoss(ctx context.Context, st lake.Store, s *Snapshot, opts Options, a
 	if err := ValidateReason(a.Reason); err != nil {
 		return Outcome{}, err
 	}
-	opts.acceptsLoss = true
+	opts.acceptsLoss, opts.Prelude = true, nil // the loss stops every other commit
 	return Update(ctx, st, s, opts, func(ctx context.Context, r *Run) error {
 		// Only finishing a commit may have changed what the person saw.
 		if s.State.Pending == nil && !s.SameAs(r.Snapshot) {

@@ -33,6 +33,8 @@ type Options struct {
 	Transfers bool
 	// TakesInUnsearched lets a commit record the files that [Snapshot.CheckUnsearched] refuses.
 	TakesInUnsearched bool
+	// Prelude, if set, runs at the start of [Update].
+	Prelude Prelude
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
 

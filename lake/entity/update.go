@@ -47,7 +47,15 @@ func (o Outcome) Then(next Outcome) Outcome {
 		return o
 	}
 	next.Recovered = cmp.Or(o.Recovered, next.Recovered)
-	next.TookOver = o.TookOver || next.TookOver
+	next.TookOver = o.TookOver && !next.HandedBack || next.TookOver
+	if o.Table != nil && next.Table != nil {
+		both := *next.Table
+		both.Committed = both.Committed || o.Table.Committed
+		both.Added += o.Table.Added
+		both.Rewritten += o.Table.Rewritten
+		both.Removed += o.Table.Removed
+		next.Table = &both
+	}
 	repeated := func(warning string) bool { return slices.Contains(next.Warnings, warning) }
 	next.Warnings = append(slices.DeleteFunc(slices.Clone(o.Warnings), repeated), next.Warnings...)
 	return next
@@ -113,13 +121,27 @@ type updater struct {
 // Update changes an entity. It checks that s may be written to, takes the lock,
 // recovers, lists the entity again as [Run.Snapshot] unless s is still good, and calls stage. If stage
 // returns nil, all that it asked of the Run is committed as one. stage must wait
-// for its goroutines.
+// for its goroutines. The commit of [Options.Prelude] comes first, and may stand after an error.
 //
 // An error that matches [lake.ErrLocked] means that another run holds the
 // entity, and [lake.ErrLockLost] that one took it over. After an
 // [*UnfinishedError] the next Update finishes the commit, and after
 // a [*TableError] only the Delta table is behind. After any other error, none of its changes was made.
 func Update(ctx context.Context, st lake.Store, s *Snapshot, opts Options,
+	stage func(ctx context.Context, r *Run) error,
+) (Outcome, error) {
+	s, first, err := opts.runPrelude(ctx, st, s)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := update(ctx, st, s, opts, stage)
+	if err != nil || first.Record.Run == "" {
+		return outcome, first.standsDespite(err)
+	}
+	return first.Then(outcome), nil
+}
+
+func update(ctx context.Context, st lake.Store, s *Snapshot, opts Options,
 	stage func(ctx context.Context, r *Run) error,
 ) (Outcome, error) {
 	manifests, err := s.checkStored(ctx, st, opts)

@@ -138,12 +138,16 @@ func (l *Lake) isExported(name string) bool {
 // Options returns what every command that writes passes on.
 func (l *Lake) Options(name string) entity.Options {
 	e := l.Settings(name)
-	return entity.Options{
+	opts := entity.Options{
 		KeepSynapse: e.KeepSynapse, Manifests: &l.Catalog.Manifests, Now: l.Now,
 		ArchiveTier: lake.Tier(e.ArchiveTier), ArchiveCompression: e.ArchiveCompression,
 		Hold: (*string)(e.Hold), Retain: (*string)(e.Retain), FiscalYear: l.Config.FiscalYearStart,
 		Table: entity.TableOptions{Publish: e.Publish, KeepVersions: (*table.Keep)(e.KeepVersions), Name: l.TableNames[name]},
 	}
+	if l.isExported(name) {
+		opts.Prelude = consolidate.CheckAdopted
+	}
+	return opts
 }
 
 // SplitOptions returns how the entity is to be split.
