@@ -74,7 +74,7 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 			return err
 		}
 	}
-	if p.Rule, err = complete(p.opts.Rule, stored, s.Name); err != nil {
+	if p.Rule, err = complete(p.opts, stored, s.Name); err != nil {
 		return err
 	}
 	if len(s.Files) == 0 && p.opts.DryRun && p.opts.AwaitsRows {
@@ -240,6 +240,7 @@ func (p *Plan) review(found *survey) error {
 func (p *Plan) settled() bool {
 	s := p.snapshot
 	return p.FilesRewritten == 0 && p.FilesMoved == 0 && !p.intake.NeedsCommit() && p.Rule.Equal(s.State.Rule) &&
+		slices.Equal(p.Rule.KeptFor, s.State.Rule.KeptFor) &&
 		!s.Unfinished() && !p.opts.ChangesStorage(s) && s.Recorded() && p.opts.KeepsSynapse(s) == s.State.Synapse.Keep &&
 		p.opts.FiscalYearOf(s) == s.State.FiscalYear && !slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
 }

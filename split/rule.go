@@ -18,14 +18,15 @@ import (
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
-// complete fills what given leaves out from the stored rule, which may be nil.
-func complete(given rule.Rule, stored *rule.Rule, name string) (rule.Rule, error) {
+// complete fills what the rule of opts leaves out from the stored one, which may be nil.
+func complete(opts Options, stored *rule.Rule, name string) (rule.Rule, error) {
+	given := opts.Rule
 	if stored != nil {
 		given.Column = cmp.Or(given.Column, stored.Column)
 		given.Before = cmp.Or(given.Before, stored.Before)
 		given.TimeZone = cmp.Or(given.TimeZone, stored.TimeZone)
 		if given.CompanyBefore == nil {
-			given.CompanyBefore = stored.CompanyBefore
+			given.CompanyBefore, given.KeptFor = inheritCutoffs(*stored, given.Before, opts.Unarchive)
 		}
 		if given.Where == nil {
 			given.Where = stored.Where
@@ -37,6 +38,20 @@ func complete(given rule.Rule, stored *rule.Rule, name string) (rule.Rule, error
 	}
 	given.Where = slices.Clone(given.Where)
 	return given, given.Validate()
+}
+
+// inheritCutoffs returns the stored cutoffs per company. One that was only kept ends once
+// the general cutoff has reached it, or rows may return to the live folder.
+func inheritCutoffs(stored rule.Rule, before calendar.Day, unarchive bool) (cutoffs map[string]calendar.Day, keptFor []string) {
+	cutoffs = maps.Clone(stored.CompanyBefore)
+	for _, company := range stored.KeptFor {
+		if unarchive || cutoffs[company] <= before {
+			delete(cutoffs, company)
+		} else {
+			keptFor = append(keptFor, company)
+		}
+	}
+	return cutoffs, keptFor
 }
 
 // keepLater returns wanted with no cutoff earlier than the stored one's, and notes
@@ -52,6 +67,7 @@ func keepLater(wanted, stored rule.Rule) (rule.Rule, []string) {
 	}
 	kept := wanted
 	kept.Before, kept.CompanyBefore = later("", wanted.Before, stored.Before), map[string]calendar.Day{}
+	kept.KeptFor = nil
 	seen := map[string]bool{}
 	for _, companies := range []map[string]calendar.Day{wanted.CompanyBefore, stored.CompanyBefore} {
 		for _, company := range slices.Sorted(maps.Keys(companies)) {
@@ -59,12 +75,16 @@ func keepLater(wanted, stored rule.Rule) (rule.Rule, []string) {
 				seen[key] = true
 				// A wanted cutoff stays even where it equals the general one, which will move on.
 				_, isWanted := wanted.CompanyBefore[company]
-				if day := later(" of "+company, wanted.Cutoff(company), stored.Cutoff(company)); isWanted || day != kept.Before {
+				switch day := later(" of "+company, wanted.Cutoff(company), stored.Cutoff(company)); {
+				case isWanted && !slices.Contains(wanted.KeptFor, company):
 					kept.CompanyBefore[company] = day
+				case day != kept.Before:
+					kept.CompanyBefore[company], kept.KeptFor = day, append(kept.KeptFor, company)
 				}
 			}
 		}
 	}
+	slices.Sort(kept.KeptFor)
 	return kept, notes
 }
 

@@ -312,3 +312,35 @@ func TestRestoreUndoesASplit(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeptCompanyCutoffGivesWayToTheGeneralOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		before               calendar.Day
+		keepLater, unarchive bool
+		want                 string
+	}{
+		"a run short of it":   {before: "2025-06-01", keepLater: true, want: " (B: 2026-01-01)"},
+		"a split short of it": {before: "2025-06-01", want: " (B: 2026-01-01)"},
+		"a run past it":       {before: "2026-06-01", keepLater: true},
+		"a split past it":     {before: "2026-06-01"},
+		"unarchive":           {before: cutoff, unarchive: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := usualLedger(t)
+			opts := before(cutoff)
+			opts.Rule.CompanyBefore = map[string]calendar.Day{"B": "2026-01-01"}
+			mustSplit(t, l, opts)
+			opts.KeepLater, opts.Rule.CompanyBefore = true, map[string]calendar.Day{}
+			mustSplit(t, l, opts)
+
+			opts = before(c.before)
+			opts.KeepLater, opts.Unarchive = c.keepLater, c.unarchive
+			if got, want := mustSplit(t, l, opts).Rule.String(), date+" before "+string(c.before)+c.want; got != want {
+				t.Errorf("the rule is %q, want %q", got, want)
+			}
+			if got := mustSplit(t, l, before("2027-01-01")).Rule; len(got.CompanyBefore) > 0 {
+				t.Errorf("a year later the rule is %q", got)
+			}
+		})
+	}
+}

@@ -23,7 +23,10 @@ type Rule struct {
 	Before calendar.Day `json:"before"`
 	// CompanyBefore overrides it by $Company, whose case does not matter.
 	CompanyBefore map[string]calendar.Day `json:"company_before,omitempty"`
-	Where         []Guard                 `json:"where,omitempty"`
+	// KeptFor names those of its companies that have a cutoff only because a run moves
+	// none back. It has no bearing on any row's side.
+	KeptFor []string `json:"kept_for,omitempty"`
+	Where   []Guard  `json:"where,omitempty"`
 	// TimeZone is the IANA zone in which a timestamp has its day. Empty is UTC.
 	TimeZone string `json:"time_zone,omitempty"`
 }
