@@ -110,7 +110,7 @@ func (p *Plan) isIdle(ctx context.Context, st lake.Reader) (bool, error) {
 	if !s.Split && !s.State.Consolidated() {
 		return true, nil
 	}
-	if err := s.CheckFiles(); err != nil {
+	if err := s.CheckFilesForWriting(ctx, st); err != nil {
 		return false, err
 	}
 	manifests, err := opts.ReadManifests(ctx, st)

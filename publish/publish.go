@@ -71,7 +71,7 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 		return p, nil
 	}
 
-	if err := s.CheckFiles(); err != nil {
+	if err := s.CheckFilesForWriting(ctx, st); err != nil {
 		return nil, err
 	}
 	if err := s.CheckForgottenTable(before); err != nil {

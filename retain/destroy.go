@@ -100,7 +100,7 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 			"only hold: off in the config lifts that", s.Name, hold)
 	}
 	// A file that is away would keep its rows.
-	if err := s.CheckFiles(); err != nil {
+	if err := s.CheckFilesForWriting(ctx, st); err != nil {
 		return nil, err
 	}
 	if err := s.CheckPutBack(false); err != nil {

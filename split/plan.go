@@ -54,11 +54,11 @@ func checkAndPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts 
 	return p, nil
 }
 
-// check makes no request if the caller has read the manifests, and a real run,
+// check passes without a request if the caller has read the manifests, and a real run,
 // which checks everything again, is to follow.
 func check(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Options) (cdm.Manifests, error) {
 	if opts.Manifests != nil && !opts.DryRun {
-		return *opts.Manifests, s.CheckFiles()
+		return *opts.Manifests, s.CheckFilesForWriting(ctx, st)
 	}
 	opts.TakesInUnsearched = opts.AllowDestroyed
 	return s.Check(ctx, st, opts.Options)

@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,7 +30,7 @@ func (s *Snapshot) checkSynapseIdle(ctx context.Context, st lake.Reader) error {
 // checkStored checks the entity's files and the manifests, and returns those.
 func (s *Snapshot) checkStored(ctx context.Context, st lake.Reader, opts Options) (cdm.Manifests, error) {
 	if err := errors.Join(append(s.obstacles(opts), s.checkTransfer(opts))...); err != nil {
-		return cdm.Manifests{}, unchanged(err)
+		return cdm.Manifests{}, s.unlessSynapseExplains(ctx, st, unchanged(err))
 	}
 	if !opts.TakesInUnsearched {
 		if err := s.CheckUnsearched(ctx, st); err != nil {
@@ -49,6 +50,21 @@ func (s *Snapshot) CheckFiles() error {
 		return unchanged(err)
 	}
 	return nil
+}
+
+// CheckFilesForWriting is [Snapshot.CheckFiles], but refuses as [Snapshot.Check] does.
+// It makes a request only then.
+func (s *Snapshot) CheckFilesForWriting(ctx context.Context, st lake.Reader) error {
+	if err := s.CheckFiles(); err != nil {
+		return s.unlessSynapseExplains(ctx, st, err)
+	}
+	return nil
+}
+
+// unlessSynapseExplains returns refusal, unless the Synapse consolidation is half-way. Rows
+// that seem lost are then in its staging folder, and neither a repair nor an accepted loss is due.
+func (s *Snapshot) unlessSynapseExplains(ctx context.Context, st lake.Reader, refusal error) error {
+	return cmp.Or(s.checkSynapseIdle(ctx, st), refusal)
 }
 
 func (s *Snapshot) obstacles(opts Options) []error {
