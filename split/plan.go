@@ -275,6 +275,8 @@ func (p *Plan) noteLayout(manifests cdm.Manifests) {
 	if p.opts.KeepsSynapse(s) && manifests.Deltas.Has(s.Name) {
 		p.note("%s stays in %s; unless the Synapse consolidation has been repointed at %s, it will delete the archive",
 			s.Name, manifest.DeltasName, s.Layout.Folder(entity.Live))
+		p.note("Synapse cannot apply a deletion to an archived row, and then deletes the delta, so such rows stay unnoticed, " +
+			"and a date compression doubles their totals; after --keep-synapse=false, reset the table in Business Central and run consolidate --rebuild")
 	}
 	switch manifests.Data.Location(s.Name) {
 	case manifest.Unlisted:
