@@ -149,3 +149,31 @@ func TestMigrationHidesNoSummary(t *testing.T) {
 	b.consolidate(b.answering(c.after(0, Options{Rebuild: true, Since: c.now}), "North=summaries"))
 	b.want(sent...)
 }
+
+func TestRestoreAsksAboutSummariesThatWerePurgedOrMigrated(t *testing.T) {
+	t.Parallel()
+	details, recent, summary := series(1, 3, oldDay), series(5, 9, newDay), enteredLately(entry(50, oldDay))
+	for _, wasPurged := range []bool{true, false} {
+		b := newBooks(t, entries(), details, recent)
+		c := b.clock()
+		b.export("compression.csv", append(each(details, b.Deletion), summary)...)
+		run := b.consolidate(c.after(0, Options{})).Outcome.Record.Run
+		opts := c.after(day, Options{})
+		if wasPurged {
+			b.export("purge.csv", b.Deletion(summary))
+			purge := b.consolidate(opts).Outcome.Record.Run
+			_, err := RestoreRemoved(t.Context(), b, name, run, opts.Common)
+			b.must(err)
+			run = purge
+		} else {
+			b.export("reset.csv", each(append(slices.Clone(recent), summary), func(r row) row {
+				return with(upgradedAndRekeyed(r), fixtures.CreatedAt, "1900-01-01T00:00:00Z")
+			})...)
+			opts.Rebuild, opts.Since = true, c.now
+			b.consolidate(opts)
+		}
+		if _, err := RestoreRemoved(t.Context(), b, name, run, opts.Common); err == nil || !strings.Contains(err.Error(), "--backdated") {
+			t.Errorf("purged %t: the restore ended with %v", wasPurged, err)
+		}
+	}
+}

@@ -137,7 +137,7 @@ func (r *resolver) destroyAgain(at place, lists []uint32) {
 }
 
 // keepDestroyed blanks the rows that the resolver has chosen, before any step reads
-// or writes their values. It also stores the keys and timestamps that the destroyed
+// or writes their values. It also gathers the keys and timestamps that the destroyed
 // rows have now, so that they are still known after the next change or rename.
 func keepDestroyed(ctx context.Context, e *storedEntity, files sources, decided *decisions) error {
 	destroyed := decided.destroyed
@@ -178,13 +178,10 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, decided 
 			}
 			return keys, nil
 		})
-		defer keys.Free()
 		if err != nil {
 			return err
 		}
-		if err := e.StageDestroyed(ctx, e.destroyed, keys); err != nil {
-			return err
-		}
+		decided.destroyedKeys = keys
 		// Another command may have published a file that was put back.
 		isStored := func(f *rewrite.File) bool { return !f.Incoming }
 		if slices.ContainsFunc(holders, isStored) && e.Run.Retention().Hold == "" {

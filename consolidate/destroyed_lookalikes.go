@@ -213,7 +213,7 @@ func (l lookalikes) checkAnswered(ctx context.Context, e *storedEntity, files so
 	if len(open) > 0 {
 		name, others := open.first()
 		return 0, askf("%d new rows%s have the primary key of rows that expired or were erased; "+
-			"if they are those rows, as after a migration, which also needs --rebuild, run consolidate again with --entity %s %s to destroy them too, for good; "+
+			"if they are those rows, as after a migration, which also needs --rebuild, run consolidate again with --entity %s %s to destroy them, or their erased columns, for good; "+
 			"to take them in, give %s instead%s",
 			open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, true), Lookalikes().flagFor(name, false), others)
 	}

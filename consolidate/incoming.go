@@ -80,6 +80,9 @@ type delta struct {
 	shares []companyShare
 }
 
+// wasRead reports whether an earlier run has read the delta as it is now.
+func (d *delta) wasRead() bool { return d.before.Version == d.Version }
+
 // begun returns a time by which the exporter had begun the delta. A copy changes the file's
 // time. The time in its rows stays, but is by the source's clock.
 func (d *delta) begun() time.Time {

@@ -219,7 +219,7 @@ func (m memory) predatesRebuild(d *delta, company string) bool {
 func (m memory) learn(in *incoming) {
 	for _, d := range in.deltas {
 		record := deltaRecord{Version: d.Version, Size: d.Size, Rows: d.rows, Written: d.Modified, Companies: map[string]companyInDelta{}}
-		if d.before.Version == d.Version {
+		if d.wasRead() {
 			record.Seen = d.before.Seen
 		}
 		maps.Copy(record.Companies, d.before.Companies)

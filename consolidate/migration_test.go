@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/fixtures"
+	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/retain"
 )
 
 func TestMigrationIsNotMergedBesideTheStoredRows(t *testing.T) {
@@ -203,4 +205,43 @@ func TestRenameSaysWhatToDoIfTheOldNameIsUsedAgain(t *testing.T) {
 	b.export("reset.csv", slices.Concat(fresh, each(rows, south))...)
 	b.consolidate(c.after(0, Options{AllowLate: true}))
 	b.want(slices.Concat(fresh, each(rows, south))...)
+}
+
+func TestRebuildBringsNoReplacedRowOfAnotherCompanyBack(t *testing.T) {
+	t.Parallel()
+	north, other, keep := series(1, 20, newDay), each(series(21, 40, newDay), south), Options{KeepDeltas: true}
+	b := newBooks(t, entries(), north, other)
+	c := b.clock()
+	b.export("reset.csv", north...)
+	b.consolidate(c.after(0, rebuilding()))
+	c.after(day, Options{})
+	b.export("changes.csv", each(north[:5], newer)...)
+	b.consolidate(c.after(0, keep))
+
+	c.after(day, Options{})
+	moved := each(each(slices.Concat(north, other), newer), upgradedAndRekeyed)
+	b.export("north.csv", moved[:20]...)
+	b.export("south.csv", moved[20:]...)
+	keep.Rebuild, keep.Lookalikes = true, Answers{"": true}
+	for _, keep.Company = range []string{"South", "North"} {
+		b.consolidate(c.after(0, keep))
+	}
+	b.want(moved...)
+}
+
+func TestRebuildThatLeavesACompanyForLaterKeepsAnErasure(t *testing.T) {
+	t.Parallel()
+	rows := slices.Concat(series(1, 20, newDay), each(series(21, 40, newDay), south))
+	b := newBooks(t, entries(), rows)
+	guard, err := rule.ParseGuard("EntryNo = 30")
+	b.must(err)
+	_, err = retain.Erase(t.Context(), b, name, []rule.Guard{guard}, []string{"Description"}, retain.Options{Reason: "request", Confirmed: true})
+	b.must(err)
+	c := b.clock()
+	moved := each(rows, migrated)
+	b.export("north.csv", moved[:20]...)
+	b.export("south.csv", moved[20:]...)
+	b.consolidate(c.after(0, Options{Rebuild: true, Company: "South", Since: c.now, Common: Common{Lookalikes: Answers{"south": true}}}))
+	moved[29] = with(moved[29], text, "")
+	b.want(slices.Concat(rows[:20], moved[20:])...)
 }

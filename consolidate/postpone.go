@@ -29,7 +29,7 @@ func (r *rebuild) postpone(err error, hints *readHints) error {
 	var names []string
 	for _, d := range r.in.deltas {
 		shares := d.byCompany(r.in.companies)
-		if _, holds := shares[rule.CompanyKey(refusal.company)]; !holds || d.before.Version == d.Version {
+		if _, holds := shares[rule.CompanyKey(refusal.company)]; !holds || d.wasRead() {
 			continue
 		}
 		for key := range shares {

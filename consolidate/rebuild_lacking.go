@@ -163,9 +163,9 @@ func (r *rebuild) settleSummarised(ctx context.Context, e *storedEntity, files s
 	})
 }
 
-// addMigrated adds the sent rows that a migration has left without a time of creation, since any may be a summary.
-func addMigrated(ctx context.Context, e *storedEntity, files sources, sent []*rewrite.File, date dateColumn, to backdatedByCompany) error {
-	return eachDated(ctx, e, files, sent, date, func(row datedRow) {
+// addMigrated adds the rows that a migration has left without a time of creation, since any may be a summary.
+func addMigrated(ctx context.Context, e *storedEntity, files sources, among []*rewrite.File, date dateColumn, to backdatedByCompany) error {
+	return eachDated(ctx, e, files, among, date, func(row datedRow) {
 		if row.created < migratedBefore && !files.early.has(row.at) {
 			to.add(row.company.key, backdatedRows{from: row.day, lastCreated: math.MaxInt64})
 		}

@@ -28,6 +28,8 @@ type decisions struct {
 	fills *links
 	// destroyed holds the rows that are dropped again, or lose their erased values again.
 	destroyed destroyedRows
+	// destroyedKeys holds the keys that those have now, or is nil.
+	destroyedKeys *spill.Sorter[keyindex.DestroyedKey]
 	// chosenBy holds rows by the place, in [entity.Memory.ErasedBy], of the columns in which
 	// they resemble a destroyed one.
 	chosenBy destroyedRows
@@ -130,6 +132,9 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 		if reset != nil && reset.takes(h) {
 			return reset.resolveKey(r, h)
 		}
+		if r.dropIfOnlyReread(h) {
+			return nil
+		}
 		if len(h) == 1 && h[0].Value.origin == fromDelta {
 			r.counts.inserted++
 			r.noteChange(&h[0].Value, nil)
@@ -149,6 +154,20 @@ func resolve(ctx context.Context, e *storedEntity, files sources, in *incoming, 
 	}
 	r.counts.allowedLookalikes, err = r.lookalikes.checkAnswered(ctx, e, files)
 	return r.decisions, err
+}
+
+// dropIfOnlyReread drops the rows of a key that only merged deltas hold, which a rebuild reads again
+// for the sake of other companies. An earlier run has replaced that key by another.
+func (r *resolver) dropIfOnlyReread(h history) bool {
+	for i := range h {
+		if v := &h[i].Value; v.isNew || v.origin != fromDelta || !r.in.byNumber[v.delta].wasRead() {
+			return false
+		}
+	}
+	for i := range h {
+		r.files.set(h[i].Value.at, rewrite.Drop)
+	}
+	return true
 }
 
 // noteChange marks the delta of a key's winner, if that is new and no stored row among others is its equal.

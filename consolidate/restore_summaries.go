@@ -48,6 +48,15 @@ func findSummarised(ctx context.Context, e *storedEntity, m memory, files source
 	if err != nil {
 		return nil, nil, err
 	}
+	wasRebuiltSince := func(c companyRecord) bool { return c.RebuiltBy > entity.EpochOf(run) }
+	if slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), wasRebuiltSince) {
+		if err := addMigrated(ctx, e, files, e.stored, date, backdated); err != nil {
+			return nil, nil, err
+		}
+	}
+	if e.Snapshot.State.Account.In[entity.Restored].Total() > 0 {
+		rebuilt = removed // an earlier restore may have brought back the entries of any summaries
+	}
 	summarised, unanswered = rowSet{}, map[string]rowSet{}
 	inDoubt := func(at place, c *company, needsAnswer bool) {
 		switch areSummaries, given := answers.about(*c); {

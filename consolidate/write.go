@@ -24,6 +24,12 @@ type fileCounts struct {
 // Incoming rows are booked as arrival, unless the decisions say otherwise. void picks
 // the tombstones that a rebuild puts out of use. A dry run only counts.
 func write(ctx context.Context, st lake.Store, e *storedEntity, files sources, decided *decisions, arrival entity.Reason, void tombstoneTest) (counts fileCounts, err error) {
+	if keys := decided.destroyedKeys; keys != nil {
+		defer keys.Free()
+		if err := e.StageDestroyed(ctx, e.destroyed, keys); err != nil {
+			return counts, err
+		}
+	}
 	incoming := files.all[len(e.stored):]
 	// Rows that had their value only under the new caption counted as blank, and stayed live.
 	ruleHasChanged := e.rule != nil && !e.rule.Equal(e.Snapshot.State.Rule)
