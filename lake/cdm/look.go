@@ -93,7 +93,8 @@ func checkSynapseStaging(ctx context.Context, st lake.Reader, entity string, cou
 				return err
 			}
 			return fmt.Errorf("%s holds files, so the Synapse consolidation is running or has stopped half way; "+
-				"let it finish or run it again (those files may be the only copy of their rows), then turn its trigger off", folder)
+				"let it finish, and then turn its trigger off; if it has stopped, do not start it again yet, since it begins by deleting those files, which may be the only copy of their rows: "+
+				"if it had begun to delete the entity's live files, put the staged ones in their place, and otherwise move them out of the lake", folder)
 		}
 	}
 	return nil

@@ -85,6 +85,10 @@ type Memory struct {
 	Source    Source   `json:"source,omitzero"`
 }
 
+// SynapseCannotDelete says what goes wrong where Synapse consolidates only the live folder.
+const SynapseCannotDelete = "Synapse cannot apply a deletion to an archived row, and then deletes the delta, " +
+	"so such rows stay unnoticed, and a date compression doubles their totals"
+
 // Synapse records how the entity stands with the Synapse consolidation.
 type Synapse struct {
 	// Keep leaves the deltas manifest alone.

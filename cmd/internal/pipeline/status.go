@@ -67,6 +67,9 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 			return status, err
 		}
 		status.exported = status.Source.Table == "" && (l.isExported(name) || !status.LastExport.IsZero())
+		if s, t := status.Snapshot, status.Table; status.exported && t != nil && t.Behind == "" && !s.Unfinished() && slices.ContainsFunc(s.Files, s.Unknown) {
+			t.Behind = "another program has written the entity's files; the next publish or run takes them in"
+		}
 		opts := l.Options(name)
 		status.Hold, status.Due = opts.RetentionOf(status.Snapshot).Hold, retain.DueOf(status.Snapshot, opts)
 		unread, err := consolidate.Unread(status.Snapshot, status.DeltaFiles)
@@ -215,8 +218,10 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 			lastExport = s.LastExport
 		}
 	}
-	// The exporter writes nothing for a table without changes, so one quiet entity is no fault.
-	if age := now.Sub(lastExport); maxAge > 0 && slices.ContainsFunc(statuses, func(s Status) bool { return s.exported }) && age > maxAge {
+	// The exporter writes nothing for a table without changes, so one quiet entity is no fault. The
+	// deltas that Synapse merges leave no record.
+	showsExports := func(s Status) bool { return s.exported && !s.Snapshot.State.Synapse.Keep }
+	if age := now.Sub(lastExport); maxAge > 0 && slices.ContainsFunc(statuses, showsExports) && age > maxAge {
 		detail := "nothing has been exported for " + output.Duration(age)
 		if lastExport.IsZero() {
 			detail = "no export is on record"
