@@ -290,7 +290,11 @@ func (b *builder) create(ctx context.Context, wanted books.Object, live *conn.Ta
 	if err := c.Exec(ctx, statements...); err != nil {
 		return nil, fmt.Errorf("create %s: %w", name, err)
 	}
-	if err := b.revokeDefaults(ctx, name, live); err != nil {
+	source := live.Name
+	if b.label != "" {
+		source = Name{} // a separate target cannot tell who may read it
+	}
+	if err := c.Catalog.Restrict(ctx, name, source); err != nil {
 		return nil, err
 	}
 	model.Name = name

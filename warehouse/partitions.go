@@ -404,7 +404,12 @@ func (taker partitionTaker) makeRoomFor(ctx context.Context, wanted Name, b boun
 			return err
 		}
 		create := conn.Words("CREATE TABLE", c.SQL.Name(name), "PARTITION OF", c.SQL.Name(root.Name), b.declared)
-		return c.Transact(ctx, func() error { return c.Alter(ctx, root.Name, append(statements, create)...) })
+		return c.Transact(ctx, func() error {
+			if err := c.Alter(ctx, root.Name, append(statements, create)...); err != nil {
+				return err
+			}
+			return c.Catalog.Restrict(ctx, name, root.Name)
+		})
 	})
 	if errors.As(err, new(refusedError)) {
 		return nil

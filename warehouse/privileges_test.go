@@ -39,3 +39,35 @@ func TestDenialSaysWhatToGrant(t *testing.T) {
 	wantRefusal(t, w, rule, "make this user its owner")
 	db.exec("DROP OWNED BY novice CASCADE", "DROP ROLE novice")
 }
+
+// readableBy lists the tables and views, other than those of the catalogue, of which a role may read a column.
+func readableBy(role string) string {
+	return "SELECT relname FROM pg_class WHERE relkind IN ('r', 'p', 'v') AND relnamespace::regnamespace::text IN ('public', 'silver', 'lakearchive') " +
+		"AND has_any_column_privilege('" + role + "', oid, 'SELECT')"
+}
+
+func TestDefaultPrivilegesOpenNothingThatTheSourceKeepsClosed(t *testing.T) {
+	const defaults = "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO pg_monitor, pg_signal_backend, PUBLIC"
+	const withoutValues = " AND relname NOT IN ('account', 'format', 'marks', 'objects', 'pending', 'transfers')"
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int, day date, pay int, PRIMARY KEY (id, day)) PARTITION BY RANGE (day)",
+			"CREATE TABLE t_old PARTITION OF t FOR VALUES FROM ('2021-01-01') TO ('2022-01-01')",
+			"CREATE TABLE t_new PARTITION OF t FOR VALUES FROM ('2022-01-01') TO ('2030-01-01')",
+			"INSERT INTO t VALUES (1, '2021-01-01', 5), (2, '2022-01-01', 6), (3, '2026-01-01', 7)",
+			"GRANT SELECT (id) ON t TO pg_monitor", "GRANT SELECT ON t TO pg_signal_backend", defaults)
+		run(t, w, rule)
+		db.want(readableBy("pg_monitor")+withoutValues, "t")
+		if rule.Mode == warehouse.ModeMove {
+			db.want(readableBy("pg_signal_backend")+withoutValues, "t", "t_2022", "t_all")
+		}
+		restore(t, w, rule, "")
+		db.want(readableBy("pg_monitor")+withoutValues, "t")
+	})
+	t.Run("separate target", func(t *testing.T) {
+		source, target := onlyPostgres(t), newDatabase(t, onPostgres)
+		// A namesake of the source's table says nothing about who may read that.
+		target.exec(defaults, "CREATE TABLE orders (id int)")
+		run(t, source.warehouse(target), source.orders(2))
+		target.want(readableBy("pg_monitor")+withoutValues, "orders")
+	})
+}

@@ -188,7 +188,7 @@ func (b *builder) createView(ctx context.Context, name Name, live *conn.Table, q
 	if err := c.Exec(ctx, "CREATE VIEW "+c.SQL.Name(name)+" AS\n"+query); err != nil {
 		return err
 	}
-	if err := b.revokeDefaults(ctx, name, live); err != nil {
+	if err := c.Catalog.Restrict(ctx, name, live.Name); err != nil {
 		return err
 	}
 	var statements []string
@@ -200,21 +200,6 @@ func (b *builder) createView(ctx context.Context, name Name, live *conn.Table, q
 		}
 	}
 	return c.Exec(ctx, statements...)
-}
-
-// revokeDefaults takes back what default privileges have granted on a new table
-// or view of ours, if it would show rows that row security hides in live.
-func (b *builder) revokeDefaults(ctx context.Context, name Name, live *conn.Table) error {
-	c := b.conn
-	secured, err := c.Catalog.Ask(ctx, c.Catalog.About(live.Name).RowSecurity)
-	if err != nil || len(secured[0]) == 0 {
-		return err
-	}
-	readers, err := b.readers(ctx, name)
-	if err != nil || len(readers) == 0 {
-		return err
-	}
-	return c.Exec(ctx, "REVOKE ALL ON "+c.SQL.Name(name)+" FROM "+strings.Join(readers, ", "))
 }
 
 func (b *builder) readers(ctx context.Context, table Name) ([]string, error) {

@@ -156,7 +156,13 @@ WHERE c.oid = @table AND g.privilege_type = 'SELECT' AND NOT c.relrowsecurity AN
   AND (c.relkind = 'v' OR has_schema_privilege(CASE WHEN g.grantee = 0 THEN 'public' ELSE pg_get_userbyid(g.grantee) END, c.relnamespace, 'USAGE'))
 ORDER BY 1`
 
-	rowSecurityQuery = `SELECT 1 FROM pg_class WHERE oid = @table AND relrowsecurity`
+	// Default privileges are granted whoever may read @source. A right to some columns or rows is no right to a copy.
+	outsidersQuery = `SELECT DISTINCT CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END
+FROM pg_class c CROSS JOIN LATERAL aclexplode(c.relacl) g
+CROSS JOIN LATERAL (SELECT CASE WHEN g.grantee = 0 THEN 'public' ELSE pg_get_userbyid(g.grantee) END AS name) r
+WHERE c.oid = @table AND g.grantee <> c.relowner AND NOT EXISTS (SELECT 1 FROM pg_class s
+  WHERE s.oid = @source AND NOT s.relrowsecurity AND has_table_privilege(r.name, s.oid, 'SELECT') AND has_schema_privilege(r.name, s.relnamespace, 'USAGE'))
+ORDER BY 1`
 
 	sizeQuery = `SELECT sum(pg_total_relation_size(oid)), sum(greatest(reltuples, 0) / greatest(relpages, 1) * pages)::bigint, max(pages)
 FROM pg_class CROSS JOIN LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS pages) p
@@ -178,18 +184,27 @@ WHERE p.partrelid = @table AND p.partstrat = 'r' AND p.partnatts = 1
 ORDER BY 4`
 )
 
+// oidOf looks a table up in the catalogue, which unlike a cast needs no right on the schema.
+func oidOf(table conn.Name) string {
+	return "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = " +
+		conn.Bind(table.Schema) + " AND c.relname = " + conn.Bind(table.Object) + ")"
+}
+
+// Outsiders implements conn.CatalogQueries.
+func (*Engine) Outsiders(made, source conn.Name) string {
+	return strings.NewReplacer("@table", oidOf(made), "@source", oidOf(source)).Replace(outsidersQuery)
+}
+
 // Describe implements conn.CatalogQueries.
 func (e *Engine) Describe(table conn.Name) conn.TableQueries {
-	// Looking the oid up in the catalogue, unlike a cast, needs no right on the schema.
-	oid := "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = " +
-		conn.Bind(table.Schema) + " AND c.relname = " + conn.Bind(table.Object) + ")"
+	oid := oidOf(table)
 	fill := strings.NewReplacer("@table", oid, "@tree", "ARRAY(SELECT relid::oid FROM pg_partition_tree("+oid+") UNION SELECT "+oid+")").Replace
 	return conn.TableQueries{
 		Facts: fill(factsQuery), Columns: fill(columnsQuery), Indexes: fill(indexesQuery), References: fill(referencesQuery), Triggers: fill(triggersQuery),
 		Checks: fill(checksQuery), Obstacles: fill(obstaclesQuery), ViewSettings: fill(viewSettingsQuery), ViewSources: fill(viewSourcesQuery),
 		ForeignKeys: fill(foreignKeysQuery), Publications: fill(publicationsQuery), Readers: fill(readersQuery),
 		Size: fill(sizeQuery), Files: fill(filesQuery), AddedValues: fill(addedValuesQuery), Partitions: fill(partitionsQuery),
-		Relatives: fill(relativesQuery), RowSecurity: fill(rowSecurityQuery),
+		Relatives: fill(relativesQuery),
 	}
 }
 

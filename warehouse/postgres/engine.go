@@ -99,6 +99,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		RowsWritten:    rowsWrittenQuery,
 		BeforeAlter:    beforeAlter,
 		GrantSchema:    "GRANT USAGE ON SCHEMA %s TO %s",
+		KeepOut:        "REVOKE ALL ON %s FROM %s",
 		ReplicateWhole: "REPLICA IDENTITY FULL",
 		Pipeline:       pipeline,
 		Reclaim:        "VACUUM frees it for new rows; pg_repack, or VACUUM FULL, which locks the table, gives it back to the disk",

@@ -141,6 +141,11 @@ WHERE class = 1 AND major_id = @table AND minor_id = 0 AND permission_name = 'SE
   AND NOT EXISTS (SELECT 1 FROM sys.database_permissions WHERE state = 'D' AND permission_name IN ('SELECT', 'CONTROL')
     AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table))))`
 
+	// A new table has no grants of its own. It falls under those on its schema and database, as @table does but for its denials.
+	deniedQuery = `SELECT DISTINCT QUOTENAME(USER_NAME(grantee_principal_id)) AS denied FROM sys.database_permissions
+WHERE state = 'D' AND permission_name IN ('SELECT', 'CONTROL') AND grantee_principal_id <> USER_ID()
+  AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))`
+
 	sizeQuery = `IF SERVERPROPERTY('Babelfish') IS NULL
 SELECT (SELECT 8192 * SUM(u.used_pages) FROM sys.partitions AS p
     JOIN sys.allocation_units AS u ON u.container_id = CASE WHEN u.type = 2 THEN p.partition_id ELSE p.hobt_id END WHERE p.object_id = @table),
@@ -151,10 +156,23 @@ ELSE SELECT 0, 0, 0`
 	viewSettingsQuery = `SELECT 1 WHERE SERVERPROPERTY('Babelfish') IS NOT NULL`
 )
 
+// declareTable sets @table for the query that follows.
+func declareTable(table conn.Name) string {
+	return "DECLARE @table int;\nSELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id\n" +
+		"WHERE o.type IN ('U', 'V') AND s.name = " + conn.Bind(table.Schema) + " AND o.name = " + conn.Bind(table.Object) + ";\n"
+}
+
+// Outsiders implements conn.CatalogQueries. It knows only those to whom something of source is denied.
+func (*Engine) Outsiders(_, source conn.Name) string {
+	if source.IsZero() {
+		return ""
+	}
+	return declareTable(source) + deniedQuery
+}
+
 // Describe implements conn.CatalogQueries.
 func (*Engine) Describe(table conn.Name) conn.TableQueries {
-	id := "DECLARE @table int;\nSELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id\n" +
-		"WHERE o.type IN ('U', 'V') AND s.name = " + conn.Bind(table.Schema) + " AND o.name = " + conn.Bind(table.Object) + ";\n"
+	id := declareTable(table)
 	return conn.TableQueries{
 		Facts: id + factsQuery, Columns: id + columnsQuery, Indexes: id + indexesQuery, References: id + referencesQuery,
 		Triggers: id + triggersQuery, Checks: id + checksQuery, Obstacles: id + obstaclesQuery, Masks: id + masksQuery, ViewSettings: viewSettingsQuery,

@@ -93,6 +93,8 @@ func (*Engine) Dialect() conn.Dialect {
 		// A user who signs in through a group cannot own a schema, and a view
 		// reads without further grants only from tables of its own owner.
 		SchemaOwner: "AUTHORIZATION dbo",
+		// A grant on the schema or the database cannot be revoked for one table.
+		KeepOut: "DENY SELECT ON %s TO %s",
 		// An update lock lets readers pass. It also lets the check of a foreign key
 		// pass, so new children are kept out by locking their range. ROWLOCK would
 		// be error 651 on a clustered columnstore.

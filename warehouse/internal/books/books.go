@@ -120,8 +120,16 @@ func (b Books) upgrade(ctx context.Context) error {
 		if err := c.Exec(ctx, b.tablesOfFormat1()...); err != nil {
 			return err
 		}
+		// Its messages may quote the keys and values of any table.
+		if err := c.Catalog.Restrict(ctx, table("history"), conn.Name{}); err != nil {
+			return err
+		}
 	}
 	if err := c.Exec(ctx, b.tablesOfFormat2()...); err != nil {
+		return err
+	}
+	// Its answers are the values of columns.
+	if err := c.Catalog.Restrict(ctx, table("layouts"), conn.Name{}); err != nil {
 		return err
 	}
 	version := strconv.Itoa(Format)

@@ -194,6 +194,17 @@ func (c Catalog) CreateSchema(ctx context.Context, schema string) error {
 	return Wrap(c.conn.Exec(ctx, create), fmt.Sprintf("create schema %s in the %s database", schema, c.conn.Role))
 }
 
+// Restrict closes a new table or view to those who may not read all of source, or to all but
+// its owner if source is zero, as far as Engine.Outsiders can. Call it in the transaction that made it.
+func (c Catalog) Restrict(ctx context.Context, made, source Name) error {
+	rows, err := c.conn.Query(ctx, c.conn.Engine.Outsiders(made, source))
+	if err == nil && len(rows) > 0 {
+		outsiders := strings.Join(list.Map(rows, func(row Row) string { return row[0] }), ", ")
+		err = c.conn.Exec(ctx, fmt.Sprintf(c.conn.Dialect.KeepOut, c.conn.SQL.Name(made), outsiders))
+	}
+	return Wrap(err, "restrict who may read "+made.String())
+}
+
 // ErrPublished marks the error of RefusePublished.
 var ErrPublished = errors.New("replication would stall on a subscriber that lacks them")
 

@@ -63,6 +63,9 @@ type CatalogQueries interface {
 	// InSchema asks about a schema, and about a name in it.
 	InSchema(name Name) SchemaQueries
 	Describe(table Name) TableQueries
+	// Outsiders lists, as a GRANT names them, the users and roles that must be kept from a table or
+	// view that has just been made, since they may not read all of source. Nobody may read a zero source.
+	Outsiders(made, source Name) string
 	// Column reads one row of TableQueries.Columns.
 	Column(row Row) Column
 	// Indexes reads all rows of TableQueries.Indexes.
@@ -187,6 +190,8 @@ type Dialect struct {
 	BeforeAlter func(table string, patience, lockWait time.Duration) []string
 	// GrantSchema, if set, is a format that lets some users reach into a schema.
 	GrantSchema string
+	// KeepOut is a format that closes a table or view to some users.
+	KeepOut string
 	// ReplicateWhole alters a table without a key so that its rows can be deleted even if it is published.
 	ReplicateWhole string
 	// Reclaim tells the user how to get back the space of a table's deleted rows.
@@ -263,8 +268,6 @@ type TableQueries struct {
 	Remarks string
 	// Readers: each user or role that may read all of the table, as a GRANT names it.
 	Readers string
-	// RowSecurity answers a row if the table has it, and the server grants new tables by default.
-	RowSecurity string
 	// Size: bytes with indexes, rows as last estimated, and pages in the largest partition.
 	Size string
 	// Files: one text that changes when the table is rewritten, or gains or loses a partition.

@@ -58,6 +58,9 @@ CREATE TABLE [silver].[Sales Line_archive] (
 )
 GO
 -- source []
+DENY SELECT ON [silver].[Sales Line_archive] TO [interns]
+GO
+-- source []
 CREATE VIEW [silver].[Sales Line] AS
 SELECT [Company], [Document No_], [Line], [Picture], [Details], [archived_at] FROM [dbo].[Sales Line]
 UNION ALL
@@ -65,7 +68,7 @@ SELECT la_copy.[Company], la_copy.[Document No_], la_copy.[Line], la_copy.[Pictu
 WHERE la_copy.[lakearchive_sealed_at] IS NOT NULL AND NOT EXISTS (SELECT 1 FROM [dbo].[Sales Line] AS la_live WHERE la_live.[Company] = la_copy.[Company] AND la_live.[Document No_] = la_copy.[Document No_] AND la_live.[Line] = la_copy.[Line] AND (CAST(la_live.[Picture] AS varbinary(max)) = CAST(la_copy.[Picture] AS varbinary(max)) OR la_copy.[Picture] IS NULL AND la_live.[Picture] IS NULL) AND (CONVERT(nvarchar(max), la_live.[Details]) = CONVERT(nvarchar(max), la_copy.[Details]) OR la_copy.[Details] IS NULL AND la_live.[Details] IS NULL))
 GO
 -- source []
-GRANT SELECT ON [silver].[Sales Line] TO [analysts]
+DENY SELECT ON [silver].[Sales Line] TO [interns]
 GO
 -- source []
 COMMIT

@@ -91,6 +91,13 @@ GO
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
+SELECT DISTINCT QUOTENAME(USER_NAME(grantee_principal_id)) AS denied FROM sys.database_permissions
+WHERE state = 'D' AND permission_name IN ('SELECT', 'CONTROL') AND grantee_principal_id <> USER_ID()
+  AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+GO
+DECLARE @table int;
+SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
 SELECT DISTINCT QUOTENAME(USER_NAME(grantee_principal_id)) FROM sys.database_permissions
 WHERE class = 1 AND major_id = @table AND minor_id = 0 AND permission_name = 'SELECT' AND state IN ('G', 'W')
   AND grantee_principal_id <> USER_ID()
