@@ -164,7 +164,7 @@ func quotes(text, value string) bool {
 }
 
 // chooseColumns refuses the columns without which a row could not be told apart
-// or kept on its side.
+// or kept on its side. It adds those that a database has computed from the chosen ones.
 func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 	columns, err := p.resolve(ctx, typed)
 	if err != nil {
@@ -198,12 +198,28 @@ func (p *plan) chooseColumns(ctx context.Context, typed []string) error {
 	for _, key := range p.snapshot.Keys() {
 		needed[key] = "it is the key of a partition folder"
 	}
-	for _, column := range columns {
+	whyNeeded := func(column string) string {
 		for neededColumn, why := range needed {
 			if strings.EqualFold(column, neededColumn) || p.Definition != nil && manifest.SameField(column, neededColumn) {
-				return lake.Invalidf("column %s cannot be blanked, because %s; leave it out, or erase the whole rows", column, why)
+				return why
 			}
 		}
+		return ""
+	}
+	for _, column := range columns {
+		if why := whyNeeded(column); why != "" {
+			return lake.Invalidf("column %s cannot be blanked, because %s; leave it out, or erase the whole rows", column, why)
+		}
+	}
+	// No engine lets a formula read another generated column, so one pass finds all.
+	for _, c := range p.snapshot.State.Source.Computed {
+		if !slices.Contains(columns, c.From) {
+			continue
+		}
+		if why := whyNeeded(c.Column); why != "" {
+			return lake.Invalidf("column %s is computed from %s and would give it away, but cannot be blanked, because %s; erase the whole rows", c.Column, c.From, why)
+		}
+		columns = append(columns, c.Column)
 	}
 	slices.Sort(columns)
 	p.why, p.columns = entity.Blanked, slices.Compact(columns)

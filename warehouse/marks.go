@@ -3,7 +3,6 @@ package warehouse
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
@@ -77,7 +76,7 @@ func (m *marks) refusals(ctx context.Context) ([]error, error) {
 			continue
 		}
 		for _, column := range table.Columns {
-			if column.Generated && readsColumn(column.Expression, m.columns[member].Name) {
+			if column.IsComputedFrom(m.columns[member]) {
 				refusals = append(refusals, fmt.Errorf("column %s of %s is computed from %s, so marking would change it; %sname a column of our own with mark_column",
 					column.Name, table.Name, m.columns[member].Name, m.wayWithout()))
 			}
@@ -92,16 +91,6 @@ func (m *marks) refusals(ctx context.Context) ([]error, error) {
 		}
 	}
 	return refusals, nil
-}
-
-// formulaParts finds the strings, the quoted names and the words of a formula, as either engine prints it.
-var formulaParts = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|[\pL\pN_$]+`)
-
-// readsColumn reports whether a formula names a column. The brackets of an array may hold more names.
-func readsColumn(formula, name string) bool {
-	return slices.ContainsFunc(formulaParts.FindAllString(formula, -1), func(part string) bool {
-		return conn.Unquote(part) == name || part[0] == '[' && readsColumn(part[1:len(part)-1], name)
-	})
 }
 
 // unknown is true of a member's rows whose mark column holds a value that is not on our record.

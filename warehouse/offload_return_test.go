@@ -118,3 +118,25 @@ func TestABlankedNumberLeavesNoScaleBehind(t *testing.T) {
 	restore(t, w, offloadT(), "")
 	db.want("SELECT id, pay::text FROM t", "1|NULL", "2|1.5")
 }
+
+func TestEraseBlanksWhatWasComputedFromAColumn(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec(`CREATE TABLE t (id int, day date, email text, code text, pay int, email_key text NOT NULL GENERATED ALWAYS AS (lower(coalesce(email, ''))) STORED,
+		gone text GENERATED ALWAYS AS (upper(email)) STORED, twice int GENERATED ALWAYS AS (2 * pay) STORED, code_key text GENERATED ALWAYS AS (lower(code)) STORED PRIMARY KEY)`,
+		"INSERT INTO t VALUES (1, '2021-01-01', 'Ann', 'A', 5), (2, '2021-01-01', NULL, 'B', 6)")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.exec("ALTER TABLE t DROP gone", "ALTER TABLE t RENAME email TO mail")
+	run(t, w, offloadT())
+	guard, err := rule.ParseGuard("id = 1")
+	must(t, err)
+	erase := func(column string) error {
+		_, err := retain.Erase(t.Context(), st, "public.t", []rule.Guard{guard}, []string{column}, retain.Options{Reason: "the law", Confirmed: true})
+		return err
+	}
+	must(t, erase("mail"))
+	wantLines(t, "rows in the lake", db.inLake(st, "t", "id", "mail", "email_key", "gone", "twice"), "1|NULL|NULL|NULL|10", "2|NULL||NULL|12")
+	wantError(t, erase("code"), "code_key is computed from code", "primary key")
+	restore(t, w, offloadT(), "")
+	db.want("SELECT id, mail, email_key, twice FROM t", "1|NULL||10", "2|NULL||12")
+}

@@ -20,6 +20,8 @@ type Source struct {
 	Key []string `json:"key,omitempty"`
 	// Required holds the columns that may not be null there, or that tie a row to its parent or children.
 	Required []string `json:"required,omitempty"`
+	// Computed holds each input of each generated column.
+	Computed []Computed `json:"computed,omitempty"`
 	// Text holds the columns that are stored as text, but that the database does not compare letter by letter.
 	Text map[string]TextKind `json:"text,omitempty"`
 	// Referenced holds the table's key, and those by which other rows point at its rows. Expire and erase keep those of the rows that they destroy.
@@ -29,6 +31,12 @@ type Source struct {
 	// InTransfer says that some rows may be in both places. They are known by their
 	// places in their files, so no other command may write until that is settled.
 	InTransfer bool `json:"in_transfer,omitempty"`
+}
+
+// Computed says that the database computes a column from another, whose value it may thus give away.
+type Computed struct {
+	Column string `json:"column"`
+	From   string `json:"from"`
 }
 
 // Dating is how a SQL rule dates the rows of its table, and with them their children.

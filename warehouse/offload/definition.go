@@ -157,6 +157,8 @@ type column struct {
 	Dropped bool `json:"dropped,omitempty"`
 	// Dates is set on the column by which the entity's rule dates its rows.
 	Dates bool `json:"dates_rows,omitempty"`
+	// ComputedFrom holds the places of the columns that the table's formula for this one reads, or has read.
+	ComputedFrom []int `json:"computed_from,omitempty"`
 
 	// live is the table's column. It has no name if that was dropped.
 	live conn.Column
@@ -246,8 +248,34 @@ func (d definition) following(live *conn.Table, ask Questions) (definition, erro
 		if err := next.Columns[i].follow(live, i); err != nil {
 			return d, err
 		}
+		next.Columns[i].ComputedFrom = next.inputsOf(next.Columns[i])
 	}
 	return next, nil
+}
+
+// inputsOf returns a column's ComputedFrom. Stored values outlive their formula, and their column too.
+func (d definition) inputsOf(c column) (places []int) {
+	if !c.Dropped && !c.live.Generated {
+		return nil
+	}
+	for place, input := range d.Columns {
+		if slices.Contains(c.ComputedFrom, place) || input.live.Name != "" && c.live.IsComputedFrom(input.live) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+// computed returns [entity.Source.Computed].
+func (d definition) computed() (all []entity.Computed) {
+	for _, c := range d.Columns {
+		for place, input := range d.Columns {
+			if slices.Contains(c.ComputedFrom, place) {
+				all = append(all, entity.Computed{Column: c.Name, From: input.Name})
+			}
+		}
+	}
+	return all
 }
 
 // unrelatedNamesakes returns the names of the added columns that are called like a

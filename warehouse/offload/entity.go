@@ -150,7 +150,7 @@ func (e *Entity) commit(ctx context.Context, stage func(ctx context.Context, r *
 			return err
 		}
 		r.SetSource(entity.Source{
-			Table: e.Table.String(), Key: next.Key, Required: next.Required, Text: e.textKinds(next.Columns),
+			Table: e.Table.String(), Key: next.Key, Required: next.Required, Computed: next.computed(), Text: e.textKinds(next.Columns),
 			Referenced: next.referencedKeys(), DatedBy: next.DatedBy, InTransfer: next.Transfer != nil,
 		})
 		if next.Until != "" {

@@ -101,7 +101,9 @@ func (e *Entity) knowsTable() bool {
 	return stored.TableID == now.TableID && slices.Equal(stored.Required, now.Required) &&
 		slices.EqualFunc(stored.Links, e.linksToStore(e.snapshot), func(a, b storedLink) bool { return a.Equals(b.Link) && a.Key.ID == b.Key.ID }) &&
 		maps.Equal(e.snapshot.State.Source.Text, e.textKinds(now.Columns)) &&
-		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool { return a.ID == b.ID && a.ShortestScale == b.ShortestScale })
+		slices.EqualFunc(stored.Columns, now.Columns, func(a, b column) bool {
+			return a.ID == b.ID && a.ShortestScale == b.ShortestScale && slices.Equal(a.ComputedFrom, b.ComputedFrom)
+		})
 }
 
 // textKinds says how to compare those of some columns that are stored as text.
