@@ -43,7 +43,7 @@ func (r *restorer) restoreByMode(ctx context.Context) error {
 	if strings.Contains(r.choice.Where, "\x00") {
 		return errors.New("--where holds a NUL character")
 	}
-	if err := j.main.retry(ctx, func() error { return j.plan.checkCondition(ctx, r.choice.Where) }); err != nil {
+	if err := j.main.retry(ctx, func() error { return j.plan.checkChoice(ctx, r.choice.Where) }); err != nil {
 		return fmt.Errorf("check --where: %w", err)
 	}
 	if j.plan.marks.has(0) {

@@ -254,3 +254,29 @@ func TestRestoreLeavesNoMarksOfAPrunedHistoryUnsaid(t *testing.T) {
 		})
 	}
 }
+
+func TestRestoreRefusesAConditionThatWouldMissRetiredRows(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY REFERENCES t)", "CREATE VIEW v AS TABLE l",
+			"CREATE TABLE wanted AS SELECT 1 AS id", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2021-01-01'), (3, '2021-01-01')", "INSERT INTO l VALUES (2)")
+		rule.Children = true
+		run(t, w, rule)
+		choose := func(w *warehouse.Warehouse, where string) error {
+			_, err := w.Restore(t.Context(), rule, warehouse.Choice{Where: where})
+			return err
+		}
+		for where, table := range map[string]string{
+			"id IN (SELECT id FROM l)": "public.l", "id NOT IN (TABLE public.v)": "public.l", "id = (SELECT max(id) FROM t)": "public.t",
+		} {
+			wantError(t, choose(w, where), "--where reads "+table, "nothing was restored")
+			wantError(t, choose(dryRunOf(w), where), "--where reads "+table)
+		}
+		db.want("SELECT id FROM t")
+		must(t, choose(w, "t.id IN (SELECT id FROM wanted) -- by hand"))
+		db.want("SELECT id FROM t", "1")
+		if view := map[warehouse.Mode]string{warehouse.ModeMove: "l_all", warehouse.ModeArchive: "silver.l"}[rule.Mode]; view != "" {
+			must(t, choose(w, "id IN (SELECT id FROM "+view+")"))
+			db.want("SELECT id FROM t", "1", "2")
+		}
+	})
+}

@@ -129,7 +129,7 @@ ORDER BY 1, 2`
 
 	viewSettingsQuery = `SELECT unnest(reloptions) FROM pg_class WHERE oid = @table`
 
-	viewSourcesQuery = `SELECT DISTINCT n.nspname, c.relname
+	viewSourcesQuery = `SELECT DISTINCT n.nspname, c.relname, c.relkind = 'v'
 FROM pg_rewrite r
 JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
 JOIN pg_class c ON c.oid = d.refobjid
@@ -186,6 +186,9 @@ ORDER BY 4`
 
 // oidOf looks a table up in the catalogue, which unlike a cast needs no right on the schema.
 func oidOf(table conn.Name) string {
+	if table.Schema == temporarySchema {
+		return "(SELECT oid FROM pg_class WHERE relnamespace = pg_my_temp_schema() AND relname = " + conn.Bind(table.Object) + ")"
+	}
 	return "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = " +
 		conn.Bind(table.Schema) + " AND c.relname = " + conn.Bind(table.Object) + ")"
 }
@@ -204,7 +207,7 @@ func (e *Engine) Describe(table conn.Name) conn.TableQueries {
 		Checks: fill(checksQuery), Obstacles: fill(obstaclesQuery), ViewSettings: fill(viewSettingsQuery), ViewSources: fill(viewSourcesQuery),
 		ForeignKeys: fill(foreignKeysQuery), Publications: fill(publicationsQuery), Readers: fill(readersQuery),
 		Size: fill(sizeQuery), Files: fill(filesQuery), AddedValues: fill(addedValuesQuery), Partitions: fill(partitionsQuery),
-		Relatives: fill(relativesQuery),
+		Relatives: fill(relativesQuery), Reads: fill(viewSourcesQuery),
 	}
 }
 

@@ -22,6 +22,8 @@ import (
 const (
 	minVersion   = 130000
 	maxNameBytes = 63
+	// temporarySchema stands for that of the connection, which has another name in the catalogue.
+	temporarySchema = "pg_temp"
 )
 
 // Engine is a PostgreSQL database.
@@ -79,7 +81,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		Begin:          "BEGIN ISOLATION LEVEL READ COMMITTED",
 		Rollback:       "ROLLBACK",
 		Parameter:      "$",
-		Temporary:      "pg_temp.",
+		Temporary:      temporarySchema + ".",
 		InUTC:          "%s",
 		Count:          "count(*)",
 		Serial:         "bigint GENERATED ALWAYS AS IDENTITY",
@@ -99,6 +101,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		RowsWritten:    rowsWrittenQuery,
 		BeforeAlter:    beforeAlter,
 		GrantSchema:    "GRANT USAGE ON SCHEMA %s TO %s",
+		TrialView:      conn.Name{Schema: temporarySchema, Object: "la_trial"},
 		KeepOut:        "REVOKE ALL ON %s FROM %s",
 		ReplicateWhole: "REPLICA IDENTITY FULL",
 		Pipeline:       pipeline,

@@ -146,6 +146,11 @@ WHERE class = 1 AND major_id = @table AND minor_id = 0 AND permission_name = 'SE
 WHERE state = 'D' AND permission_name IN ('SELECT', 'CONTROL') AND grantee_principal_id <> USER_ID()
   AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))`
 
+	readsQuery = `DECLARE @view nvarchar(517) = QUOTENAME(OBJECT_SCHEMA_NAME(@table)) + '.' + QUOTENAME(OBJECT_NAME(@table));
+SELECT DISTINCT SCHEMA_NAME(o.schema_id), o.name, CASE WHEN o.type = 'V' THEN 1 ELSE 0 END
+FROM sys.dm_sql_referenced_entities(@view, 'OBJECT') AS r JOIN sys.objects AS o ON o.object_id = r.referenced_id
+WHERE r.referenced_class = 1 AND o.type IN ('U', 'V') AND COALESCE(r.referenced_database_name, DB_NAME()) = DB_NAME()`
+
 	sizeQuery = `IF SERVERPROPERTY('Babelfish') IS NULL
 SELECT (SELECT 8192 * SUM(u.used_pages) FROM sys.partitions AS p
     JOIN sys.allocation_units AS u ON u.container_id = CASE WHEN u.type = 2 THEN p.partition_id ELSE p.hobt_id END WHERE p.object_id = @table),
@@ -177,7 +182,7 @@ func (*Engine) Describe(table conn.Name) conn.TableQueries {
 		Facts: id + factsQuery, Columns: id + columnsQuery, Indexes: id + indexesQuery, References: id + referencesQuery,
 		Triggers: id + triggersQuery, Checks: id + checksQuery, Obstacles: id + obstaclesQuery, Masks: id + masksQuery, ViewSettings: viewSettingsQuery,
 		ForeignKeys: id + foreignKeysQuery, Publications: id + publicationsQuery, Remarks: id + remarksQuery,
-		Readers: id + readersQuery, Size: id + sizeQuery,
+		Readers: id + readersQuery, Reads: id + readsQuery, Size: id + sizeQuery,
 	}
 }
 

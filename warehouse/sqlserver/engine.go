@@ -93,6 +93,8 @@ func (*Engine) Dialect() conn.Dialect {
 		// A user who signs in through a group cannot own a schema, and a view
 		// reads without further grants only from tables of its own owner.
 		SchemaOwner: "AUTHORIZATION dbo",
+		// There are no temporary views.
+		TrialView: conn.Name{Schema: "lakearchive", Object: "la_trial"},
 		// A grant on the schema or the database cannot be revoked for one table.
 		KeepOut: "DENY SELECT ON %s TO %s",
 		// An update lock lets readers pass. It also lets the check of a foreign key

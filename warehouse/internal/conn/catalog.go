@@ -194,6 +194,33 @@ func (c Catalog) CreateSchema(ctx context.Context, schema string) error {
 	return Wrap(c.conn.Exec(ctx, create), fmt.Sprintf("create schema %s in the %s database", schema, c.conn.Role))
 }
 
+// TablesReadBy asks the server which tables a query reads, directly or through views other than
+// those to skip. It cannot see into functions. Call it outside a transaction, and Reset after an error.
+func (c Catalog) TablesReadBy(ctx context.Context, query string, skip []Name) (tables []Name, err error) {
+	d := c.conn.Dialect
+	err = c.conn.WithoutScript(func() error {
+		if err := c.conn.Exec(ctx, d.Begin, "CREATE VIEW "+c.conn.SQL.Name(d.TrialView)+" AS\n"+query); err != nil {
+			return err
+		}
+		views := []Name{d.TrialView}
+		for i := 0; i < len(views); i++ {
+			rows, err := c.conn.Query(ctx, c.About(views[i]).Reads)
+			if err != nil {
+				return err
+			}
+			for _, row := range rows {
+				if name := row.Name(0); !row.Bool(2) {
+					tables = append(tables, name)
+				} else if !slices.Contains(views, name) && !slices.Contains(skip, name) {
+					views = append(views, name)
+				}
+			}
+		}
+		return c.conn.Exec(ctx, d.Rollback)
+	})
+	return tables, err
+}
+
 // Restrict closes a new table or view to those who may not read all of source, or to all but
 // its owner if source is zero, as far as Engine.Outsiders can. Call it in the transaction that made it.
 func (c Catalog) Restrict(ctx context.Context, made, source Name) error {

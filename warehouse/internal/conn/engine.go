@@ -190,6 +190,8 @@ type Dialect struct {
 	BeforeAlter func(table string, patience, lockWait time.Duration) []string
 	// GrantSchema, if set, is a format that lets some users reach into a schema.
 	GrantSchema string
+	// TrialView names a view that is made only to be looked at, and is never committed.
+	TrialView Name
 	// KeepOut is a format that closes a table or view to some users.
 	KeepOut string
 	// ReplicateWhole alters a table without a key so that its rows can be deleted even if it is published.
@@ -266,6 +268,8 @@ type TableQueries struct {
 	Publications string
 	// Remarks: a sentence on what deleting from this kind of table does.
 	Remarks string
+	// Reads: schema, name and "is a view", for each table or view that a view's own query names.
+	Reads string
 	// Readers: each user or role that may read all of the table, as a GRANT names it.
 	Readers string
 	// Size: bytes with indexes, rows as last estimated, and pages in the largest partition.
