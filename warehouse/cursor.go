@@ -26,7 +26,7 @@ type cursor interface {
 	next(ctx context.Context, c *conn.Conn, size int, idle bool) (stretch, bool, error)
 }
 
-func newCursor(ctx context.Context, c *conn.Conn, table *conn.Table, filter string) (cursor, error) {
+func newCursor(ctx context.Context, c *conn.Conn, table *conn.Table, filter string, rule Rule) (cursor, error) {
 	switch {
 	case table.HasKey():
 		return &keyCursor{table: table, filter: filter}, nil
@@ -34,16 +34,52 @@ func newCursor(ctx context.Context, c *conn.Conn, table *conn.Table, filter stri
 		return &topCursor{}, nil
 	}
 	size, err := sizeOf(ctx, c, table)
-	return &pageCursor{end: size.pages, rowsPerPage: max(1, size.rows/max(1, size.pages))}, err
+	return newPageCursor(table, size, rule), err
 }
 
-// pageCursor goes through the pages of a table without a key.
-type pageCursor struct{ page, end, rowsPerPage int64 }
+// pageCursor goes through the pages of a table. It only estimates how many rows those hold, unless it is strict.
+type pageCursor struct {
+	table                  *conn.Table
+	page, end, rowsPerPage int64
+	// strict is set if the user has limited the rows of a batch. A stretch may then end within a page.
+	strict bool
+	// rest is true of the rows that no stretch has had, if the last one ended at the address cut.
+	rest, cut string
+}
 
-func (p *pageCursor) next(_ context.Context, c *conn.Conn, size int, _ bool) (stretch, bool, error) {
-	first := p.page
-	p.page += max(1, int64(size)/p.rowsPerPage)
-	return stretch{where: fmt.Sprintf(c.Dialect.OnPages, first, p.page)}, first < p.end, nil
+func newPageCursor(table *conn.Table, size tableSize, rule Rule) *pageCursor {
+	return &pageCursor{table: table, end: size.pages, rowsPerPage: max(1, size.rows/max(1, size.pages)), strict: rule.BatchSize > 0, rest: conn.Always}
+}
+
+func (p *pageCursor) next(ctx context.Context, c *conn.Conn, size int, _ bool) (stretch, bool, error) {
+	if p.page >= p.end {
+		return stretch{}, false, nil
+	}
+	after, address := p.page+max(1, int64(size)/p.rowsPerPage), c.Dialect.Address
+	where := conn.And(fmt.Sprintf(c.Dialect.OnPages, p.page, after), p.rest)
+	var excess []conn.Row
+	if p.strict {
+		var err error
+		if excess, err = c.Values(ctx, p.table, []conn.Column{address}, where, c.SQL.Ref(p.table, address), size, 1); err != nil {
+			return stretch{}, false, err
+		}
+	}
+	if len(excess) == 0 {
+		p.page, p.rest = after, conn.Always
+		return stretch{where: where}, true, nil
+	}
+	cut, page := excess[0][0], int64(0)
+	if _, err := fmt.Sscanf(cut, "(%d,", &page); err != nil {
+		return stretch{}, false, fmt.Errorf("read the address %s of a row of %s: %w", cut, p.table.Name, err)
+	}
+	inside, outside := "<", ">="
+	if cut == p.cut { // more partitions have a row at this address than a batch may take, and they cannot be parted
+		inside, outside = "<=", ">"
+	}
+	compare := func(operator string) string { return conn.Words(address.Name, operator, c.Engine.Value(cut, address)) }
+	p.rowsPerPage = max(p.rowsPerPage, int64(size)/(page-p.page+1))
+	p.page, p.rest, p.cut = page, compare(outside), cut
+	return stretch{where: conn.And(where, compare(inside))}, true, nil
 }
 
 // topCursor has each batch remove any so many rows, until one finds none.

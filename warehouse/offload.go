@@ -138,7 +138,7 @@ func (o *offloader) newCursor(ctx context.Context, s scope) (way cursor, rows in
 		}
 		switch root := p.family.root(); {
 		case byPages || !root.HasKey() && c.Dialect.OnPages != "":
-			way = &pageCursor{end: size.pages, rowsPerPage: max(1, size.rows/max(1, size.pages))}
+			way = newPageCursor(table, size, p.rule)
 		case root.HasKey():
 			way = &keyCursor{table: root, filter: s.filter}
 		default:

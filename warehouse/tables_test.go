@@ -147,3 +147,28 @@ func TestPeriodTablesMadeByHandAreAdopted(t *testing.T) {
 	db.want(allOrders, orders...)
 	db.want(allLines, lines...)
 }
+
+func TestBatchSizeHoldsWhereATableIsWalkedByPages(t *testing.T) {
+	t.Parallel()
+	for kind, table := range map[string]string{
+		"with a key": "(id int PRIMARY KEY, day date)", "without a key": "(id int, day date)", "partitioned": "(id int, day date) PARTITION BY HASH (id)",
+	} {
+		for _, mode := range []warehouse.Mode{warehouse.ModeOffload, warehouse.ModeMove, warehouse.ModeDelete} {
+			t.Run(kind+" "+string(mode), func(t *testing.T) {
+				db, rule := onlyPostgres(t), offloadT()
+				db.exec("CREATE TABLE t " + table)
+				for i := 0; kind == "partitioned" && i < 3; i++ {
+					db.exec(fmt.Sprintf("CREATE TABLE part%d PARTITION OF t FOR VALUES WITH (MODULUS 3, REMAINDER %[1]d)", i))
+				}
+				db.exec("INSERT INTO t SELECT generate_series(1, 500), '2021-01-01'", "CREATE TABLE deletions (transaction bigint)")
+				db.trigger("AFTER DELETE", "t", "INSERT INTO deletions VALUES (txid_current()); RETURN NULL")
+				rule.Mode, rule.BatchSize, rule.AllowTriggers = mode, 40, true
+				w, _ := db.offloading()
+				run(t, w, rule)
+				db.wantCount("t", 0)
+				db.wantCount("deletions", 500)
+				db.want("SELECT count(*) FROM deletions GROUP BY transaction HAVING count(*) > 40")
+			})
+		}
+	}
+}

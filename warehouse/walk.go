@@ -85,7 +85,7 @@ func (walker walker) walk(ctx context.Context, k walk, total int64) error {
 	p.tuner = newTuner(c.Dialect, len(j.plan.family.members) > 1, j.main.roundTrip(), j.tally.bytesPerRow(k.table.Name))
 	err := j.main.retry(ctx, func() (err error) {
 		if k.cursor == nil {
-			p.cursor, err = newCursor(ctx, c, k.table, k.filter)
+			p.cursor, err = newCursor(ctx, c, k.table, k.filter, j.rule)
 		}
 		return err
 	})
