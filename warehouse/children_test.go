@@ -95,3 +95,27 @@ func TestRestoreNoticesAChildsTriggerThatChangesItsParent(t *testing.T) {
 		wantError(t, err, "differ from their copies", "nothing was restored")
 	})
 }
+
+func TestChildOfALiveParentHoldsItsDueOne(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []warehouse.Mode{warehouse.ModeArchive, warehouse.ModeMove, warehouse.ModeOffload, warehouse.ModeDelete} {
+		t.Run(string(mode), func(t *testing.T) {
+			db, rule := onlyPostgres(t), offloadT()
+			db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "CREATE TABLE l (id int PRIMARY KEY, t_id int REFERENCES t)",
+				"CREATE TABLE pairs (id int PRIMARY KEY, t_id int REFERENCES t, l_id int REFERENCES l)",
+				"INSERT INTO t SELECT generate_series(1, 5), '2021-01-01'", "INSERT INTO t VALUES (6, '2026-01-01')", "INSERT INTO l SELECT id, id FROM t",
+				// The parents of pair 3 are both due, in different batches.
+				"INSERT INTO pairs VALUES (1, 1, 6), (2, 6, 2), (3, 3, 4), (4, 5, NULL)")
+			rule.Mode, rule.Purges, rule.Children, rule.BatchSize = mode, mode == warehouse.ModeArchive, true, 1
+			w, _ := db.offloading()
+			estimate, err := w.Estimate(t.Context(), rule)
+			must(t, err)
+			run(t, w, rule)
+			db.want("SELECT id FROM pairs", "1", "2")
+			db.want("SELECT id FROM t", "1", "2", "6")
+			db.want("SELECT id FROM l", "1", "2", "6")
+			wantHeld(t, estimate.Held, "pairs parent 2")
+			wantProven(t, w)
+		})
+	}
+}

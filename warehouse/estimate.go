@@ -180,6 +180,14 @@ func (p *plan) countFamily(ctx context.Context, e *Estimate, due string) error {
 			return err
 		}
 		e.Tables = append(e.Tables, DueRows{Table: table.Name, Rows: rows})
+		if shared := x.ofStayingRoot(member, due); shared != "" {
+			if rows, err = c.Count(ctx, table, conn.And(x.has(member), shared)); err != nil {
+				return err
+			}
+			if rows > 0 {
+				e.Held = append(e.Held, Held{Table: table.Name, Reason: HeldWithParent, Rows: rows})
+			}
+		}
 	}
 	for _, l := range f.others {
 		row, err := c.Row(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s", c.Dialect.Count, x.keys[l.parent], x.referenced(l, "")))

@@ -161,7 +161,7 @@ func (p *plan) selectUnlocked(ctx context.Context, c *conn.Conn, where string) (
 	if _, err := x.gather(ctx, search{where: where, unlocked: true}); err != nil {
 		return nil, nil, err
 	}
-	held, err := x.withhold(ctx, HeldYoung, p.young)
+	held, err := p.withholdChildren(ctx, x)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -57,7 +57,7 @@ func (p *plan) lockRemovable(ctx context.Context, b *batch, x *selection, where 
 	if err != nil {
 		return err
 	}
-	held, err := x.withhold(ctx, HeldYoung, p.young)
+	held, err := p.withholdChildren(ctx, x)
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,16 @@ func (p *plan) lockRemovable(ctx context.Context, b *batch, x *selection, where 
 	held, err = x.withholdRelated(ctx, held)
 	b.found, b.held = b.found+found, append(b.held, held...)
 	return err
+}
+
+// withholdChildren takes out the children that are too young to leave, or that a row which stays has too.
+func (p *plan) withholdChildren(ctx context.Context, x *selection) ([]Held, error) {
+	young, err := x.withhold(ctx, HeldYoung, p.young)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := x.withhold(ctx, HeldWithParent, func(member int) string { return x.ofStayingRoot(member, p.dated(p.removable())) })
+	return append(young, shared...), err
 }
 
 // prepareRemoval reports the due rows that meet a condition but are too young to

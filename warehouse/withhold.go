@@ -2,6 +2,7 @@ package warehouse
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
@@ -59,6 +60,33 @@ func (x *selection) orphaned(member int) string {
 			x.conn.SQL.Equal("la_parent", l.Referenced, x.keys[member], l.Columns)))
 	}
 	return conn.And(conditions...)
+}
+
+// ofStayingRoot is true of a member's rows that also belong, through another parent, to a row of the root
+// that is neither selected nor due. One that is due may leave in a later batch. It is "" if there can be none.
+func (x *selection) ofStayingRoot(member int, due string) string {
+	q, f := x.conn.SQL, x.family
+	if member == 0 || len(f.linksTo(member)) < 2 {
+		return ""
+	}
+	// Upward is true of the rows, under the alias of a depth, whose parent along one of some links is or belongs to such a row.
+	var upward func(links []link, depth int) string
+	upward = func(links []link, depth int) string {
+		return conn.Or(list.Map(links, func(l link) string {
+			parent, child := f.members[l.parent], "la_up"+strconv.Itoa(depth)
+			if l.parent == 0 {
+				isParent := q.Equal(q.Alias(parent), l.Referenced, child, l.Columns)
+				return conn.Exists(q.Name(parent.Name), conn.And(isParent, conn.Unmet(due), "NOT "+q.KeyIn(parent, x.keys[0])))
+			}
+			alias := "la_up" + strconv.Itoa(depth+1)
+			// Only a link from a table to itself can close a circle.
+			further := list.Filter(f.linksTo(l.parent), func(l link) bool { return l.parent != l.child })
+			return conn.Exists(q.Name(parent.Name)+" AS "+alias, conn.And(q.Equal(alias, l.Referenced, child, l.Columns), upward(further, depth+1)))
+		})...)
+	}
+	table := f.members[member]
+	sameRow := q.Equal("la_up0", table.Key.Columns, q.Alias(table), table.Key.Columns)
+	return conn.Exists(q.Name(table.Name)+" AS la_up0", conn.And(sameRow, upward(f.linksTo(member), 0)))
 }
 
 // withholdRelated shrinks the selection until deleting it touches no other row,
