@@ -224,6 +224,15 @@ func (d dating) countByDay(ctx context.Context, c *conn.Conn, where string, dayO
 	return counts, nil
 }
 
+// refuseNonDates fails if some rows that meet a condition are dated by a number that is no date, such as 20221399.
+func (d dating) refuseNonDates(ctx context.Context, where string) error {
+	if d.column.Shape.Kind != conn.KindInt {
+		return nil
+	}
+	_, err := d.countByDay(ctx, d.conn, where, d.dayInUTC)
+	return err
+}
+
 // refuseSurrogates fails if an integer column holds numbers, yet no date at all.
 // Taken for blank dates, they would leave the rule quietly doing nothing.
 func (d dating) refuseSurrogates(ctx context.Context) error {

@@ -133,6 +133,9 @@ func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
 	if p.rule.marks() && p.rule.removes() {
 		e.Purgeable, err = p.conn.Count(ctx, root, conn.And(p.dated(p.removable()), p.marks.oldEnough(0)))
 	}
+	if p.rule.Mode == ModeDelete {
+		err = p.dating.refuseNonDates(ctx, due)
+	}
 	if p.rule.Mode == ModeMove {
 		var counts map[Period]int64
 		counts, err = p.dating.countByPeriod(ctx, p.conn, conn.And(due, p.outsideOf(partitions)), p.rule.Period)

@@ -115,13 +115,17 @@ func (j *job) removeDue(ctx context.Context, step, condition string, remove func
 
 // delete is ModeDelete. It drops the partitions that are wholly due, and deletes the other due rows.
 func (j *job) delete(ctx context.Context) error {
+	p := j.plan
+	if err := j.main.retry(ctx, func() error { return p.dating.refuseNonDates(ctx, p.dated(p.removable())) }); err != nil {
+		return err
+	}
 	rest, err := j.partitions.takePartitions(ctx, j.partitions.dropPartition)
 	if err != nil {
 		return err
 	}
-	root := j.plan.family.root()
+	root := p.family.root()
 	return j.removeDue(ctx, "delete", rest, func(w *worker, s stretch, where string) (*batch, error) {
-		if !j.plan.family.isAlone() {
+		if !p.family.isAlone() {
 			return w.retireBatch(ctx, portion{where, nowhere{}})
 		}
 		return w.inBatch(ctx, func(b *batch) error {

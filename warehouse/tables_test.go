@@ -172,3 +172,15 @@ func TestBatchSizeHoldsWhereATableIsWalkedByPages(t *testing.T) {
 		}
 	}
 }
+
+func TestDeleteStopsAtANumberThatIsNoDate(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, db *database) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day int)", "INSERT INTO t VALUES (1, 20220101), (2, 20221399)")
+		rule := offloadT()
+		rule.Mode = warehouse.ModeDelete
+		_, err := db.warehouse().Estimate(t.Context(), rule)
+		wantError(t, err, `"20221399" is not a date`)
+		wantRefusal(t, db.warehouse(), rule, `"20221399" is not a date`)
+		db.wantCount("t", 2)
+	})
+}
