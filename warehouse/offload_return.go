@@ -20,7 +20,7 @@ func (l *lakeRestorer) batch(ctx context.Context, w *worker, fetched *family, fi
 	}
 	stages := make([]conn.RowSet, len(f.members))
 	for member, live := range f.members {
-		if stages[member], err = c.Temp(ctx, "back "+strconv.Itoa(member), writable(live.Columns), nil); err != nil {
+		if stages[member], err = c.Temp(ctx, "back "+strconv.Itoa(member), stagedColumns(live), nil); err != nil {
 			return nil, err
 		}
 	}

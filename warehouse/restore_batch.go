@@ -111,7 +111,7 @@ func (w *worker) restoreBatch(ctx context.Context, holder *conn.Conn, set restor
 	x.tables = set.tables()
 	stages := make([]conn.RowSet, len(members))
 	for member, live := range members {
-		if stages[member], err = w.source.Temp(ctx, "back "+strconv.Itoa(member), writable(live.Columns), nil); err != nil {
+		if stages[member], err = w.source.Temp(ctx, "back "+strconv.Itoa(member), stagedColumns(live), nil); err != nil {
 			return nil, err
 		}
 	}

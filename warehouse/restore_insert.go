@@ -26,6 +26,11 @@ type staged struct {
 	origin string
 }
 
+// stagedColumns are those that a restore writes, and the key by which it finds its rows, even if that is generated.
+func stagedColumns(live *conn.Table) []conn.Column {
+	return list.Filter(live.Columns, func(column conn.Column) bool { return !column.Generated || live.InKey(column) })
+}
+
 func newInserter(b *batch) *inserter {
 	return &inserter{batch: b, conn: b.worker.source, plan: b.worker.job.plan, last: map[int]staged{}}
 }

@@ -280,3 +280,13 @@ func TestRestoreRefusesAConditionThatWouldMissRetiredRows(t *testing.T) {
 		}
 	})
 }
+
+func TestRestoreByAGeneratedKey(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (code text, day date, id text GENERATED ALWAYS AS (lower(code)) STORED PRIMARY KEY)", "INSERT INTO t VALUES ('A', '2021-01-01')")
+		run(t, w, rule)
+		db.wantCount("t", 0)
+		restore(t, w, rule, "")
+		db.want("SELECT code, id FROM t", "A|a")
+	})
+}
