@@ -146,6 +146,11 @@ func describeReport(out *output.Text, result reportResult) {
 	if len(rows) > 0 {
 		out.Table([]string{"Entity", "Live rows", "Archived rows", "Rule", "Result"}, rows)
 	}
+	for _, e := range result.Entities {
+		for _, note := range e.Verdict.Notes {
+			out.Line("Note on %s: %s.", e.Entity, note)
+		}
+	}
 	if len(rows) == 1 {
 		report.Describe(out, result.Entities[0].Breakdown)
 	}
