@@ -64,6 +64,7 @@ func (x *selection) orphaned(member int) string {
 
 // ofStayingRoot is true of a member's rows that also belong, through another parent, to a row of the root
 // that is neither selected nor due. One that is due may leave in a later batch. It is "" if there can be none.
+// A cascade from a selected parent overrides this, as the schema then says that the row ends with that one.
 func (x *selection) ofStayingRoot(member int, due string) string {
 	q, f := x.conn.SQL, x.family
 	if member == 0 || len(f.linksTo(member)) < 2 {
@@ -85,8 +86,11 @@ func (x *selection) ofStayingRoot(member int, due string) string {
 		})...)
 	}
 	table := f.members[member]
-	sameRow := q.Equal("la_up0", table.Key.Columns, q.Alias(table), table.Key.Columns)
-	return conn.Exists(q.Name(table.Name)+" AS la_up0", conn.And(sameRow, upward(f.linksTo(member), 0)))
+	conditions := []string{q.Equal("la_up0", table.Key.Columns, q.Alias(table), table.Key.Columns)}
+	for _, l := range list.Filter(f.linksTo(member), func(l link) bool { return l.Cascades }) {
+		conditions = append(conditions, "NOT "+conn.Exists(x.keys[l.parent]+" AS la_parent", q.Equal("la_parent", l.Referenced, "la_up0", l.Columns)))
+	}
+	return conn.Exists(q.Name(table.Name)+" AS la_up0", conn.And(append(conditions, upward(f.linksTo(member), 0))...))
 }
 
 // withholdRelated shrinks the selection until deleting it touches no other row,
