@@ -1,10 +1,12 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
@@ -14,7 +16,7 @@ import (
 )
 
 // checkDestroyed looks for expired and erased rows and values in the files that were put back
-// or added, and that consolidate has not checked yet.
+// or added, and that consolidate has not checked yet, and in removed/, which it never checks.
 func (v *Verdict) checkDestroyed(ctx context.Context, space *spill.Space) error {
 	s := v.subject
 	var unchecked []entity.File
@@ -23,14 +25,16 @@ func (v *Verdict) checkDestroyed(ctx context.Context, space *spill.Space) error 
 			unchecked = append(unchecked, f)
 		}
 	}
-	if len(unchecked) == 0 || s.State.Pending != nil || len(s.AuxiliaryIn(s.Layout.Destroyed())) == 0 {
+	if s.State.Pending != nil || len(s.AuxiliaryIn(s.Layout.Destroyed())) == 0 {
 		return nil
 	}
-	rows, err := s.countDestroyed(ctx, s.source.With(unchecked), space)
+	stored, storedErr := s.findDestroyed(ctx, s.source.With(unchecked), space)
+	removed, removedErr := s.findDestroyed(ctx, v.removed, space)
+	err := cmp.Or(storedErr, removedErr)
 	if errors.Is(err, keyindex.ErrDamaged) {
 		return nil // checkAuxiliary has reported it
 	}
-	if rows > 0 {
+	if rows := stored.Size; rows > 0 {
 		remedy := "run that expire or erase again"
 		if v.exported {
 			remedy = s.command("consolidate") + ", or " + remedy
@@ -40,15 +44,26 @@ func (v *Verdict) checkDestroyed(ctx context.Context, space *spill.Space) error 
 			Detail: "files that were put back or added hold " + count(rows, "row") + " that had expired or been erased",
 		})
 	}
+	if removed.Size > 0 {
+		file := v.removed.Files[removed.Files()[0]].Name
+		v.Problems = append(v.Problems, Problem{
+			Kind: DestroyedRows, File: file, Rows: removed.Size,
+			Detail: fmt.Sprintf("%s holds %s that had expired or been erased, as in %s", s.Layout.Removed(""), count(removed.Size, "row"), file),
+			Remedy: "run that expire or erase again; if the problem stays, move that file out of the lake",
+		})
+	}
 	return err
 }
 
-// countDestroyed counts the rows of source that were destroyed, or that have a value
+// findDestroyed returns the rows of source that were destroyed, or that have a value
 // which was blanked.
-func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space *spill.Space) (int64, error) {
+func (s *subject) findDestroyed(ctx context.Context, source scan.Source, space *spill.Space) (scan.RowSet, error) {
+	if len(source.Files) == 0 {
+		return scan.RowSet{}, nil
+	}
 	destroyed, err := keyindex.OpenDestroyed(ctx, s.st, s.Layout.Destroyed())
 	if err != nil {
-		return 0, err
+		return scan.RowSet{}, err
 	}
 	// found is by [keyindex.DestroyedKey.Blanked], so its first set holds whole rows.
 	found, anyBlanked := make([]scan.RowSet, 1+len(s.State.Blanked)), false
@@ -59,9 +74,9 @@ func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space 
 		}
 	})
 	if err != nil || !anyBlanked {
-		return found[0].Size, err
+		return found[0], err
 	}
-	var withValues atomic.Int64
+	var mu sync.Mutex // guards found[0], which no list of blanked columns names
 	err = source.EachFile(ctx, func(ctx context.Context, file int) error {
 		f, err := source.Open(ctx, file)
 		if err != nil {
@@ -75,14 +90,16 @@ func (s *subject) countDestroyed(ctx context.Context, source scan.Source, space 
 				if err != nil {
 					return err
 				}
+				mu.Lock()
 				if has && !found[0].Has(at) {
-					withValues.Add(1)
+					found[0].Add(at)
 				}
+				mu.Unlock()
 			}
 			return nil
 		})
 	})
-	return found[0].Size + withValues.Load(), err
+	return found[0], err
 }
 
 // hasBlankedValue takes, for each column, the numbers in found of the rows in which it was blanked.

@@ -124,3 +124,41 @@ func TestAnErasureThatMatchesNoRowReachesATableThatTheStateHasForgotten(t *testi
 	must(t, err)
 	wantNowhere(t, st, secret)
 }
+
+// replaceFolder puts one folder back as the backup has it.
+func replaceFolder(t *testing.T, st, backup lake.Store, folder string) {
+	t.Helper()
+	laketest.Delete(t, st, folder+"/")
+	for _, e := range laketest.List(t, backup, folder+"/") {
+		laketest.Write(t, st, e.Name, laketest.Read(t, backup, e.Name))
+	}
+}
+
+func problemsOf(t *testing.T, st lake.Reader) []audit.Problem {
+	t.Helper()
+	v, err := audit.Verify(t.Context(), st, name, audit.Options{})
+	must(t, err)
+	return v.Problems
+}
+
+func TestVerifyFindsDestroyedRowsThatAreBackInRemoved(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		t.Run(label, func(t *testing.T) {
+			rows := entries(1, 8)
+			st := exported(t, rows)
+			export(t, st, table().Deletion(entry(7)))
+			backup := laketest.Copy(t, st, laketest.Copying)
+			_, err := d.do(t.Context(), st)
+			must(t, err)
+			replaceFolder(t, st, backup, removed)
+
+			if p := problemsOf(t, st); len(p) != 1 || p[0].Kind != audit.DestroyedRows || p[0].Rows != 1 || !strings.HasPrefix(p[0].File, removed) {
+				t.Fatalf("verify found %+v", p)
+			}
+			_, err = d.do(t.Context(), st)
+			must(t, err)
+			wantStored(t, st, d.leaves(append(entries(1, 6), entry(8))))
+			wantNowhere(t, st, secret)
+		})
+	}
+}
