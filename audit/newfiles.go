@@ -51,7 +51,8 @@ func (s *subject) newFileProblems(ctx context.Context, manifests cdm.Manifests) 
 // rows that were deleted or rebuilt away. Such rows double no key, so nothing else shows them.
 func (v *Verdict) checkPutBack(hasTombstones bool) {
 	s := v.subject
-	if !hasTombstones && s.CheckPutBack(false) == nil {
+	// A state that is in doubt knows no file, and no consolidation can run.
+	if len(s.Doubts()) > 0 || !hasTombstones && s.CheckPutBack(false) == nil {
 		return
 	}
 	var files []string

@@ -84,7 +84,7 @@ func (s *subject) listingProblems() []Problem {
 		problems = append(problems, Problem{Kind: ForeignFile, Detail: err.Error()})
 	}
 	for _, doubt := range s.Doubts() {
-		problems = append(problems, Problem{Kind: BrokenAccount, File: s.Layout.State(), Detail: doubt, Remedy: s.putBack(), inSnapshot: true})
+		problems = append(problems, Problem{Kind: BrokenAccount, File: s.Layout.State(), Detail: doubt.Finding, Remedy: doubt.Remedy, inSnapshot: true})
 	}
 	if s.StateFault == entity.StateDamaged && s.State.Unproven == "" {
 		problems = append(problems, Problem{

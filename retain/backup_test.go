@@ -141,6 +141,38 @@ func problemsOf(t *testing.T, st lake.Reader) []audit.Problem {
 	return v.Problems
 }
 
+func TestRecordsThatAreOlderThanTheDataStopRunsAndAskForNoReplacedFile(t *testing.T) {
+	rows := entries(1, 8)
+	st := exported(t, rows)
+	backup := laketest.Copy(t, st, laketest.Copying)
+	export(t, st, table().Deletion(rows[7]), entry(9))
+	_, err := eraseCustomer(t.Context(), st)
+	must(t, err)
+	replaceFolder(t, st, backup, "_lakearchive")
+
+	wantStopped := func(says string) {
+		t.Helper()
+		if p := problemsOf(t, st); len(p) != 1 || !strings.Contains(p[0].Detail, says) {
+			t.Fatalf("verify found %+v", p)
+		}
+		if _, err := consolidate.Run(t.Context(), st, name, consolidate.Options{}); err == nil || !strings.Contains(err.Error(), says) {
+			t.Fatalf("the run ended with %v", err)
+		}
+	}
+	wantStopped("is older than the data")
+
+	// A run that dies has raised the number by which this was told.
+	if _, err := audit.AcceptLoss(t.Context(), laketest.Crash(st, laketest.After, 0), name, "none newer", audit.Options{}, entity.Options{}); err == nil {
+		t.Fatal("the run did not die")
+	}
+	wantStopped("is older than")
+
+	acceptLoss(t, st)
+	_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	must(t, err)
+	wantStored(t, st, append(entries(1, 6), entry(9)))
+}
+
 func TestVerifyFindsDestroyedRowsThatAreBackInRemoved(t *testing.T) {
 	for label, d := range everyDestruction(t) {
 		t.Run(label, func(t *testing.T) {

@@ -42,16 +42,28 @@ func AcceptLossAdvice(name string) string {
 	return fmt.Sprintf(`if it is gone for good, run lakearchive verify --entity %s --accept-loss "REASON"`, name)
 }
 
-// Doubts says why the state cannot vouch for the files, if it cannot.
-func (s *Snapshot) Doubts() []string {
-	var doubts []string
-	if s.State.Unproven != "" {
-		doubts = append(doubts, fmt.Sprintf("%s, and %s cannot stand in for it, so the list of files and the settings are unknown",
-			s.State.Unproven, s.Layout.StateCopy()))
+// Doubt is a reason why the state cannot vouch for the files, and the ways to go on.
+type Doubt struct{ Finding, Remedy string }
+
+// Doubts is empty if the state can vouch for the files.
+func (s *Snapshot) Doubts() []Doubt {
+	var doubts []Doubt
+	putBack := "put that file back from soft delete or a backup; " + AcceptLossAdvice(s.Name)
+	if s.laterFile != "" {
+		doubts = append(doubts, Doubt{
+			Finding: fmt.Sprintf("%s is older than the data, as after a restore of that folder alone: it knows %d runs, and run %d wrote %s",
+				s.Layout.Home(), s.State.Epoch, EpochOf(path.Base(s.laterFile)), s.laterFile),
+			Remedy: fmt.Sprintf("put back that folder as it was after the last run, or the whole lake from one backup, but no older data files alone; "+
+				"if you only added that file, take it away; otherwise run lakearchive verify --entity %s --accept-loss \"REASON\", "+
+				"and repeat each erase and expire since the backup", s.Name),
+		})
+	} else if s.State.Unproven != "" {
+		doubts = append(doubts, Doubt{fmt.Sprintf("%s, and %s cannot stand in for it, so the list of files and the settings are unknown",
+			s.State.Unproven, s.Layout.StateCopy()), putBack})
 	}
 	if s.halfCommitted != "" {
-		doubts = append(doubts, fmt.Sprintf("run %s stopped in the middle of its commit and %s no longer describes it, "+
-			"so rows may be stored twice", s.halfCommitted, s.Layout.State()))
+		doubts = append(doubts, Doubt{fmt.Sprintf("run %s stopped in the middle of its commit and %s no longer describes it, "+
+			"so rows may be stored twice", s.halfCommitted, s.Layout.State()), putBack})
 	}
 	return doubts
 }
@@ -61,7 +73,7 @@ func (s *Snapshot) Doubts() []string {
 func (s *Snapshot) Shortfall() error {
 	var errs []error
 	for _, doubt := range s.Doubts() {
-		errs = append(errs, damagedf("%s; put that file back from soft delete or a backup; %s", doubt, AcceptLossAdvice(s.Name)))
+		errs = append(errs, damagedf("%s; %s", doubt.Finding, doubt.Remedy))
 	}
 	// Whether a file of a pending commit is missing is for recovery to say.
 	if s.State.Pending == nil {
@@ -116,6 +128,9 @@ func ProtectAlone(ctx context.Context, st lake.Store, name string, opts Options)
 func saveAlone(ctx context.Context, st lake.Store, s *Snapshot, memory Memory) error {
 	if s.State.Pending != nil {
 		return errors.New("a commit is unfinished")
+	}
+	if s.laterFile != "" {
+		return s.Shortfall() // to store this state would lose its list of files
 	}
 	lock, err := st.Lock(ctx, s.Layout.Lock(), 0)
 	if err != nil {
@@ -189,7 +204,11 @@ func AcceptLoss(ctx context.Context, st lake.Store, s *Snapshot, opts Options, a
 			r.change.memory.Auxiliary = slices.DeleteFunc(slices.Clone(r.change.memory.Auxiliary), func(known string) bool { return known == name })
 		}
 		now := r.Snapshot
-		lost, findings := slices.Concat(now.Missing, now.Changed), slices.Concat(now.Doubts(), a.Findings)
+		var findings []string
+		for _, doubt := range now.Doubts() {
+			findings = append(findings, doubt.Finding)
+		}
+		lost, findings := slices.Concat(now.Missing, now.Changed), append(findings, a.Findings...)
 		if len(lost)+len(findings)+len(a.Damaged) > 0 {
 			record := r.outcome.Record
 			loss := &Loss{Run: r.ID, Time: record.Start, User: record.User, Reason: strings.TrimSpace(a.Reason), FileCount: len(lost)}

@@ -3,6 +3,7 @@ package entity
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -61,6 +62,8 @@ type Snapshot struct {
 	perhapsCopied map[string]File
 	// halfCommitted names a run whose commit the state has forgotten half way.
 	halfCommitted string
+	// laterFile names a data file that a run wrote which the state does not know of.
+	laterFile string
 	// returning counts the rows of the lost files that [PutBack] keeps in the account.
 	returning Rows
 }
@@ -199,7 +202,8 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 		staged: found.staged, refused: found.refused, unknown: map[string]bool{},
 	}
 	s.Split = state.Rule != nil || slices.ContainsFunc(s.Files, l.isOnSide)
-	records := index(state.Files)
+	s.noticeLaterRun()
+	records := index(s.State.Files)
 	if state.Pending != nil {
 		s.lookPast(state.Pending, records)
 	}
@@ -291,6 +295,23 @@ func (s *Snapshot) lookPast(p *Pending, records map[string]File) {
 		}
 	}
 	s.Files = slices.SortedFunc(maps.Values(present), byName)
+}
+
+// noticeLaterRun looks for a file whose name shows a later run than any that the state has
+// counted, as when only _lakearchive/ is put back from a backup. The state's files are then
+// no longer the entity's: to ask for them would undo what later runs deleted and destroyed.
+func (s *Snapshot) noticeLaterRun() {
+	if len(s.State.Files) == 0 || s.State.Pending != nil {
+		return
+	}
+	at := slices.IndexFunc(s.Files, func(f File) bool { return EpochOf(path.Base(f.Name)) > s.State.Epoch && IsNamedByARun(f.Name) })
+	if at < 0 {
+		return
+	}
+	if _, recorded := index(s.State.Files)[s.Files[at].Name]; !recorded {
+		s.laterFile = s.Files[at].Name
+		s.State.Unproven, s.State.Files = fmt.Sprintf("%s %s", s.Layout.State(), StateOld), nil
+	}
 }
 
 // noticeLostCommit looks for a run that has both staged and published files,

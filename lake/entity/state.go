@@ -36,7 +36,7 @@ type State struct {
 	Path string `json:"path,omitempty"`
 	Memory
 	Account Account `json:"account"`
-	// Unproven is set if the state had to be rebuilt from history, and says why.
+	// Unproven is set if the state had to be rebuilt from history or is older than the data, and says why.
 	// It then knows no files, and only [AcceptLoss] clears it.
 	Unproven string `json:"unproven,omitempty"`
 	// LastSuccess and LastFailure let a monitor skip history. Of two runs, the one

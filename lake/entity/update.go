@@ -281,6 +281,9 @@ func (r *lockedRun) beginFrom(ctx context.Context, state State, version lake.Ver
 		return cmp.Or(err, error(&ChangedError{Name: r.layout.State()}))
 	}
 	state.Path = r.layout.Path()
+	if s.laterFile != "" && state.Commit == s.State.Commit {
+		state.Unproven, state.Files = s.State.Unproven, nil // the epoch is about to stop showing it
+	}
 	// If all of _lakearchive/<E> was lost, the names of the files still tell how many runs there were.
 	for name := range s.unknown {
 		state.Epoch = max(state.Epoch, EpochOf(name))
