@@ -23,6 +23,8 @@ type Repaired struct {
 	SetAside int64 `json:"set_aside"`
 	// PutBack counts the files that came back from the Delta table, or would.
 	PutBack int `json:"files_put_back,omitempty"`
+	// ToCheck counts the files that stood in their place, and were left for a consolidation to check.
+	ToCheck int64 `json:"files_to_check,omitempty"`
 	// Outcome is nil if nothing was written.
 	Outcome *entity.Outcome `json:"repair,omitempty"`
 }
@@ -75,7 +77,25 @@ func Repair(ctx context.Context, st lake.Store, name string, opts Options, commi
 	if len(v.table.spares) > 0 {
 		v.Notes = append(v.Notes, "nothing was brought back, since the new files may hold the same rows")
 	}
+	if files := v.leftToCheck(); files > 0 {
+		return &Repaired{Verdict: v, ToCheck: files}, nil
+	}
 	return mend(ctx, st, v, commit)
+}
+
+// leftToCheck counts the files whose check keeps the table from following the last commit,
+// as when a repair was interrupted. Only that check can go on from there.
+func (v *Verdict) leftToCheck() (files int64) {
+	s := v.subject
+	if !s.State.Publish.On || !s.State.TableIsBehind() || s.Shortfall() != nil {
+		return 0
+	}
+	for _, f := range s.Files {
+		if s.State.AwaitsCheck(f) {
+			files++
+		}
+	}
+	return files
 }
 
 // mend is the repair of an entity that has all its files.

@@ -292,7 +292,8 @@ func putBack(ctx context.Context, st lake.Store, v *Verdict, commit entity.Optio
 	if err != nil {
 		return nil, err
 	}
-	repaired := &Repaired{PutBack: len(v.table.spares), SetAside: outcome.Record.Counts["set_aside"], Outcome: &outcome}
+	counts := outcome.Record.Counts
+	repaired := &Repaired{PutBack: len(v.table.spares), SetAside: counts["set_aside"], ToCheck: counts["files_to_check"], Outcome: &outcome}
 	repaired.Verdict, err = Verify(ctx, st, v.Entity, v.subject.opts)
 	if err != nil || outcome.TableWaits == "" || repaired.superseded.Size > 0 || repaired.subject.CheckPutBackForTable() != nil {
 		return repaired, err

@@ -54,6 +54,24 @@ func PreviewAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, comm
 	return result.Notes, err
 }
 
+// CheckAfterRepair merges the files that a repair has found in the place of lost ones, as a
+// consolidation would, without reading a delta. Errors are those of [entity.Update].
+func CheckAfterRepair(ctx context.Context, st lake.Store, name string, common Common) (Result, error) {
+	s, err := entity.Load(ctx, st, name)
+	if err != nil {
+		return Result{Entity: name}, err
+	}
+	opts := Options{Common: common.withDefaults("repair")}
+	opts.Prelude = nil // this merge does all that it would
+	var result Result
+	outcome, err := entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) (err error) {
+		result, err = mergeNoDelta(ctx, target{st, r.Snapshot, r}, opts)
+		return err
+	})
+	result.Entity, result.Outcome = name, outcome
+	return result, err
+}
+
 // mustCheckAdopted is false for an entity without a key. Any other error is left to the check.
 func mustCheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot) bool {
 	if !mayRepeatArchive(s) {
@@ -66,11 +84,7 @@ func mustCheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot) bo
 func checkAdopted(ctx context.Context, t target, command entity.Options) (Result, error) {
 	common := Common{Options: command, DryRun: t.run == nil}
 	opts := Options{Common: common.withDefaults(command.Command), AllowDestroyed: command.TakesInUnsearched, onlySetsAside: true}
-	m, err := recall(t.snapshot)
-	if err != nil {
-		return Result{}, err
-	}
-	out, err := mergeUntilRead(ctx, t, nil, m, opts, opts.Time())
+	out, err := mergeNoDelta(ctx, t, opts)
 	if err != nil {
 		return Result{}, err
 	}
@@ -82,8 +96,17 @@ func checkAdopted(ctx context.Context, t target, command entity.Options) (Result
 	default:
 		out.note("%s were set aside (%d) by run %s", what, out.SetAside, t.run.ID)
 	}
-	if t.run == nil {
-		return out.Result, nil
+	return out, nil
+}
+
+func mergeNoDelta(ctx context.Context, t target, opts Options) (Result, error) {
+	m, err := recall(t.snapshot)
+	if err != nil {
+		return Result{}, err
+	}
+	out, err := mergeUntilRead(ctx, t, nil, m, opts, opts.Time())
+	if err != nil || t.run == nil {
+		return out.Result, err
 	}
 	out.record(t.run)
 	if !hasMemory(t.snapshot) {

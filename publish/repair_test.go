@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/audit"
+	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
@@ -40,6 +41,10 @@ func (l *ledger) wantSound(t *testing.T, st lake.Reader) {
 	wantProblems(t, st)
 }
 
+func (l *ledger) checkIn(ctx context.Context, st lake.Store) (consolidate.Result, error) {
+	return consolidate.CheckAfterRepair(ctx, st, name, consolidate.Common{Options: l.opts})
+}
+
 // runSynapse does what its consolidation does to an entity's folder.
 func (l *ledger) runSynapse() (rowsWritten int64) {
 	live := readback.Tree(l.t, l.st, root+"/data")
@@ -54,9 +59,13 @@ func TestRepairUndoesASynapseRunThatDeletedTheEntity(t *testing.T) {
 	if _, err := audit.AcceptLoss(t.Context(), l.st, name, "gone", audit.Options{}, l.opts); err == nil || !strings.Contains(err.Error(), "--repair") {
 		t.Fatalf("accepting a loss that can be repaired gave %v", err)
 	}
-	if repaired := l.repair(); repaired.PutBack != files || repaired.SetAside != written ||
+	if repaired := l.repair(); repaired.PutBack != files || repaired.ToCheck != 1 ||
 		repaired.Account.Out[entity.Lost] != (entity.Rows{}) {
 		t.Fatalf("got %+v with the account %+v", repaired, repaired.Account)
+	}
+	l.wantTable(t, l.st)
+	if checked, err := l.checkIn(t.Context(), l.st); err != nil || checked.SetAside != written {
+		t.Fatalf("the check gave %+v and %v", checked, err)
 	}
 	l.wantSound(t, l.st)
 	l.change(1)
@@ -109,7 +118,10 @@ func TestRepairSurvivesEveryCrash(t *testing.T) {
 	laketest.Sweep{
 		New: func(t *testing.T) lake.Store { return laketest.Copy(t, l.st, laketest.Copying) },
 		Run: func(ctx context.Context, st lake.Store) error {
-			_, err := audit.Repair(ctx, st, name, audit.Options{}, l.opts)
+			repaired, err := audit.Repair(ctx, st, name, audit.Options{}, l.opts)
+			if err == nil && repaired.ToCheck > 0 {
+				_, err = l.checkIn(ctx, st)
+			}
 			return err
 		},
 		Interrupted: func(t *testing.T, st lake.Store) {

@@ -141,6 +141,32 @@ func problemsOf(t *testing.T, st lake.Reader) []audit.Problem {
 	return v.Problems
 }
 
+func TestARepairLeavesTheFilesOfAnOlderBackupToBeJudged(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		t.Run(label, func(t *testing.T) {
+			rows := entries(1, 8)
+			st := exported(t, rows)
+			backup := laketest.Copy(t, st, laketest.Copying)
+			var publishing consolidate.Options
+			publishing.Table.Publish = new(true)
+			exportWith(t, st, publishing, table().Deletion(rows[7]), entry(9))
+			_, err := d.do(t.Context(), st)
+			must(t, err)
+			replaceFolder(t, st, backup, entity.LayoutOf(name).Root())
+
+			repaired, err := audit.Repair(t.Context(), st, name, audit.Options{}, entity.Options{})
+			must(t, err)
+			if repaired.SetAside != 0 || repaired.ToCheck == 0 || len(repaired.Problems) == 0 {
+				t.Fatalf("got %+v", repaired)
+			}
+			_, err = consolidate.CheckAfterRepair(t.Context(), st, name, consolidate.Common{})
+			must(t, err)
+			wantStored(t, st, d.leaves(append(entries(1, 7), entry(9))))
+			wantNowhere(t, st, secret)
+		})
+	}
+}
+
 func TestRecordsThatAreOlderThanTheDataStopRunsAndAskForNoReplacedFile(t *testing.T) {
 	rows := entries(1, 8)
 	st := exported(t, rows)

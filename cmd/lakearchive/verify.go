@@ -67,7 +67,7 @@ func runVerify(ctx context.Context, inv *invocation) error {
 func verifyEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string) (*audit.Repaired, error) {
 	repair := inv.flags.Bool("repair")
 	if repair && !inv.dryRun {
-		return audit.Repair(ctx, lk.Store, name, lk.AuditOptions(name), lk.Options(name))
+		return lk.Repair(ctx, name)
 	}
 	accept := inv.flags.IsSet("accept-loss")
 	if accept && !inv.dryRun {
@@ -143,6 +143,11 @@ func describeVerdict(out *output.Text, r *audit.Repaired) {
 	}
 	if rows := output.Plural(r.SetAside, "older row"); r.SetAside > 0 && r.Outcome == nil {
 		add("repair", "would set %s aside", rows)
+	} else if r.ToCheck > 0 && r.Outcome != nil {
+		add("repaired", "found %s that something else had written or put back, and set aside %s",
+			output.Plural(r.ToCheck, "file"), output.Plural(r.SetAside, "repeated, outdated or deleted row"))
+		add("next", "if Synapse wrote them, the deletions in the deltas that it used up are not merged; put those deltas back from soft delete, "+
+			"or reset the table in Business Central")
 	} else if r.SetAside > 0 && r.PutBack > 0 {
 		add("repaired", "set aside %s that something else had written; if that was Synapse, the deltas that it used up are not merged", output.Plural(r.SetAside, "row"))
 		add("next", "put those deltas back from soft delete, or reset the table in Business Central; "+

@@ -94,12 +94,14 @@ func (r *updater) survivors(ctx context.Context) (files, dropped []File, err err
 // forgetRequests frees what the command asked for each file, of which there may be
 // tens of thousands, once the survivors are known. It keeps which files wait: what
 // a producer has written since the split is only moved by a command that has looked
-// whether it repeats stored rows.
+// whether it repeats stored rows. Nor does [PutBack] move a file, whose name tells a
+// consolidation whether it is from before a rebuild.
 func (r *updater) forgetRequests() {
 	c := &r.change
 	c.touchedFiles, c.waiting = len(c.staged)+len(c.actions) > 0, map[string]bool{}
 	for _, f := range r.Snapshot.Files {
-		if _, asked := c.actions[f.Name]; !asked && !c.sorted && !r.state.Synapse.Claimed && r.Snapshot.Loose(f) {
+		mayWait := !r.state.Synapse.Claimed || c.putBack != nil && r.state.AwaitsCheck(f)
+		if _, asked := c.actions[f.Name]; !asked && !c.sorted && mayWait && r.Snapshot.Loose(f) {
 			c.waiting[f.Name] = true
 		}
 	}

@@ -24,8 +24,10 @@ type Spare struct {
 //
 // If live files were lost from an entity that only lakearchive should write to,
 // whatever deleted them has probably written the same rows again, as the Synapse
-// consolidation does. So the files that the state does not know go to
-// removed/<run>/. Its errors are those of [Update].
+// consolidation or a restore from a backup does. The files that the state does not know
+// then stay where they are if they [State.AwaitsCheck], since only that check knows which of
+// their rows were deleted or destroyed. Before the first consolidation it could not tell them
+// from the entity's own, so they go to removed/<run>/. Its errors are those of [Update].
 func PutBack(ctx context.Context, st lake.Store, s *Snapshot, opts Options, spares []Spare) (Outcome, error) {
 	if len(s.Doubts()) > 0 {
 		return Outcome{}, unchanged(s.Shortfall())
@@ -120,6 +122,10 @@ func setAsideUnknown(ctx context.Context, r *Run) error {
 		}
 		if err != nil {
 			return err
+		}
+		if r.Snapshot.State.AwaitsCheck(f) {
+			r.Count("files_to_check", 1)
+			continue
 		}
 		f = f.Identified(opened)
 		f.Reason = Duplicate

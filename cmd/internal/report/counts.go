@@ -39,6 +39,7 @@ func countPhrases() []countPhrase {
 		{"files_rewritten", "file", "rewrote %s"},
 		{"files_moved", "file", "moved %s"},
 		{"files_put_back", "file", "put %s back"},
+		{"files_to_check", "file", "left %s to be checked"},
 		{"files_merged", "small file", "merged %s"},
 		{"deltas_deleted", "delta", "deleted %s"},
 	}
