@@ -37,12 +37,12 @@ type survey struct {
 	inOrder bool
 	// weight is the file's share of a full compacted file.
 	weight float64
-	// categories is the file's [columnar.File.CategoriesKey].
-	categories uint64
+	// meaning is the file's [columnar.File.MeaningKey].
+	meaning uint64
 }
 
 // family is the files whose rows may share a file: their partition, types,
-// ordered categories and calendar agree.
+// ordered categories, labels and calendar agree.
 type family struct {
 	schema *columnar.Schema
 	files  []*survey
@@ -92,7 +92,7 @@ func (c *compaction) plan(ctx context.Context, sources []*rewrite.File) (batches
 			return err
 		}
 		alike := byPartition[s.Partition]
-		i := slices.IndexFunc(alike, func(f *family) bool { return f.schema.Equal(schema) && f.files[0].categories == file.categories })
+		i := slices.IndexFunc(alike, func(f *family) bool { return f.files[0].meaning == file.meaning && f.schema.Equal(schema) })
 		if i < 0 {
 			i, alike = len(alike), append(alike, &family{schema: schema, rows: map[int32]int64{}})
 			byPartition[s.Partition], families = alike, append(families, alike[i])
@@ -137,7 +137,7 @@ func (c *compaction) survey(ctx context.Context, s *rewrite.File) (*survey, *col
 	schema := c.SchemaFor(s, f.Schema)
 	file := &survey{File: s, first: math.MaxInt32, last: math.MinInt32, inOrder: c.FitOf(s) == rewrite.Fit{} && len(f.Groups) == 1}
 	file.inOrder = file.inOrder && s.Zstd == c.zstd
-	if file.categories, err = f.CategoriesKey(ctx); err != nil {
+	if file.meaning, err = f.MeaningKey(ctx); err != nil {
 		return nil, nil, nil, err
 	}
 	var plainBytes int64

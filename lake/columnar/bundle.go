@@ -25,8 +25,8 @@ func (f *File) BundleKey(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, nil
 	}
-	categories, err := f.CategoriesKey(ctx)
-	return xxh3.Hash(fmt.Appendf(encoded, "%#v %d", f.Schema.constants, categories)), err
+	meaning, err := f.MeaningKey(ctx)
+	return xxh3.Hash(fmt.Appendf(encoded, "%#v %d", f.Schema.constants, meaning)), err
 }
 
 // FilterBundle is Filter for many small files of one BundleKey, which it

@@ -48,12 +48,9 @@ func (f *File) Categories(ctx context.Context) (lists []Enum, err error) {
 	return lists, nil
 }
 
-// CategoriesKey is equal for files whose [File.Categories] are, and 0 without any.
-// To join other files would change how the values of one of them compare.
-func (f *File) CategoriesKey(ctx context.Context) (uint64, error) {
+// MeaningKey is equal for files whose [File.Categories] and [Schema.Labels] are. To join
+// other files would change how the values of one of them compare, or what they stand for.
+func (f *File) MeaningKey(ctx context.Context) (uint64, error) {
 	lists, err := f.Categories(ctx)
-	if len(lists) == 0 {
-		return 0, err
-	}
-	return xxh3.Hash(fmt.Appendf(nil, "%#v", lists)), nil
+	return xxh3.Hash(fmt.Appendf(nil, "%#v %q", lists, f.Schema.Labels())), err
 }

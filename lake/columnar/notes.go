@@ -3,6 +3,7 @@ package columnar
 import (
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 // key of its own. PyArrow stores each of them a second time, in Arrow's schema.
 
 // describingKeys start the footer keys that readers need, which hold no notes.
-var describingKeys = []string{"ARROW:", "org.apache.spark.", "parquet.", "avro.schema", "writer.", "iceberg.schema"}
+var describingKeys = []string{"ARROW:", "org.apache.spark.", "com.databricks.spark.", "parquet.", "avro.schema", "writer.", "iceberg.schema"}
 
 // geoKey is where GeoParquet describes its columns.
 const geoKey = "geo"
@@ -48,12 +49,11 @@ func eachPair(message flatTable, fn func(pair flatTable)) {
 	}
 }
 
-// Notes returns the footer's notes as they are stored, each with its text free of JSON's escapes.
-func (s *Schema) Notes() map[string]string {
-	notes := map[string]string{}
+// eachNote calls fn with each note that is not empty, and its key.
+func (s *Schema) eachNote(fn func(key, note string)) {
 	add := func(key, value string) {
 		if note := noteIn(key, value); note != "" && note != emptied(note) {
-			notes[note] = jsonToken.ReplaceAllStringFunc(note, unescaped)
+			fn(key, note)
 		}
 	}
 	for _, kv := range s.template.Keys {
@@ -62,7 +62,28 @@ func (s *Schema) Notes() map[string]string {
 	s.withArrowSchema(func(message flatTable) {
 		eachPair(message, func(pair flatTable) { add(pair.text(pairKey), pair.text(pairValue)) })
 	})
+}
+
+// Notes returns the footer's notes as they are stored, each with its text free of JSON's escapes.
+func (s *Schema) Notes() map[string]string {
+	notes := map[string]string{}
+	s.eachNote(func(_, note string) { notes[note] = jsonToken.ReplaceAllStringFunc(note, unescaped) })
 	return notes
+}
+
+// Labels returns what a job says of all rows of a file, such as their currency: the notes
+// and the metadata of Arrow's outermost fields. The list is sorted, and meant for comparing.
+func (s *Schema) Labels() (labels []string) {
+	s.eachNote(func(key, note string) { labels = append(labels, fmt.Sprintf("%q=%q", key, note)) })
+	s.withArrowSchema(func(message flatTable) {
+		for _, field := range fieldsOf(message) {
+			for _, pair := range field.tables(fieldMetadata) {
+				labels = append(labels, fmt.Sprintf("%q.%q=%q", field.text(fieldName), pair.text(pairKey), pair.text(pairValue)))
+			}
+		}
+	})
+	slices.Sort(labels)
+	return slices.Compact(labels)
 }
 
 func unescaped(token string) string {
