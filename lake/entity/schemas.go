@@ -3,6 +3,7 @@ package entity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -10,12 +11,18 @@ import (
 )
 
 // keepSchemas leaves one zero-row file on each side that has no rows, so that
-// readers still find the schema, and drops every other zero-row file.
+// readers still find the schema, and drops every other zero-row file. Readers of the whole
+// folder may take their types from that file, so it is renewed when a job changes them.
 //
 // Readers take the types of partition keys from the folders, and PyArrow fails if
 // those are all null. So a null partition serves a side only if there is no other.
 func (r *updater) keepSchemas(ctx context.Context, files, dropped []File) (kept, gone []File, err error) {
 	template, found := schemaTemplate(files, dropped)
+	// A consolidation gives new columns only to the files that it writes, so there the rows may be behind.
+	followsRows := !r.state.Consolidated() && slices.ContainsFunc(files, hasStoredRows)
+	if followsRows {
+		template = slices.MinFunc(files, betterTemplate)
+	}
 	serves := func(f File) bool { return !f.Partition.HasNull() || template.Partition.HasNull() }
 	served := map[Side]bool{RemovedLive: true, RemovedArchive: true, Archive: !r.change.split}
 	for _, f := range files {
@@ -23,7 +30,13 @@ func (r *updater) keepSchemas(ctx context.Context, files, dropped []File) (kept,
 	}
 	kept = files[:0]
 	for _, f := range files {
-		if f.Rows == 0 && (served[f.Side] || !serves(f)) {
+		goes := f.Rows == 0 && (served[f.Side] || !serves(f))
+		if f.Rows == 0 && !goes && followsRows {
+			if goes, err = r.differInSchema(ctx, f, template); err != nil {
+				return nil, nil, err
+			}
+		}
+		if goes {
 			dropped = append(dropped, f)
 			continue
 		}
@@ -40,6 +53,24 @@ func (r *updater) keepSchemas(ctx context.Context, files, dropped []File) (kept,
 		kept = append(kept, empty)
 	}
 	return kept, dropped, nil
+}
+
+func hasStoredRows(f File) bool { return f.Rows > 0 && !f.Side.isRemoved() }
+
+// differInSchema is false if a footer is damaged, which must not stop the commit that deals with it.
+func (r *updater) differInSchema(ctx context.Context, a, b File) (bool, error) {
+	var schemas [2]*columnar.Schema
+	for i, f := range []File{a, b} {
+		opened, err := f.Open(ctx, r.st)
+		if errors.Is(err, columnar.ErrCorrupt) {
+			return false, nil
+		}
+		if err != nil {
+			return false, err
+		}
+		schemas[i] = opened.Schema.Stored()
+	}
+	return !schemas[0].Equal(schemas[1]) || !slices.Equal(schemas[0].Labels(), schemas[1].Labels()), nil
 }
 
 // schemaTemplate picks the file that a zero-row file is made like. Staged files
@@ -63,10 +94,14 @@ func schemaTemplate(files, dropped []File) (File, bool) {
 
 func betterTemplate(a, b File) int {
 	rank := func(f File) int {
-		if f.Partition.HasNull() {
-			return 2
+		side := min(int(f.Side), 1) // live before any other
+		switch {
+		case f.Partition.HasNull():
+			return 4
+		case !hasStoredRows(f):
+			return 2 + side
 		}
-		return min(int(f.Side), 1) // live before any other
+		return side
 	}
 	return cmp.Compare(rank(a), rank(b))
 }

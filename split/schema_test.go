@@ -1,0 +1,55 @@
+package split_test
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/internal/calendar"
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/split"
+)
+
+func writeAmount[T int64 | float64](t *testing.T, st lake.Store, amount T, currency string) {
+	t.Helper()
+	type sale struct {
+		Sold   time.Time `parquet:"sold"`
+		Amount T         `parquet:"amount"`
+	}
+	var data bytes.Buffer
+	rows := []sale{{time.Date(2024, 6, 1, 0, 0, 0, 0, time.UTC), amount}}
+	must(t, parquet.Write(&data, rows, parquet.KeyValueMetadata("currency", currency)))
+	laketest.Write(t, st, root+"/sales.parquet", data.Bytes())
+}
+
+func TestTheFileOfASideWithoutRowsFollowsTheOthersSchema(t *testing.T) {
+	for _, cutoff := range []calendar.Day{"2024-01-01", "2025-01-01"} {
+		st := laketest.NewMemory(laketest.Renaming)
+		writeAmount(t, st, int64(1), "EUR")
+		mustSplit(t, st, by("sold", cutoff))
+		for amount, currency := range []string{"EUR", "USD"} {
+			writeAmount(t, st, float64(amount)+0.5, currency)
+			mustSplit(t, st, split.Options{Rewritten: intake.Replace})
+			var files int
+			for _, e := range laketest.List(t, st, root+"/") {
+				if e.Size == 0 {
+					continue // the marker
+				}
+				files++
+				file, err := parquet.OpenFile(bytes.NewReader(laketest.Read(t, st, e.Name)), e.Size)
+				must(t, err)
+				column, _ := file.Schema().Lookup("amount")
+				if label, _ := file.Lookup("currency"); column.Node.Type().Kind() != parquet.Double || label != currency {
+					t.Errorf("%s has %v in %s, want doubles in %s", e.Name, column.Node.Type(), label, currency)
+				}
+			}
+			if files != 2 {
+				t.Errorf("the two sides have %d files", files)
+			}
+		}
+	}
+}
