@@ -171,6 +171,10 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	var places []string
+	if len(p.stillListing) > 0 {
+		places = append(places, fmt.Sprintf("the Polars Enum or ordered categories of %s, which still list values that only these rows had; "+
+			"if one is personal, erase again with a guard that names it", strings.Join(p.stillListing, ", ")))
+	}
 	if len(deltas) > 0 {
 		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once they have settled; "+
 			"run this command again after that", s.Layout.Deltas(), len(deltas)))

@@ -83,6 +83,8 @@ type plan struct {
 	leftovers map[*rewrite.File]bool
 	// erased is what goes from files besides rows.
 	erased columnar.Erased
+	// stillListing names the columns whose enums keep a value that only erased rows had.
+	stillListing []string
 	// hasCategories says that a file has an ordered categorical column.
 	hasCategories atomic.Bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
@@ -16,21 +17,26 @@ import (
 // if their lists are equal. So a value goes from all files or from none. Values that have nothing
 // to do with an erasure stay even if no row has them, since the job's next files will list them.
 // The categories of an ordered column count as an enum too, since their order needs the unused ones.
+//
+// A column that the command does not name is taken to list grades, which the job will use again.
 
 // enumUse says what the files do with one value of an enum.
 type enumUse struct {
-	// erased says that a row loses it, and stays that a row keeps it, or may.
-	erased, stays bool
+	// files and columns list the value.
+	files   []*rewrite.File
+	columns []string
+	// stays says that a row keeps it, or may.
+	stays bool
+	// lost says that a row loses it, and secret that it does in a column that the command names.
+	lost, secret bool
 }
 
-// markEnumValues finds the values that no row keeps, and that erased rows had, a guard names, or
-// an earlier erasure took out. It adds the files that list them to the plan.
+// markEnumValues finds the values that no row keeps, and that erased rows had in a named column, a
+// guard names, or an earlier erasure took out. It adds the files that list them to the plan.
 func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 	var (
 		mu   sync.Mutex
-		uses = map[string]enumUse{}
-		// listing holds the files that list each value.
-		listing = map[string][]*rewrite.File{}
+		uses = map[string]*enumUse{}
 		// names holds the columns that are an enum in some file.
 		names = map[string]bool{}
 	)
@@ -40,17 +46,23 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 			return err
 		}
 		enums = append(enums, opened.Schema.Enums()...)
-		found, err := p.readEnumUses(ctx, f, opened, enums)
+		kept, err := p.readKeptValues(ctx, f, opened, enums)
 		mu.Lock()
 		defer mu.Unlock()
 		for _, enum := range enums {
+			var columns []string
 			for _, column := range enum.Columns {
-				names[opened.Schema.Columns[column].Name] = true
+				name := opened.Schema.Columns[column].Name
+				names[name], columns = true, append(columns, name)
 			}
-		}
-		for value, use := range found {
-			uses[value] = enumUse{erased: use.erased || uses[value].erased, stays: use.stays || uses[value].stays}
-			listing[value] = append(listing[value], f)
+			for _, value := range enum.Values {
+				if uses[value] == nil {
+					uses[value] = &enumUse{}
+				}
+				use := uses[value]
+				use.files, use.columns = append(use.files, f), union(use.columns, columns)
+				use.stays = use.stays || kept[value] || len(columns) == 0
+			}
 		}
 		return err
 	})
@@ -58,13 +70,18 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 		return err
 	}
 	// In the file of an erased row, the column may be plain text.
-	err = p.eachText(ctx, p.touched(slices.Concat(p.stored, p.removed)), func(column string) bool { return names[column] }, func(value []byte, goes bool) {
-		if use, listed := uses[string(value)]; listed && goes {
-			uses[string(value)] = enumUse{erased: true, stays: use.stays}
+	for name := range names {
+		secret := slices.ContainsFunc(p.secret, func(column string) bool {
+			return strings.EqualFold(name, column) || rewrite.HoldsValuesOf(name, column)
+		})
+		err := p.eachText(ctx, p.touched(slices.Concat(p.stored, p.removed)), func(column string) bool { return column == name }, func(value []byte, goes bool) {
+			if use := uses[string(value)]; use != nil && goes {
+				use.lost, use.secret = true, use.secret || secret
+			}
+		})
+		if err != nil {
+			return err
 		}
-	})
-	if err != nil {
-		return err
 	}
 	wasErased, err := intake.ErasedEnumValues(p.snapshot)
 	if err != nil {
@@ -75,36 +92,46 @@ func (p *plan) markEnumValues(ctx context.Context, s *search) error {
 		named[c.Value] = named[c.Value] || c.Op == rule.Equal
 	}
 	p.erased.EnumValues = map[string]bool{}
+	var shortened []string
 	for value, use := range uses {
-		if use.stays || !use.erased && !named[value] && !wasErased(value) {
-			continue
-		}
-		p.erased.EnumValues[value] = true
-		for _, f := range listing[value] {
-			p.leftovers[f] = true
+		switch {
+		case use.stays:
+		case use.secret || named[value] || wasErased(value):
+			p.erased.EnumValues[value], shortened = true, union(shortened, use.columns)
+			for _, f := range use.files {
+				p.leftovers[f] = true
+			}
+		case use.lost:
+			p.stillListing = union(p.stillListing, use.columns)
 		}
 	}
 	if len(p.erased.EnumValues) > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("the erasure also takes values that no row keeps (%d) out of the Polars Enum or ordered categories in every file; "+
-			"take them out of the job's list too, since Polars reads files together only if their Enums are equal", len(p.erased.EnumValues)))
+		p.notes = append(p.notes, fmt.Sprintf("the erasure also takes values that no row keeps (%d) out of the Polars Enum or ordered categories of %s in every file; "+
+			"take them out of the job's list too, since a run stops at a file that lists them", len(p.erased.EnumValues), strings.Join(shortened, ", ")))
 	}
 	return nil
 }
 
-// readEnumUses has an entry for each value that the file's enums list.
-func (p *plan) readEnumUses(ctx context.Context, f *rewrite.File, opened *columnar.File, enums []columnar.Enum) (map[string]enumUse, error) {
-	uses := map[string]enumUse{}
+// union returns the names of both lists, sorted. It may reuse a.
+func union(a, b []string) []string {
+	a = append(a, b...)
+	slices.Sort(a)
+	return slices.Compact(a)
+}
+
+// readKeptValues returns the values that rows keep in the file's enums.
+func (p *plan) readKeptValues(ctx context.Context, f *rewrite.File, opened *columnar.File, enums []columnar.Enum) (map[string]bool, error) {
+	kept := map[string]bool{}
 	for _, enum := range enums {
 		for _, value := range enum.Values {
-			uses[value] = enumUse{stays: uses[value].stays || len(enum.Columns) == 0}
+			kept[value] = false
 		}
 	}
 	for _, enum := range enums {
 		for _, column := range enum.Columns {
 			err := p.eachValue(ctx, f, opened, column, func(value []byte, goes bool) {
-				old, listed := uses[string(value)]
-				if use := (enumUse{erased: old.erased || goes, stays: old.stays || !goes}); use != old && listed {
-					uses[string(value)] = use
+				if known, listed := kept[string(value)]; listed && !known && !goes {
+					kept[string(value)] = true
 				}
 			})
 			if err != nil {
@@ -112,7 +139,7 @@ func (p *plan) readEnumUses(ctx context.Context, f *rewrite.File, opened *column
 			}
 		}
 	}
-	return uses, nil
+	return kept, nil
 }
 
 // eachValue calls fn with every value of a stored column, and says whether the erasure takes it.

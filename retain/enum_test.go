@@ -70,8 +70,8 @@ func wantEnum(t *testing.T, st lake.Store, files int, want string) {
 
 func TestEraseTakesAValueOutOfTheEnumOfEveryFile(t *testing.T) {
 	const before, after = "5;Panza7;unu;sed7;Quixote", "5;Panza7;unu;sed"
-	for _, guard := range []string{"name = Quixote", "id = a0"} {
-		for _, columns := range [][]string{nil, {"name"}} {
+	for guard, choices := range map[string][][]string{"name = Quixote": {nil, {"name"}}, "id = a0": {{"name"}}} {
+		for _, columns := range choices {
 			st := laketest.NewMemory(laketest.Copying)
 			erase := func() {
 				_, err := retain.Erase(t.Context(), st, name, guards(t, guard), columns, confirmed())
@@ -121,6 +121,8 @@ func TestEraseTakesAValueOutOfAnEnumInsideAList(t *testing.T) {
 	writeNestedEnum(t, st, "b", before, []string{"Panza"})
 	_, err := retain.Erase(t.Context(), st, name, guards(t, "id = a2"), nil, confirmed())
 	must(t, err)
+	_, err = retain.Erase(t.Context(), st, name, guards(t, "id = Quixote"), nil, confirmed())
+	must(t, err)
 	wantEnum(t, st, 2, "5;Panza6;Rucio!6;unused")
 
 	// Polars cannot read an enum without its dictionary.
@@ -138,7 +140,7 @@ func TestTheFileThatKeepsTheSchemaLacksAnErasedEnumValue(t *testing.T) {
 	writeEnum(t, st, "a", "5;Panza7;Quixote", "Quixote")
 	opts := confirmed()
 	opts.EveryRow = true
-	_, err := retain.Erase(t.Context(), st, name, guards(t, "id = a0"), nil, opts)
+	_, err := retain.Erase(t.Context(), st, name, guards(t, "name = Quixote"), nil, opts)
 	must(t, err)
 	wantEnum(t, st, 1, "5;Panza")
 }
@@ -207,11 +209,40 @@ func TestOrderedCategoriesLoseOnlyErasedValues(t *testing.T) {
 		writeOrdered(t, st, "c", "high", "low")
 		erase("id = a1")
 		wantCategories(t, st, "high<low", "low<mid<high", "low<mid<high")
-		erase("id = b1")
+		erase("name = mid")
 		wantCategories(t, st, "high<low", "low<high", "low<high")
 
 		_, err := compact.Run(t.Context(), st, name, compact.Options{Rewritten: intake.Add})
 		must(t, err)
 		wantCategories(t, st, "high<low", "low<high")
+	}
+}
+
+func TestAGradeThatOnlyErasedRowsHadStaysListedUntilAGuardNamesIt(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writeOrdered(t, st, "a", "low", "mid", "high")
+	result, err := retain.Erase(t.Context(), st, name, guards(t, "id = a1"), nil, confirmed())
+	must(t, err)
+	wantCategories(t, st, "low<mid<high")
+	if places := strings.Join(result.OutOfReach, "\n"); !strings.Contains(places, "categories of name") {
+		t.Errorf("the places do not name the column: %s", places)
+	}
+
+	result, err = retain.Erase(t.Context(), st, name, guards(t, "name = mid"), nil, confirmed())
+	must(t, err)
+	wantCategories(t, st, "low<high")
+	if notes := strings.Join(result.Notes, "\n"); !strings.Contains(notes, "categories of name") {
+		t.Errorf("the notes do not name the column: %s", notes)
+	}
+}
+
+func TestAFileThatListsAnErasedCategoryStopsTheRun(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writeOrdered(t, st, "a", "Panza", "Quixote")
+	_, err := retain.Erase(t.Context(), st, name, guards(t, "name = Quixote"), nil, confirmed())
+	must(t, err)
+	writeOrdered(t, st, "b", "Panza", "Quixote")
+	if _, err := compact.Run(t.Context(), st, name, compact.Options{}); !errors.Is(err, intake.ErrDestroyed) {
+		t.Fatalf("a file that lists the value again gave %v", err)
 	}
 }

@@ -138,24 +138,28 @@ func (p *Plan) searchForErased(ctx context.Context, st lake.Reader) error {
 	}
 	listed, err := p.findErasedEnumValues(ctx, st, files)
 	if first := slices.IndexFunc(listed, func(values []hash) bool { return len(values) > 0 }); first >= 0 && !p.answers.AllowDestroyed {
-		return refuse(files[first], "lists an erased value in a Polars Enum (take that out of the job's Enum)")
+		return refuse(files[first], "lists an erased value in a Polars Enum or ordered categories (take that out of the job's list)")
 	}
 	p.enumValuesBack = slices.Concat(listed...)
 	return err
 }
 
-// findErasedEnumValues returns the erased values that the enums of each file list.
+// findErasedEnumValues returns the erased values that the enums and ordered categories of each file list.
 func (p *Plan) findErasedEnumValues(ctx context.Context, st lake.Reader, files []entity.File) ([][]hash, error) {
 	if len(p.memory.ErasedEnumValues) == 0 {
 		return nil, nil
 	}
 	listed := make([][]hash, len(files))
-	return listed, work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+	return listed, work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 		opened, err := files[i].Open(ctx, st)
 		if err != nil {
 			return err
 		}
-		for _, enum := range opened.Schema.Enums() {
+		ordered, err := opened.Categories(ctx)
+		if err != nil {
+			return err
+		}
+		for _, enum := range append(ordered, opened.Schema.Enums()...) {
 			for _, value := range enum.Values {
 				if h := hashOf(value); setHas(p.memory.ErasedEnumValues, h) && !setHas(p.memory.AllowedEnumValues, h) {
 					listed[i] = append(listed[i], h)
