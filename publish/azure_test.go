@@ -20,6 +20,8 @@ func TestOnAzurite(t *testing.T) {
 	l.change(1)
 	l.runSynapse()
 	l.repair()
+	_, err := l.checkIn(t.Context(), l.st)
+	must(t, err)
 	must(t, l.forgetIn(t.Context(), l.st))
 	l.wantSound(t, l.st)
 	wantOnlyNewestFiles(t, l.st)
