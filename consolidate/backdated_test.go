@@ -177,3 +177,28 @@ func TestRestoreAsksAboutSummariesThatWerePurgedOrMigrated(t *testing.T) {
 		}
 	}
 }
+
+func TestYearThatABackupBroughtBackCanBeCompressed(t *testing.T) {
+	t.Parallel()
+	details, recent := series(1, 3, oldDay), series(5, 9, newDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-08-01T08:00:00Z")
+	for _, rebuilds := range []bool{false, true} {
+		b, c := windowed(t, "", slices.Concat(details, recent)...)
+		b.export("purge.csv", each(details, b.Deletion)...)
+		b.consolidate(c.after(0, Options{}))
+		opts := c.after(30*day, Options{})
+		if rebuilds {
+			b.export("backup.csv", slices.Concat(details, recent)...)
+			b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+		}
+		c.after(40*day, Options{})
+		if rebuilds {
+			opts.Rebuild, opts.Since = true, c.now
+			b.export("reset.csv", append(slices.Clone(recent), summary)...)
+		} else {
+			b.export("compression.csv", append(each(details, b.Deletion), summary)...)
+		}
+		b.consolidate(b.answering(opts, "North=summaries"))
+		b.want(append(slices.Clone(recent), summary)...)
+	}
+}

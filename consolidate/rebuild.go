@@ -243,6 +243,11 @@ func (r *rebuild) resolveKey(res *resolver, h history) error {
 			if err := res.bury(item, keyindex.SparesAll); err != nil { // the stored one becomes void
 				return err
 			}
+		case v.origin == fromTombstone && v.age == keyindex.SparesAll && resent:
+			v.timestamp = keyindex.Void
+			if err := res.bury(item, keyindex.SparesNone); err != nil { // see version.undoesPurge
+				return err
+			}
 		case !v.isRow():
 		case !resent && v.age < r.keepBefore && res.files.at(v.at).Action(v.at.row).Stays():
 			rest = append(rest, item)

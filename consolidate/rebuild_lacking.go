@@ -92,11 +92,13 @@ func (r *rebuild) findLacking(ctx context.Context, e *storedEntity, files source
 		return lacking, err
 	}
 	return lacking, eachKey(ctx, all, func(h history) error {
-		set := lacking.unexplained
+		set, isUndone := lacking.unexplained, false
 		for _, item := range slices.Backward(h) {
 			switch v := &item.Value; {
 			case v.origin == fromDelta && !r.in.byNumber[v.delta].early:
 				return nil
+			case v.undoesPurge() || isUndone && v.timestamp == keyindex.Void:
+				isUndone = true
 			case v.origin == fromTombstone && v.age == keyindex.SparesAll && v.isNew:
 				set = lacking.purged
 			case v.origin == fromDeletion || v.origin == fromTombstone && v.age == keyindex.SparesAll:

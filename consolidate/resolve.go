@@ -358,6 +358,13 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 		if v.isRow() {
 			continue
 		}
+		if again := i + repeatOfPurge(h[i:]); again > i {
+			if r.compressed.covers(h[i:]) {
+				h[again].Value.timestamp++ // so that its tombstone outranks that of the purge
+				return again, r.bury(h[again], keyindex.SparesNone)
+			}
+			r.notePurged(h[i:])
+		}
 		if v.origin == fromDeletion && r.compressed.covers(h[i:]) {
 			if v.age == keyindex.SparesAll {
 				r.counts.purgesUndone++
@@ -397,6 +404,17 @@ func (r *resolver) applyDeletions(h history) (int, error) {
 		r.counts.purged++
 	}
 	return len(h), nil
+}
+
+// repeatOfPurge returns the position of a new deletion that repeats the purge with which h begins, or -1.
+// A backup may have undone that purge.
+func repeatOfPurge(h history) int {
+	if h[0].Value.origin != fromTombstone || h[0].Value.age != keyindex.SparesAll {
+		return -1
+	}
+	return slices.IndexFunc(h, func(item spill.Item[version]) bool {
+		return item.Value.origin == fromDeletion && item.Value.isNew && item.Value.timestamp == h[0].Value.timestamp
+	})
 }
 
 // notePurged adds the rows of h, which begins with a deletion that spares them, to purged.

@@ -71,7 +71,7 @@ func listRemoved(ctx context.Context, st lake.Reader, name, typed string) (strin
 	case at >= 0:
 		return runs[at], byRun[runs[at]], nil
 	case len(runs) == 0:
-		return "", nil, lake.Invalidf("no run has set rows of %s aside", name)
+		return "", nil, lake.Invalidf("%s has no rows that are set aside", name)
 	}
 	return "", nil, lake.Invalidf("run %q set no rows of %s aside; the latest that did: %s", typed, name, strings.Join(runs[max(0, len(runs)-mostShown):], ", "))
 }

@@ -49,6 +49,12 @@ func (v *version) isRow() bool { return v.origin > fromDeletion }
 
 func (v *version) cameInDelta() bool { return v.origin == fromDelta || v.origin == fromDeletion }
 
+// undoesPurge reports whether a tombstone is void and spares no row. A rebuild leaves one where the
+// source has a purged row again, as after a restore from a backup.
+func (v *version) undoesPurge() bool {
+	return v.origin == fromTombstone && v.timestamp == keyindex.Void && v.age == keyindex.SparesNone
+}
+
 // spares reports whether a deletion or tombstone leaves a row of that age alone.
 func (v *version) spares(age int64) bool { return v.age == keyindex.SparesAll || age < v.age }
 
