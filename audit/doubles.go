@@ -202,14 +202,13 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	anyUnsure := false
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		// A stale version of a row may have a primary key that the row has given up.
-		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
-			return v.superseded.Has(row.Value.at) || purged.Has(row.Value.at)
-		})
+		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return v.superseded.Has(row.Value.at) })
 		if len(rows) == 0 {
 			return
 		}
 		newest := rows[0].Value
-		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return row.Value.key == newest.key })
+		// Only the purge of the older row frees its number.
+		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return row.Value.key == newest.key || purged.Has(row.Value.at) })
 		if len(rivals) > 0 {
 			all.add(len(rivals), newest.at, rivals[0].Value.at)
 		}

@@ -116,6 +116,20 @@ func TestRepairKeepsAPurgedRowWhoseNumberWasUsedAgain(t *testing.T) {
 	}
 }
 
+func TestPurgeOfTheRealEntryHidesNoDeadlock(t *testing.T) {
+	rows := entries(1, 40)
+	for _, r := range rows {
+		r[fixtures.CreatedAt] = "2020-01-01T00:00:00Z"
+	}
+	reposted := with(entries(101, 1)[0], entryNo, "1", fixtures.CreatedAt, "2020-01-01T00:00:05Z")
+	st := flatLake(t, smallEntity(), append(slices.Clone(rows), reposted))
+	must(t, smallEntity().WriteDelta(t.Context(), st, "purge.csv", []row{smallEntity().Deletion(reposted)}))
+	_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{Window: &consolidate.Window{Months: 24}})
+	must(t, err)
+	wantProblems(t, repair(t, st).Verdict)
+	readback.WantRows(t, "stored", readback.Entity(t, st, name), append(rows[1:], reposted))
+}
+
 func TestRepairSurvivesEverything(t *testing.T) {
 	t.Parallel()
 	start, kept, aside := deadlocked(t)

@@ -18,11 +18,14 @@ type resetGaps struct {
 	// young counts, by the name of their company, those that lie between rows that were sent, and
 	// that the delete window would not keep.
 	young openQuestions
+	// areFew holds the keys of the companies that have sent at least a tenth as many rows as they have passed
+	// over. Any other has only repeated a delta.
+	areFew map[string]bool
 }
 
 // findResetGaps must run while each stored row that was sent again is still marked to leave.
 func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *incoming) (resetGaps, error) {
-	gaps, sent := resetGaps{rowSet{}, openQuestions{}}, in.byCompany()
+	gaps, sent := resetGaps{rowSet{}, openQuestions{}, map[string]bool{}}, in.byCompany()
 	maps.DeleteFunc(sent, func(key string, s companyShare) bool {
 		return s.equal == 0 && !slices.ContainsFunc(in.deltas, func(d *delta) bool { return d.before.Companies[key].Kind == resent })
 	})
@@ -30,6 +33,7 @@ func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *inco
 		return gaps, nil
 	}
 	windowStart := e.window.purgeBefore(in.deltas[len(in.deltas)-1].Modified)
+	passed := map[string]int64{}
 	for _, f := range rewrite.Where(e.stored, hasStayingRows) {
 		source := files.numbers[f]
 		err := scanCompanies(ctx, e, f, func(row uint32, c *company, timestamp, age int64) {
@@ -38,6 +42,7 @@ func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *inco
 			}
 			if share := sent[c.key]; share.rows > 0 && timestamp <= share.high {
 				gaps.rows.add(place{source, row}, f.Rows)
+				passed[c.key]++
 				if timestamp >= share.low && age >= windowStart {
 					gaps.young[c.name]++
 				}
@@ -46,6 +51,9 @@ func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *inco
 		if err != nil {
 			return gaps, err
 		}
+	}
+	for key, rows := range passed {
+		gaps.areFew[key] = rows <= 10*sent[key].rows
 	}
 	// Few rows, or mostly gaps, are no reset.
 	maps.DeleteFunc(gaps.young, func(name string, rows int64) bool {
@@ -78,7 +86,7 @@ func (g resetGaps) checkNotSummarised(ctx context.Context, e *storedEntity, file
 	recently := summariesSince(in.deltas[len(in.deltas)-1].Modified)
 	backdated, err := findBackdated(ctx, e, files, files.all, date, func(r datedRow) bool {
 		isNew := files.at(r.at).Incoming && r.timestamp > e.exported[r.company.key].newest && !decided.arriving[entity.Updated].has(r.at)
-		return r.lateBy(secondsPerYear) && (isNew || r.created >= recently)
+		return g.areFew[r.company.key] && r.lateBy(secondsPerYear) && (isNew || r.created >= recently)
 	})
 	if err != nil || len(backdated) == 0 {
 		return err

@@ -40,3 +40,13 @@ func TestResetMayLackTheRowsThatTheWindowKeeps(t *testing.T) {
 	b.consolidate(c.after(0, Options{}))
 	b.want(rows...)
 }
+
+func TestRepeatedDeltaWithALatePostingIsNoReset(t *testing.T) {
+	t.Parallel()
+	rows, late := series(1, 100, oldDay), enteredLately(entry(101, oldDay))
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	b.export("again.csv", rows[99], late)
+	b.consolidate(c.after(0, Options{}))
+	b.want(append(rows, late)...)
+}

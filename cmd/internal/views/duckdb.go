@@ -25,6 +25,10 @@ func duckDBPlace(lake Lake, folder string) string {
 	return fmt.Sprintf("az://%s/%s/%s", strings.Replace(lake.Host, ".dfs.", ".blob.", 1), lake.Container, folder)
 }
 
+// duckDBNoShortcut is always true. Without it, DuckDB 1.5 answers count(*) over a single file from
+// its footer, and fails at the column with the file's name.
+const duckDBNoShortcut = " AND random() < 2"
+
 func duckDBView(v view) string {
 	list, from := " * ", ""
 	switch {
@@ -35,7 +39,7 @@ func duckDBView(v view) string {
 		return duckDBEmptyView(v)
 	default:
 		from = fmt.Sprintf("(SELECT * EXCLUDE (%[1]s)%[5]s\n  FROM read_parquet(%[2]s, union_by_name = true, %[3]s, filename = '%[1]s')\n"+
-			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s)%[6]s)",
+			"  WHERE regexp_matches(replace(%[1]s, '\\', '/'), %[4]s)%[6]s"+duckDBNoShortcut+")",
 			duckDBFileColumn, duckDBFiles(v), duckDBKeys(v), quoteText(dataFilePattern(v)), duckDBNulls(v), duckDBKeyCheck(v))
 	}
 	if v.mayNameAbsentColumns() {
@@ -82,7 +86,13 @@ func duckDBKeys(v view) string {
 }
 
 // duckDBKeyCheck fails a query at a later folder whose value the key's type would change, as it would 01 or 1.5.
+// It fails every query if a folder above the dataset names a key, since DuckDB would take that value.
 func duckDBKeyCheck(v view) string {
+	for _, key := range v.Keys {
+		if strings.Contains("/"+v.lake.join(v.Root), "/"+key.Name+"=") {
+			return "\n  AND error(" + quoteText("a folder above the dataset names its key "+key.Name+"; read its Delta table instead") + ")"
+		}
+	}
 	if !slices.ContainsFunc(v.Keys, func(key deltalog.Field) bool { return key.Kind != deltalog.String }) {
 		return ""
 	}

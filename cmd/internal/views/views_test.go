@@ -203,3 +203,16 @@ func describeSales(t *testing.T, st lake.Reader) Entity {
 	}
 	return described
 }
+
+func TestDuckDBTakesNoKeyFromAFolderAboveTheDataset(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	writer := fixtures.Entity{Name: "sales", Columns: []fixtures.Column{{Name: "id", Type: fixtures.Int32}}}
+	if err := writer.WriteData(t.Context(), st, "region=dk/a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
+		t.Fatal(err)
+	}
+	for folder, fails := range map[string]bool{"/region=eu/lake": true, "/subregion=eu/lake": false} {
+		if sql := For(DuckDB, Lake{Path: folder}, describeSales(t, st))[0].SQL; strings.Contains(sql, "names its key region") != fails {
+			t.Errorf("the view in %s is:\n%s", folder, sql)
+		}
+	}
+}
