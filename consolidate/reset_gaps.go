@@ -12,14 +12,17 @@ import (
 // A reset discards the deletions that are yet to be exported, and only a rebuild removes their
 // rows. The exporter sends rows in order of timestamp, so a merge can see which it has passed over.
 
+// mostPassedOver is how many rows a reset may lack for each that it sends again.
+const mostPassedOver = 10
+
 // resetGaps holds the stored rows that deltas have passed over while they sent others again.
 type resetGaps struct {
 	rows rowSet
 	// young counts, by the name of their company, those that lie between rows that were sent, and
 	// that the delete window would not keep.
 	young openQuestions
-	// areFew holds the keys of the companies that have sent at least a tenth as many rows as they have passed
-	// over. Any other has only repeated a delta.
+	// areFew holds the keys of the companies whose deltas are large enough, beside the rows that they
+	// have passed over, to be a reset. Any other has only repeated a delta, or sent a row late.
 	areFew map[string]bool
 }
 
@@ -53,7 +56,8 @@ func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *inco
 		}
 	}
 	for key, rows := range passed {
-		gaps.areFew[key] = rows <= 10*sent[key].rows
+		share := sent[key]
+		gaps.areFew[key] = rows <= share.rows || rows <= mostPassedOver*share.equal
 	}
 	// Few rows, or mostly gaps, are no reset.
 	maps.DeleteFunc(gaps.young, func(name string, rows int64) bool {
