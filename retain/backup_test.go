@@ -125,6 +125,22 @@ func TestAnErasureThatMatchesNoRowReachesATableThatTheStateHasForgotten(t *testi
 	wantNowhere(t, st, secret)
 }
 
+func TestAnErasureThatMatchesNoRowBringsTheTableLevel(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	must(t, table().WriteData(t.Context(), st, "a.parquet", entries(1, 8)))
+	s, err := entity.Load(t.Context(), st, name)
+	must(t, err)
+	publishing := entity.Options{Table: entity.TableOptions{Publish: new(true)}}
+	_, err = entity.Update(t.Context(), st, s, publishing, func(context.Context, *entity.Run) error { return nil })
+	must(t, err)
+	laketest.Delete(t, st, "data/"+name+"/a.parquet")
+	must(t, table().WriteData(t.Context(), st, "a.parquet", where(entries(1, 8), isOthers)))
+
+	_, err = eraseCustomer(t.Context(), st)
+	must(t, err)
+	wantNowhere(t, st, secret)
+}
+
 // replaceFolder puts one folder back as the backup has it.
 func replaceFolder(t *testing.T, st, backup lake.Store, folder string) {
 	t.Helper()

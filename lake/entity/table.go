@@ -127,11 +127,12 @@ func (o TableOptions) Publishes(s *Snapshot) bool {
 func (r *Run) ForgetVersions() { r.edit(func(c *change) { c.forgetVersions = true }) }
 
 // MayHaveOlderVersions reports whether a Delta table may hold values that the entity no longer has.
+// Even its newest version may, if a job has overwritten a file since the last commit.
 func (o TableOptions) MayHaveOlderVersions(ctx context.Context, st lake.Reader, s *Snapshot) (bool, error) {
 	settings, _, err := o.Settings(ctx, st, s)
 	log := s.State.Table.Log
 	onlyNewest := log != nil && s.State.Table.Owed == table.Owed{} && log.Oldest == log.Version && log.Checkpoint == log.Version
-	if err != nil || settings.Name == "" || !onlyNewest {
+	if err != nil || settings.Name == "" || !onlyNewest || !s.Recorded() {
 		return settings.Name != "", err
 	}
 	found, err := table.Compare(ctx, st, s.Name, settings, s.State.Table, nil)
