@@ -21,7 +21,8 @@ const mayDouble = "; taking it in could store rows twice"
 type judge struct {
 	*Plan
 	// gone holds the files that something else has deleted or overwritten.
-	gone map[goneFile]bool
+	gone     map[goneFile]bool
+	textKeys map[string]bool
 }
 
 type goneFile struct {
@@ -30,9 +31,9 @@ type goneFile struct {
 }
 
 func newJudge(p *Plan) judge {
-	j := judge{Plan: p, gone: map[goneFile]bool{}}
+	j := judge{Plan: p, gone: map[goneFile]bool{}, textKeys: textKeysOf(p.snapshot.Files)}
 	for _, f := range slices.Concat(p.snapshot.Replaced, p.snapshot.Missing, p.snapshot.Changed) {
-		j.gone[goneFile{plainSpelling(f.Partition), f.Fingerprint}] = true
+		j.gone[goneFile{asReadersSee(f.Partition, j.textKeys), f.Fingerprint}] = true
 	}
 	return j
 }
@@ -44,15 +45,16 @@ func (j judge) describe(groups []*group) {
 	for _, f := range j.snapshot.Files {
 		present[f.Name] = true
 		if f.Overwrote {
-			overwritten[plainSpelling(f.Partition)] = true
+			overwritten[asReadersSee(f.Partition, j.textKeys)] = true
 		}
 	}
 	for _, f := range j.snapshot.Replaced {
-		in := plainSpelling(f.Partition)
+		in := asReadersSee(f.Partition, j.textKeys)
 		overwritten[in], emptied[in] = overwritten[in] || f.Rows > 0, emptied[in] || !present[f.Name]
 	}
 	for _, g := range groups {
-		g.overwritten, g.emptied = overwritten[plainSpelling(g.partition)], emptied[plainSpelling(g.partition)]
+		in := asReadersSee(g.partition, j.textKeys)
+		g.overwritten, g.emptied = overwritten[in], emptied[in]
 		g.liveAnew = j.hasLiveRowsAnew(g)
 		g.mayHaveTwoVersions = len(g.new) > 1 && !g.liveAnew && !j.exported && j.answers.Rewritten != Add
 		erasure, found := j.register.erasure(g.partition)
@@ -67,7 +69,7 @@ func (j judge) earlier(f *file) (takenFile, bool) {
 		return takenFile{}, false
 	}
 	taken, ok := j.register.earlier(f.File, f.in.spellings)
-	return taken, ok && taken.Rows > 0 && !j.gone[goneFile{plainSpelling(f.Partition), taken.Fingerprint}]
+	return taken, ok && taken.Rows > 0 && !j.gone[goneFile{asReadersSee(f.Partition, j.textKeys), taken.Fingerprint}]
 }
 
 // reusedNames lets the register forget the names under which new files are taken in.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/table"
 )
 
 // Writers spell one partition in several ways. Readers take a%20b and "a b" for the
@@ -26,7 +27,7 @@ func asReadersSee(p partition.Path, textKeys map[string]bool) partition.Path {
 // dataset's other partitions.
 func plainSpelling(p partition.Path) partition.Path { return asReadersSee(p, nil) }
 
-// textKeysOf returns the keys that have a value which is no whole number. Their
+// textKeysOf returns the keys that have a value which the Delta table reads as no number. Their
 // values are codes, among which 01 is not 1.
 func textKeysOf(files []entity.File) map[string]bool {
 	keys := map[string]bool{}
@@ -37,7 +38,7 @@ func textKeysOf(files []entity.File) map[string]bool {
 		}
 		last = file.Partition
 		for _, f := range last.Fields() {
-			if _, err := strconv.ParseInt(f.Value, 10, 64); err != nil && f.Value != "" {
+			if f.Value != "" && !table.IsNumber(f.Key, f.Value) {
 				keys[f.Key] = true
 			}
 		}

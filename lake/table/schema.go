@@ -130,6 +130,9 @@ func kindOfValue(key, value string) deltalog.Kind {
 	return deltalog.Long
 }
 
+// IsNumber reports whether a partition key with this value can be a number in the table.
+func IsNumber(key, value string) bool { return isInteger(kindOfValue(key, value)) }
+
 func isPartOfTime(key string) bool {
 	return slices.Contains([]string{"quarter", "month", "week", "day", "hour", "minute"}, strings.ToLower(key))
 }
