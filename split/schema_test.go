@@ -10,11 +10,12 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/split"
 )
 
-func writeAmount[T int64 | float64](t *testing.T, st lake.Store, amount T, currency string) {
+func writeAmount[T int32 | int64 | float64](t *testing.T, st lake.Store, amount T, currency string) {
 	t.Helper()
 	type sale struct {
 		Sold   time.Time `parquet:"sold"`
@@ -51,5 +52,26 @@ func TestTheFileOfASideWithoutRowsFollowsTheOthersSchema(t *testing.T) {
 				t.Errorf("the two sides have %d files", files)
 			}
 		}
+	}
+}
+
+func TestAFileThatComesAgainWithAnotherTypeOrLabelReplacesTheStoredOne(t *testing.T) {
+	for _, choice := range []intake.Choice{intake.Replace, intake.ReplaceFiles} {
+		st := laketest.NewMemory(laketest.Renaming)
+		wantRepeats := func(want int) {
+			t.Helper()
+			result := mustSplit(t, st, split.Options{Rewritten: choice})
+			if out := result.Outcome.Record.Account.Out; len(result.Repeated) != want || out[entity.Replaced].Total() != int64(1-want) {
+				t.Errorf("under %s, these rows left: %v; want %d repeated files", choice, out, want)
+			}
+		}
+		writeAmount(t, st, int32(1), "EUR")
+		mustSplit(t, st, by("sold", "2025-01-01"))
+		writeAmount(t, st, int64(1), "EUR")
+		wantRepeats(0)
+		writeAmount(t, st, int64(1), "USD")
+		wantRepeats(0)
+		writeAmount(t, st, int64(1), "USD")
+		wantRepeats(1)
 	}
 }

@@ -27,6 +27,9 @@ type file struct {
 	columns map[string]columnar.Type
 	nested  bool
 	days    calendar.Range
+	// schema and meaning, its [columnar.File.MeaningKey], are the file's form. schema is nil unless that was read.
+	schema  *columnar.Schema
+	meaning uint64
 
 	overlap
 	// These are shared and alsoNew as they were counted before any file was found to leave.
@@ -102,7 +105,7 @@ func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 }
 
 // compare reads the new files, and the stored files that could hold their rows.
-func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*group, space *spill.Space) (rowHashes, error) {
+func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*group, space *spill.Space, withForms bool) (rowHashes, error) {
 	files, err := filesToCompare(ctx, st, stored, groups)
 	if err != nil {
 		return rowHashes{}, err
@@ -114,6 +117,12 @@ func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*g
 			return err
 		}
 		defer release()
+		if withForms {
+			files[i].schema = opened.Schema.Stored()
+			if files[i].meaning, err = opened.MeaningKey(ctx); err != nil {
+				return err
+			}
+		}
 		return hashes.add(ctx, i, opened, files[i].in.common)
 	})
 }
@@ -205,6 +214,10 @@ func daysOf(f *columnar.File, stored rule.Rule) calendar.Range {
 		}
 	}
 	return router.FooterDates(f)
+}
+
+func (f *file) hasFormOf(stored *file) bool {
+	return stored.schema != nil && f.meaning == stored.meaning && f.schema.Equal(stored.schema)
 }
 
 // comparedInFull reports whether the hashes cover every value of the file.

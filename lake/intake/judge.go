@@ -105,7 +105,7 @@ func (j judge) markRepeats(g *group) {
 	storedHasMore := slices.ContainsFunc(g.stored, func(f *file) bool { return f.shared > 0 && !f.comparedInFull() })
 	allStored := slices.DeleteFunc(slices.Clone(g.new), func(f *file) bool {
 		inFull := f.comparedInFull() && !storedHasMore
-		return f.Rows == 0 || f.shared < f.Rows || !inFull && (!fingerprints[f.Fingerprint] || f.otherBytes)
+		return f.Rows == 0 || f.shared < f.Rows || j.changesForm(f) || !inFull && (!fingerprints[f.Fingerprint] || f.otherBytes)
 	})
 	wholePartition := rowsOf(allStored) == rowsOf(g.stored)
 	for _, f := range allStored {
@@ -116,6 +116,26 @@ func (j judge) markRepeats(g *group) {
 			f.leaves = !j.newNamesAdd() && (wholePartition || j.exported)
 		}
 	}
+}
+
+// comparesForms reports whether a file must have the types and labels of its stored rows to be a repeat.
+func (j judge) comparesForms() bool {
+	return !j.exported && (j.answers.Rewritten == Replace || j.answers.Rewritten == ReplaceFiles)
+}
+
+// changesForm reports whether a new file may give stored rows other types or labels.
+func (j judge) changesForm(f *file) bool {
+	if !j.comparesForms() {
+		return false
+	}
+	if original := j.original(f); original != nil {
+		return !f.hasFormOf(original)
+	}
+	// With the earlier footer, only the order of categories can differ.
+	if earlier, _ := j.earlier(f); earlier.Fingerprint == f.Fingerprint {
+		return !slices.ContainsFunc(f.in.stored, f.hasFormOf)
+	}
+	return slices.ContainsFunc(f.in.stored, func(stored *file) bool { return stored.shared > 0 && !f.hasFormOf(stored) })
 }
 
 // original returns the stored file that was taken in under the name of f, or nil if a run

@@ -171,7 +171,7 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 && !g.erased && !g.mayHaveTwoVersions })
 	space := spill.NewSpace(hashMemoryBytes)
 	defer space.Close()
-	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space)
+	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space, j.comparesForms())
 	if err != nil {
 		return err
 	}
