@@ -19,7 +19,7 @@
 //  1. A row leaves the source only while it is locked, and only after its
 //     destination has taken and verified it. Only mode delete keeps no copy.
 //  2. No row leaves unseen. Rows that a cascade would reach are locked and
-//     removed by us first. Tables with delete triggers or row security are refused.
+//     removed by us first. Tables with delete triggers or hidden rows are refused.
 //  3. A batch that removes rows reads the catalogue again before it commits, and
 //     rolls back if a column, key, reference or trigger has changed.
 //  4. The source's account says what each archive must hold. A batch adds its

@@ -71,3 +71,29 @@ func TestDefaultPrivilegesOpenNothingThatTheSourceKeepsClosed(t *testing.T) {
 		target.want(readableBy("pg_monitor")+withoutValues, "orders")
 	})
 }
+
+func TestViewIsClosedToThoseWhoLoseItsTable(t *testing.T) {
+	t.Parallel()
+	for cause, narrow := range map[string]string{
+		"revoked":      "REVOKE SELECT ON sales FROM pg_monitor",
+		"some columns": "REVOKE SELECT ON sales FROM pg_monitor; GRANT SELECT (id) ON sales TO pg_monitor; ALTER TABLE sales ADD pay int",
+		"row security": "ALTER TABLE sales ENABLE ROW LEVEL SECURITY",
+	} {
+		t.Run(cause, func(t *testing.T) {
+			const mayRead = "SELECT has_table_privilege('pg_monitor', 'sales_all', 'SELECT'), has_table_privilege('pg_signal_backend', 'sales_all', 'SELECT')"
+			db := onlyPostgres(t)
+			_, rule := db.sales(4)
+			db.exec("GRANT SELECT ON sales TO pg_monitor")
+			run(t, db.warehouse(), rule)
+			db.exec("GRANT SELECT ON sales_all TO pg_signal_backend", "ALTER TABLE sales ADD region int")
+			run(t, db.warehouse(), rule)
+			db.want(mayRead, "true|true")
+			db.exec(narrow)
+			wantNote(t, run(t, db.warehouse(), rule).Notes, "sales_all is now closed to pg_monitor")
+			db.want(mayRead, "false|true")
+			db.exec("GRANT SELECT ON sales_all TO pg_monitor")
+			run(t, db.warehouse(), rule)
+			db.want(mayRead, "true|true")
+		})
+	}
+}

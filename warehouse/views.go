@@ -151,6 +151,8 @@ func (b *builder) valuesOfCopies(columns []conn.Column, copies *archiveTable) []
 func (b *builder) view(ctx context.Context, name Name, from books.Origin, plan viewPlan) error {
 	c, query := b.conn, strings.Join(plan.branches, "\nUNION ALL\n")
 	wanted := books.Object{Kind: books.KindView, Name: name, Origin: from, Detail: conn.OwnName(plan.over, query)}
+	recorded, _ := b.record.Find(name)
+	wanted.Layout = recorded.Layout
 	old, err := b.own(ctx, wanted)
 	_, aside := b.setAside[name]
 	switch {
@@ -159,9 +161,15 @@ func (b *builder) view(ctx context.Context, name Name, from books.Origin, plan v
 	case old == nil || aside:
 		err = b.createView(ctx, name, plan.live, query)
 	case slices.Contains(b.record, wanted) && plan.isReadBy(old):
-		return nil
 	default:
 		err = c.Exec(ctx, c.Engine.ReplaceView(old, plan.columns, query)...)
+	}
+	switch {
+	case err != nil:
+	case old == nil && !aside:
+		wanted.Layout, err = b.firstReaders(ctx, name)
+	case wanted.Layout != nil:
+		wanted.Layout, err = b.dropFormerReaders(ctx, wanted, plan.live.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("build view %s: %w", name, err)
@@ -169,7 +177,37 @@ func (b *builder) view(ctx context.Context, name Name, from books.Origin, plan v
 	if c.DryRun() && old == nil {
 		b.plannedViews[name] = &conn.Table{Name: name, IsView: true}
 	}
+	if slices.Contains(b.record, wanted) {
+		return nil
+	}
 	return b.remember(ctx, wanted)
+}
+
+// firstReaders returns the record of who may read a new view, which tells their grants from those that are later given by hand.
+func (b *builder) firstReaders(ctx context.Context, view Name) (*books.Layout, error) {
+	readers, err := b.readers(ctx, view)
+	if len(readers) == 0 {
+		return nil, err
+	}
+	return &books.Layout{Readers: readers}, err
+}
+
+// dropFormerReaders closes a view to those of its first readers who may no longer read all of its table, and returns the record of the rest.
+func (b *builder) dropFormerReaders(ctx context.Context, view books.Object, live Name) (*books.Layout, error) {
+	first := view.Layout.Readers
+	former, err := b.conn.Catalog.RestrictAmong(ctx, view.Name, live, func(grantee string) bool { return slices.Contains(first, grantee) })
+	if err != nil || len(former) == 0 {
+		return view.Layout, err
+	}
+	isFormer := func(grantee string) bool { return slices.Contains(former, grantee) }
+	who := fmt.Sprintf("%s, who may no longer read all of %s", strings.Join(former, ", "), live)
+	// PostgreSQL only warns when a user revokes what another has granted.
+	left, err := b.readers(ctx, view.Name)
+	if err == nil && !b.conn.DryRun() && slices.ContainsFunc(left, isFormer) {
+		return nil, fmt.Errorf("it is still open to %s; have its owner revoke that", who)
+	}
+	b.job.result().note(fmt.Sprintf("view %s is now closed to %s; a grant that you give by hand stays", view.Name, who))
+	return &books.Layout{Readers: slices.DeleteFunc(slices.Clone(first), isFormer)}, err
 }
 
 // createView lets those read a new view who may read its table, or who could read it before it was set aside.

@@ -50,11 +50,11 @@ type Object struct {
 	Origin Origin
 	// Detail is a period table's period, or a digest of a view's query.
 	Detail string
-	// Layout is nil for a view, and for a table that only format 1 has worked on.
+	// Layout is nil for a view that was made without readers, and for a table that only format 1 has worked on.
 	Layout *Layout
 }
 
-// Layout ties the columns of an archive to those of its source.
+// Layout ties the columns of an archive, or the readers of a view, to those of its source.
 type Layout struct {
 	// TableID is the source table's. The ids of columns hold only while it is the same.
 	TableID string `json:"table_id"`
@@ -62,6 +62,8 @@ type Layout struct {
 	Columns map[string]string `json:"columns"`
 	// Bounds are those that a detached partition had, as they were declared.
 	Bounds string `json:"bounds,omitempty"`
+	// Readers may read a view because they could read its table when it was made, as a GRANT names them.
+	Readers []string `json:"readers,omitempty"`
 }
 
 // id ignores case, as some servers do.

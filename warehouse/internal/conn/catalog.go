@@ -224,12 +224,18 @@ func (c Catalog) TablesReadBy(ctx context.Context, query string, skip []Name) (t
 // Restrict closes a new table or view to those who may not read all of source, or to all but
 // its owner if source is zero, as far as Engine.Outsiders can. Call it in the transaction that made it.
 func (c Catalog) Restrict(ctx context.Context, made, source Name) error {
+	_, err := c.RestrictAmong(ctx, made, source, func(string) bool { return true })
+	return err
+}
+
+// RestrictAmong is Restrict for only some users and roles. It returns those that it has kept out.
+func (c Catalog) RestrictAmong(ctx context.Context, made, source Name, among func(grantee string) bool) ([]string, error) {
 	rows, err := c.conn.Query(ctx, c.conn.Engine.Outsiders(made, source))
-	if err == nil && len(rows) > 0 {
-		outsiders := strings.Join(list.Map(rows, func(row Row) string { return row[0] }), ", ")
-		err = c.conn.Exec(ctx, fmt.Sprintf(c.conn.Dialect.KeepOut, c.conn.SQL.Name(made), outsiders))
+	outsiders := list.Filter(list.Map(rows, func(row Row) string { return row[0] }), among)
+	if err == nil && len(outsiders) > 0 {
+		err = c.conn.Exec(ctx, fmt.Sprintf(c.conn.Dialect.KeepOut, c.conn.SQL.Name(made), strings.Join(outsiders, ", ")))
 	}
-	return Wrap(err, "restrict who may read "+made.String())
+	return outsiders, Wrap(err, "restrict who may read "+made.String())
 }
 
 // ErrPublished marks the error of RefusePublished.

@@ -64,7 +64,7 @@ type CatalogQueries interface {
 	InSchema(name Name) SchemaQueries
 	Describe(table Name) TableQueries
 	// Outsiders lists, as a GRANT names them, the users and roles that must be kept from a table or
-	// view that has just been made, since they may not read all of source. Nobody may read a zero source.
+	// view of ours, since they may not read all of source. Nobody may read a zero source.
 	Outsiders(made, source Name) string
 	// Column reads one row of TableQueries.Columns.
 	Column(row Row) Column
