@@ -119,3 +119,16 @@ func TestChildOfALiveParentHoldsItsDueOne(t *testing.T) {
 		})
 	}
 }
+
+func TestEstimateTellsOfRowsThatGoAlongWithinTheirTable(t *testing.T) {
+	db, rule := onlyPostgres(t), offloadT()
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, parent int REFERENCES t ON DELETE CASCADE)",
+		"INSERT INTO t VALUES (1, '2015-01-01', NULL), (2, '2026-01-01', 1), (3, '2026-01-02', 2), (4, '2026-01-03', NULL)")
+	rule.Mode = warehouse.ModeDelete
+	estimate, err := db.warehouse().Estimate(t.Context(), rule)
+	must(t, err)
+	wantNote(t, estimate.Notes, "rows that are not due (2) go along")
+	wantEqual(t, "samples that stay", len(estimate.Samples.Kept), 1)
+	run(t, db.warehouse(), rule)
+	db.want("SELECT id FROM t", estimate.Samples.Kept[0][0])
+}

@@ -105,8 +105,32 @@ func (j *job) estimate(ctx context.Context) (*Estimate, error) {
 	for _, refusal := range r.refusals {
 		e.NoteStop(refusal.Error())
 	}
-	e.Samples, err = p.samples(ctx)
+	along, err := p.takenAlong(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	e.Samples, err = p.samples(ctx, along)
 	return e, err
+}
+
+// takenAlong is true of the root's rows that are not due, but are children of one that is. It notes how many there are.
+func (p *plan) takenAlong(ctx context.Context, e *Estimate) (string, error) {
+	if len(p.family.linksTo(0)) == 0 {
+		return conn.Never, nil
+	}
+	x, err := newSelection(ctx, p.conn, p.family)
+	if err != nil {
+		return "", err
+	}
+	if _, err := x.gather(ctx, search{where: p.due(), unlocked: true}); err != nil {
+		return "", err
+	}
+	root, along := p.family.root(), conn.And(x.has(0), conn.Unmet(p.due()), p.untaken(0))
+	rows, err := p.conn.Count(ctx, root, along)
+	if rows > 0 {
+		e.Notes = append(e.Notes, fmt.Sprintf("%s refers to itself, so rows that are not due (%d) go along with a due parent, unless that is held", root.Name, rows))
+	}
+	return along, err
 }
 
 func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
@@ -204,7 +228,8 @@ func (p *plan) countFamily(ctx context.Context, e *Estimate, due string) error {
 	return nil
 }
 
-func (p *plan) samples(ctx context.Context) (samples Samples, err error) {
+// samples leaves out the rows that meet along, since their dates do not say whether they stay.
+func (p *plan) samples(ctx context.Context, along string) (samples Samples, err error) {
 	q, d, root := p.conn.SQL, p.dating, p.family.root()
 	leading, date := slices.Concat(root.Key.Columns, d.on.Columns), q.Ref(root, d.column)
 	if d.dimension == nil {
@@ -215,16 +240,20 @@ func (p *plan) samples(ctx context.Context) (samples Samples, err error) {
 	samples.Columns = list.Distinct(append(leading, conn.Names(root.Columns)...))
 	// SQL Server refuses to order by one column twice.
 	terms := list.Distinct(append([]string{date}, list.Map(root.KeyColumns(), func(column conn.Column) string { return q.Ref(root, column) })...))
-	nearest := func(days span, direction string) ([]conn.Row, error) {
+	nearest := func(where, direction string) ([]conn.Row, error) {
 		order := list.Map(terms, func(term string) string { return term + direction })
-		rows, err := p.conn.Values(ctx, root, root.Pick(samples.Columns), conn.And(p.dated(days), p.untaken(0)), strings.Join(order, ", "), 0, sampleRows)
+		rows, err := p.conn.Values(ctx, root, root.Pick(samples.Columns), conn.And(where, p.untaken(0)), strings.Join(order, ", "), 0, sampleRows)
 		return list.Map(rows, func(row conn.Row) conn.Row { return list.Map(row, shorten) }), conn.Wrap(err, "read sample rows")
 	}
-	if samples.Due, err = nearest(before(p.cutoff), " DESC"); err != nil {
+	if samples.Due, err = nearest(p.due(), " DESC"); err != nil {
 		return samples, err
 	}
 	slices.Reverse(samples.Due)
-	samples.Kept, err = nearest(span{from: p.cutoff, before: allTime().before}, "")
+	later := p.dated(span{from: p.cutoff, before: allTime().before})
+	if along != conn.Never {
+		later = conn.And(later, conn.Unmet(along))
+	}
+	samples.Kept, err = nearest(later, "")
 	return samples, err
 }
 
