@@ -126,6 +126,7 @@ func TestConflictInARestoreNamesTheKey(t *testing.T) {
 		wantError(t, err, want, "nothing was restored")
 		db.exec("DELETE FROM sales WHERE amount = 1")
 	}
+	db.want("SELECT message LIKE '%4)%', message LIKE '%...' FROM lakearchive.history WHERE status = 'failed'", "false|true", "false|true")
 	wantProven(t, db.warehouse())
 }
 

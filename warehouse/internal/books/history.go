@@ -3,6 +3,7 @@ package books
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -189,8 +190,14 @@ func (h History) Enter(a Attempt) string {
 		name, strings.Join(values, ", "), conn.Exists(name, "token = "+conn.Bind(a.Token)))
 }
 
+// rowValues matches an error from where it starts to quote the values of a row, as in (id) = (4) or Key (id)=(4).
+// It takes all the rest, since a value can hold any sign that might end it.
+var rowValues = regexp.MustCompile(`(?s)(\) ?= ?|key value is |Truncated value: |different, such as key )\S.*`)
+
 // amend updates an attempt's status and cutoff, and whatever else is assigned.
 func (h History) amend(a Attempt, assignments ...string) string {
+	// The history is kept for good, and would outlast the erasure of a row.
+	a.Error = rowValues.ReplaceAllString(a.Error, "${1}...")
 	// A server's message can quote a value that its own text type cannot hold.
 	message := strings.ToValidUTF8(strings.ReplaceAll(a.Error+a.Reason, "\x00", ""), "?")
 	assignments = append(assignments, "status = "+conn.Bind(string(a.Status)), "message = NULLIF("+conn.Bind(message)+", '')")
