@@ -36,11 +36,17 @@ func (j *job) offload(ctx context.Context) (err error) {
 	if o.archives, err = j.openFamilyInLake(ctx, "sql run"); err != nil {
 		return err
 	}
-	if err := j.building.refuseShortViews(ctx, nil); err != nil {
-		return err
-	}
 	for _, a := range o.archives {
 		j.result().Entities = append(j.result().Entities, a.Name)
+		if j.warehouse.DryRun {
+			continue
+		}
+		if err := a.StoreRetention(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.building.refuseShortViews(ctx, nil); err != nil {
+		return err
 	}
 	if err := o.foreseeQuestions(ctx); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/azure"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/warehouse"
@@ -496,4 +497,18 @@ func TestRowsComeBackFromACompactedLakeAndCanThenGoToAnother(t *testing.T) {
 	other, _ := db.offloading()
 	run(t, other, r)
 	wantProven(t, other)
+}
+
+func TestRunWithNothingDueStoresANewHold(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (1, '2021-01-01')")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	w.Lake = func() (*offload.Lake, error) {
+		return &offload.Lake{Store: st, Options: func(string) entity.Options { return entity.Options{Hold: new("tax audit")} }}, nil
+	}
+	run(t, w, offloadT())
+	_, err := retain.Expire(t.Context(), st, "public.t", "2022-01-01", retain.Options{Reason: "the law", Confirmed: true})
+	wantError(t, err, "tax audit")
+	wantProven(t, w)
 }

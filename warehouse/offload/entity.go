@@ -136,6 +136,15 @@ func (e *Entity) update(ctx context.Context, stage func(context.Context, *entity
 	return e.load(ctx)
 }
 
+// StoreRetention stores a hold or retention period that has changed, so that it binds a command without the config.
+// A new entity gets them with its first rows.
+func (e *Entity) StoreRetention(ctx context.Context) error {
+	if !e.Exists() || e.options.RetentionOf(e.snapshot) == e.snapshot.State.Retention {
+		return nil
+	}
+	return e.update(ctx, func(context.Context, *entity.Run) error { return nil })
+}
+
 // commit is update for a change of the record. It fails if another run has changed that since it was read.
 func (e *Entity) commit(ctx context.Context, stage func(ctx context.Context, r *entity.Run, next *record) error) error {
 	return e.update(ctx, func(ctx context.Context, r *entity.Run) error {
