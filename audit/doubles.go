@@ -208,7 +208,9 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 		}
 		newest := rows[0].Value
 		// Only the purge of the older row frees its number.
-		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return row.Value.key == newest.key || purged.Has(row.Value.at) })
+		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
+			return row.Value.key == newest.key || purged.Has(row.Value.at)
+		})
 		if len(rivals) > 0 {
 			all.add(len(rivals), newest.at, rivals[0].Value.at)
 		}

@@ -24,6 +24,7 @@ func TestFilesWithOtherLabelsAreNotJoined(t *testing.T) {
 		{footer{"pandas", fmt.Sprintf(frame, 1, "EUR"), "t"}, footer{"pandas", fmt.Sprintf(frame, 2, "EUR"), "t"}, 1},
 		{footer{"writer.version", "1", "t"}, footer{"writer.version", "2", "t"}, 1},
 		{footer{"pandas", fmt.Sprintf(frame, 1, "EUR"), "t"}, footer{"pandas", fmt.Sprintf(frame, 1, "USD"), "t"}, 2},
+		{footer{"geo", `{"crs": 4326}`, "t"}, footer{"geo", `{"crs": 3857}`, "t"}, 2},
 		{footer{"from", "EUR", "t"}, footer{"to", "EUR", "t"}, 2},
 		{footer{"from", "EUR", "t"}, footer{"from", "EUR", "kg"}, 2},
 	} {

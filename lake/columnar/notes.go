@@ -71,10 +71,16 @@ func (s *Schema) Notes() map[string]string {
 	return notes
 }
 
-// Labels returns what a job says of all rows of a file, such as their currency: the notes
-// and the metadata of Arrow's outermost fields. The list is sorted, and meant for comparing.
+// Labels returns what a job says of all rows of a file, such as their currency: the notes,
+// GeoParquet's coordinate system and bounds, and the metadata of Arrow's outermost fields.
+// The list is sorted, and meant for comparing.
 func (s *Schema) Labels() (labels []string) {
 	s.eachNote(func(key, note string) { labels = append(labels, fmt.Sprintf("%q=%q", key, note)) })
+	for _, kv := range s.template.Keys {
+		if kv.Key == geoKey {
+			labels = append(labels, kv.Value.V)
+		}
+	}
 	s.withArrowSchema(func(message flatTable) {
 		for _, field := range fieldsOf(message) {
 			for _, pair := range field.tables(fieldMetadata) {
