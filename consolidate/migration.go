@@ -111,8 +111,11 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 func (m memory) mayBeNewName(e *storedEntity, in *incoming, c company) bool {
 	known := m.Companies[c.key]
 	showsReset := func(d *delta) bool { return m.Deltas[path.Base(d.Name)].Companies[c.key].Kind.showsReset() }
-	if known.Dropped || m.isNewIn(in, c) || slices.ContainsFunc(in.deltas, showsReset) {
+	if known.Dropped || slices.ContainsFunc(in.deltas, showsReset) {
 		return true
+	}
+	if m.isNewIn(in, c) {
+		return !in.byCompany()[c.key].updates // or else another tool has stored it under this name
 	}
 	isSilent := func(other exportedSoFar) bool { return other.by.Before(known.FirstDelta) }
 	return known.FirstDelta.AddDate(0, 1, 0).After(in.deltas[0].Modified) && slices.ContainsFunc(slices.Collect(maps.Values(e.exported)), isSilent)

@@ -209,6 +209,8 @@ func (r *resolver) compareWithStored(h history) {
 			share.older++
 		case v.timestamp == stored.timestamp && v.isRow():
 			share.equal++
+		case v.timestamp > stored.timestamp:
+			share.updates = true
 		}
 	}
 }
