@@ -25,6 +25,8 @@ type incoming struct {
 	headers       []*header
 	companies     *companies
 	rows, rounded int64
+	// newCompanies is by tag. See [incoming.indexCompanies].
+	newCompanies map[uint64]bool
 }
 
 func (in *incoming) olderRows() (rows int64) {
@@ -102,8 +104,6 @@ type companyShare struct {
 	// Of the new rows, older are behind the stored version of their key, and equal
 	// have its timestamp.
 	older, equal int64
-	// updates says that one of the new rows or deletions follows a stored version of its key.
-	updates bool
 	// changes says that one of the new rows is added to the lake, or replaces an older one.
 	changes bool
 }
@@ -122,7 +122,6 @@ func (s *companyShare) add(other companyShare) {
 	if other.newRows > 0 && (s.newRows == 0 || other.newLow < s.newLow) {
 		s.newLow = other.newLow
 	}
-	s.updates = s.updates || other.updates
 	s.present, s.high = s.present || other.present, max(s.high, other.high)
 	s.rows, s.newRows, s.older, s.equal = s.rows+other.rows, s.newRows+other.newRows, s.older+other.older, s.equal+other.equal
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
-	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
@@ -113,9 +112,6 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		}
 	}
 
-	for _, c := range in.companies.list {
-		e.Index.AddCompanies(keyindex.CompanyOf([]byte(c.name)))
-	}
 	if err := markOutdated(ctx, e, &out.Result); err != nil {
 		return merged{}, err
 	}
@@ -129,6 +125,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
+	in.indexCompanies(e.Index, m)
 	decided, err := resolve(ctx, e, files, in, m, reset, compressed)
 	if err != nil {
 		return merged{}, err

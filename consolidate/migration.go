@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
 )
@@ -63,11 +64,10 @@ func countRenamed(ctx context.Context, e *storedEntity, files sources, in *incom
 		return err
 	}
 	err := count(likeness{}, func(old, row twin) bool { return old.timestamp == row.timestamp })
-	isNew := func(c company) bool { return m.isNewIn(in, c) }
-	if err != nil || len(counts) > 0 || reset.drops() || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, isNew) {
+	if err != nil || len(counts) > 0 || reset.drops() || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, in.isNew) {
 		return counts, err
 	}
-	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool { return old.id != row.id && isNew(files.companyOf(row)) })
+	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool { return old.id != row.id && in.isNew(files.companyOf(row)) })
 	sent := in.byCompany()
 	maps.DeleteFunc(counts, func(r rename, rows int64) bool { return rows < fewestMigrated || 2*rows < sent[r.now.key].newRows })
 	return counts, err
@@ -111,11 +111,8 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 func (m memory) mayBeNewName(e *storedEntity, in *incoming, c company) bool {
 	known := m.Companies[c.key]
 	showsReset := func(d *delta) bool { return m.Deltas[path.Base(d.Name)].Companies[c.key].Kind.showsReset() }
-	if known.Dropped || slices.ContainsFunc(in.deltas, showsReset) {
+	if known.Dropped || in.isNew(c) || slices.ContainsFunc(in.deltas, showsReset) {
 		return true
-	}
-	if m.isNewIn(in, c) {
-		return !in.byCompany()[c.key].updates // or else another tool has stored it under this name
 	}
 	isSilent := func(other exportedSoFar) bool { return other.by.Before(known.FirstDelta) }
 	return known.FirstDelta.AddDate(0, 1, 0).After(in.deltas[0].Modified) && slices.ContainsFunc(slices.Collect(maps.Values(e.exported)), isSilent)
@@ -176,10 +173,18 @@ func (m memory) knowsCompanyBefore(in *incoming) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), func(c companyRecord) bool { return c.FirstDelta.Before(in.deltas[0].Modified) })
 }
 
-// isNewIn reports whether no delta before those of in has held the company.
-func (m memory) isNewIn(in *incoming, c company) bool {
-	return !m.Companies[c.key].FirstDelta.Before(in.deltas[0].Modified)
+// indexCompanies tells the index, which must cover the stored rows, of the deltas' companies. It
+// notes those that neither the lake nor an earlier delta has held.
+func (in *incoming) indexCompanies(index *keyindex.Index, m memory) {
+	in.newCompanies = map[uint64]bool{}
+	for _, c := range in.companies.list {
+		indexed := keyindex.CompanyOf([]byte(c.name))
+		in.newCompanies[c.tag] = !index.HasCompany(indexed) && !m.Companies[c.key].FirstDelta.Before(in.deltas[0].Modified)
+		index.AddCompanies(indexed)
+	}
 }
+
+func (in *incoming) isNew(c company) bool { return in.newCompanies[c.tag] }
 
 // mayHoldWholeCompany reports whether the deltas are large, bring a further company, or
 // insert rows from many months. A delta counts with the part that earlier runs have read, since
@@ -195,8 +200,7 @@ func mayHoldWholeCompany(ctx context.Context, e *storedEntity, files sources, in
 	for _, d := range in.deltas {
 		exported += d.rows
 	}
-	isNew := func(c company) bool { return m.isNewIn(in, c) }
-	if rowsPerDouble*exported >= stored || m.knowsCompanyBefore(in) && slices.ContainsFunc(in.companies.list, isNew) {
+	if rowsPerDouble*exported >= stored || m.knowsCompanyBefore(in) && slices.ContainsFunc(in.companies.list, in.isNew) {
 		return true, nil
 	}
 	created, err := newDateColumn(e.Table, e.Table.CreatedAt)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/fixtures"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/retain"
 )
@@ -244,4 +245,20 @@ func TestRebuildThatLeavesACompanyForLaterKeepsAnErasure(t *testing.T) {
 	b.consolidate(c.after(0, Options{Rebuild: true, Company: "South", Since: c.now, Common: Common{Lookalikes: Answers{"south": true}}}))
 	moved[29] = with(moved[29], text, "")
 	b.want(slices.Concat(rows[:20], moved[20:])...)
+}
+
+func TestFirstDeltaOfAStoredCompanyReadsNoArchiveFile(t *testing.T) {
+	t.Parallel()
+	b := newBooks(t, entries(), series(1, 50, oldDay), each(series(51, 100, oldDay), south)).split()
+	c := b.clock()
+	b.export("north.csv", entry(101, newDay))
+	b.consolidate(c.after(0, Options{}))
+	opts := c.after(day, Options{})
+	b.export("south.csv", south(entry(102, newDay)))
+	counter := laketest.Count(b)
+	_, err := Run(t.Context(), counter, name, opts)
+	b.must(err)
+	if calls := counter.Calls(root + "/archive"); len(calls) > 0 {
+		t.Errorf("the run made these calls: %v", calls)
+	}
 }

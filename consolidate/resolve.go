@@ -209,8 +209,6 @@ func (r *resolver) compareWithStored(h history) {
 			share.older++
 		case v.timestamp == stored.timestamp && v.isRow():
 			share.equal++
-		case v.timestamp > stored.timestamp:
-			share.updates = true
 		}
 	}
 }

@@ -186,6 +186,13 @@ func (x *Index) AddCompanies(companies ...Company) {
 	}
 }
 
+// HasCompany reports whether the index has covered, or been told of, any row of a company.
+func (x *Index) HasCompany(c Company) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.companies[c]
+}
+
 // HashesOf returns, in ascending order, the hash that a systemId has in each company.
 func (x *Index) HashesOf(id []byte) (hashes []uint64) {
 	for company := range x.companies {
