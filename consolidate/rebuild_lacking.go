@@ -10,7 +10,6 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
-	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
 // A reset shows that rows have left the source, but not why. Under a delete window, a rebuild takes
@@ -71,20 +70,10 @@ func (r *rebuild) findOld(ctx context.Context, e *storedEntity, files sources) (
 // findLacking finds those of some rows whose key the reset does not send again.
 func (r *rebuild) findLacking(ctx context.Context, e *storedEntity, files sources, among rowSet) (lackingRows, error) {
 	lacking := lackingRows{rowSet{}, rowSet{}, rowSet{}}
-	rows, all := spill.NewSorter[version](e.Space), spill.NewSorter[version](e.Space)
-	defer rows.Free()
-	defer all.Free()
-	err := rewrite.Each(ctx, among.holding(files), func(ctx context.Context, f *rewrite.File) error {
-		source := files.numbers[f]
-		read := versionReader{origin: fromLake, wanted: func(row uint32, _ uint64) bool { return among.has(place{source, row}) }}
-		return read.add(ctx, e, files, f, rows)
-	})
-	if err != nil {
-		return lacking, err
-	}
 	// This marks earlier tombstones as new, and finds them even if a rebuild has made them void.
 	isEarlier := func(t keyindex.Tombstone) bool { return !r.recentPurges[t.Recorded] || t.Timestamp == keyindex.Void }
-	err = keyindex.Search(ctx, rows, all.Add, func(hashes []uint64) error { return findTombstones(ctx, e.tombstones, hashes, isEarlier, all) })
+	all, err := withTombstones(ctx, e, files, among, isEarlier)
+	defer all.Free()
 	if err != nil {
 		return lacking, err
 	}

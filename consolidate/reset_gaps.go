@@ -28,6 +28,19 @@ type resetGaps struct {
 
 // findResetGaps must run while each stored row that was sent again is still marked to leave.
 func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *incoming) (resetGaps, error) {
+	gaps, err := findPassedOver(ctx, e, files, in, nil)
+	if err != nil || len(gaps.young) == 0 && !slices.Contains(slices.Collect(maps.Values(gaps.areFew)), true) {
+		return resetGaps{}, err
+	}
+	spared, err := findSpared(ctx, e, files, gaps.rows)
+	if err != nil || len(spared) == 0 {
+		return gaps, err
+	}
+	return findPassedOver(ctx, e, files, in, spared)
+}
+
+// findPassedOver leaves out the rows of spared, which the source is known to lack.
+func findPassedOver(ctx context.Context, e *storedEntity, files sources, in *incoming, spared rowSet) (resetGaps, error) {
 	gaps, sent := resetGaps{rowSet{}, openQuestions{}, map[string]bool{}}, in.byCompany()
 	maps.DeleteFunc(sent, func(key string, s companyShare) bool {
 		return s.equal == 0 && !slices.ContainsFunc(in.deltas, func(d *delta) bool { return d.before.Companies[key].Kind == resent })
@@ -40,7 +53,7 @@ func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *inco
 	for _, f := range rewrite.Where(e.stored, hasStayingRows) {
 		source := files.numbers[f]
 		err := scanCompanies(ctx, e, f, func(row uint32, c *company, timestamp, age int64) {
-			if !f.Action(row).Stays() {
+			if !f.Action(row).Stays() || spared.has(place{source, row}) {
 				return
 			}
 			if share := sent[c.key]; share.rows > 0 && timestamp <= share.high {

@@ -50,3 +50,14 @@ func TestRepeatedDeltaWithALatePostingIsNoReset(t *testing.T) {
 	b.consolidate(c.after(0, Options{}))
 	b.want(append(rows, late)...)
 }
+
+func TestResetMayLackTheRowsThatWereBroughtBack(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 30, newDay)
+	b := newBooks(t, entries(), rows)
+	b.export("deletion.csv", b.Deletion(rows[10]))
+	b.restore(b.consolidate(Options{}).Outcome.Record.Run)
+	b.export("reset.csv", slices.Concat(rows[:10], rows[11:])...)
+	b.consolidate(Options{})
+	b.want(rows...)
+}
