@@ -44,3 +44,13 @@ func TestRowThatTheLastExportMissedIsNoSignOfABackup(t *testing.T) {
 	b.consolidate(c.after(0, Options{}))
 	b.want(rows...)
 }
+
+func TestLaterEditsHideNoRowThatWentBack(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 5, newDay)
+	b := newBooks(t, entries(), each(rows, newer))
+	b.export("a.csv", rows...)
+	b.export("b.csv", each(each(rows, newer), newer)...)
+	wantNote(t, b.consolidate(Options{}), "--rebuild")
+	b.wantWaiting("a.csv", "b.csv")
+}

@@ -198,7 +198,7 @@ func (r *resolver) compareWithStored(h history) {
 	caughtUp := -1
 	for i := range h {
 		v := &h[i].Value
-		if v.cameInDelta() && v.timestamp >= stored.timestamp {
+		if v.cameInDelta() && v.timestamp == stored.timestamp {
 			caughtUp = max(caughtUp, int(v.delta))
 		}
 		if !v.isNew || !v.cameInDelta() || v.timestamp < stored.timestamp && int(v.delta) < caughtUp {
