@@ -2,7 +2,6 @@ package consolidate
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/rule"
@@ -44,12 +43,4 @@ func (r *rebuild) postpone(err error, hints *readHints) error {
 	}
 	hints.postponed, hints.refusals = slices.Concat(hints.postponed, names), append(hints.refusals, refusal)
 	return errReadAgain
-}
-
-// rebuilds reports whether r, which may be nil, replaces the rows of a company.
-func (r *rebuild) rebuilds(c company) bool { return r != nil && r.replaces(c) != nil }
-
-// drops reports whether r, which may be nil, sets a company aside without loading it again.
-func (r *rebuild) drops() bool {
-	return r != nil && slices.ContainsFunc(slices.Collect(maps.Values(r.companies)), func(c *rebuiltCompany) bool { return c.dropped })
 }

@@ -61,6 +61,14 @@ func (r *rebuild) replaces(c company) *rebuiltCompany {
 	return nil
 }
 
+// rebuilds reports whether r, which may be nil, replaces the rows of a company.
+func (r *rebuild) rebuilds(c company) bool { return r != nil && r.replaces(c) != nil }
+
+// drops reports whether r, which may be nil, sets a company aside without loading it again.
+func (r *rebuild) drops() bool {
+	return r != nil && slices.ContainsFunc(slices.Collect(maps.Values(r.companies)), func(c *rebuiltCompany) bool { return c.dropped })
+}
+
 // planRebuild decides which companies are replaced, and marks their stored rows.
 // It returns nil if the deltas show no reset that has not been followed already.
 func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []lake.Entry, m memory, compressed compression, opts Options, now time.Time, hints *readHints, result *Result) (*rebuild, error) {

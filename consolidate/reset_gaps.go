@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 // A reset discards the deletions that are yet to be exported, and only a rebuild removes their
@@ -74,7 +75,7 @@ func findPassedOver(ctx context.Context, e *storedEntity, files sources, in *inc
 	}
 	// Few rows, or mostly gaps, are no reset.
 	maps.DeleteFunc(gaps.young, func(name string, rows int64) bool {
-		return sent[newCompany([]byte(name)).key].equal < max(rows, fewestMigrated)
+		return sent[rule.CompanyKey(name)].equal < max(rows, fewestMigrated)
 	})
 	return gaps, nil
 }

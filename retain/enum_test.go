@@ -23,6 +23,13 @@ import (
 // writeEnum stores a file as Polars describes it, with a row for each name.
 func writeEnum(t *testing.T, st lake.Store, file, values string, names ...string) {
 	t.Helper()
+	list := arrow.MetadataFrom(map[string]string{"_PL_ENUM_VALUES2": values})
+	writeNames(t, st, file, arrow.Field{Name: "name", Type: arrow.BinaryTypes.String, Metadata: list}, names)
+}
+
+// writeNames stores a file with a row for each name. Arrow's schema describes their column as field.
+func writeNames(t *testing.T, st lake.Store, file string, field arrow.Field, names []string) {
+	t.Helper()
 	type stored struct {
 		ID   string `parquet:"id"`
 		Name string `parquet:"name,dict"`
@@ -32,13 +39,23 @@ func writeEnum(t *testing.T, st lake.Store, file, values string, names ...string
 		rows = append(rows, stored{file + strconv.Itoa(i), name})
 	}
 	var schema, data bytes.Buffer
-	fields := []arrow.Field{
-		{Name: "id", Type: arrow.BinaryTypes.String},
-		{Name: "name", Type: arrow.BinaryTypes.String, Metadata: arrow.MetadataFrom(map[string]string{"_PL_ENUM_VALUES2": values})},
-	}
+	fields := []arrow.Field{{Name: "id", Type: arrow.BinaryTypes.String}, field}
 	must(t, ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
 	must(t, parquet.Write(&data, rows, parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema.Bytes()))))
 	laketest.Write(t, st, "data/"+name+"/"+file+".parquet", data.Bytes())
+}
+
+// readFooter returns a file, and Arrow's schema in its footer, both parsed and as bytes.
+func readFooter(t *testing.T, data []byte) (*parquet.File, *arrow.Schema, []byte) {
+	t.Helper()
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	must(t, err)
+	text, _ := file.Lookup("ARROW:schema")
+	message, err := base64.StdEncoding.DecodeString(text)
+	must(t, err)
+	reader, err := ipc.NewReader(bytes.NewReader(message))
+	must(t, err)
+	return file, reader.Schema(), message
 }
 
 // wantEnum checks the list of values in every file.
@@ -50,14 +67,8 @@ func wantEnum(t *testing.T, st lake.Store, files int, want string) {
 	}
 	for _, e := range entries {
 		data := laketest.Read(t, st, e.Name)
-		file, err := parquet.OpenFile(bytes.NewReader(data), e.Size)
-		must(t, err)
-		text, _ := file.Lookup("ARROW:schema")
-		message, err := base64.StdEncoding.DecodeString(text)
-		must(t, err)
-		reader, err := ipc.NewReader(bytes.NewReader(message))
-		must(t, err)
-		field := reader.Schema().Field(1)
+		_, schema, message := readFooter(t, data)
+		field := schema.Field(1)
 		if list, isList := field.Type.(*arrow.ListType); isList {
 			field = list.ElemField()
 		}
@@ -159,20 +170,8 @@ func TestEraseLeavesAValueThatTheJobHasAddedToItsEnum(t *testing.T) {
 // writeOrdered stores a file with a row for each name, which are categories in the order of their first use.
 func writeOrdered(t *testing.T, st lake.Store, file string, names ...string) {
 	t.Helper()
-	type stored struct {
-		ID   string `parquet:"id"`
-		Name string `parquet:"name,dict"`
-	}
-	var rows []stored
-	for i, name := range names {
-		rows = append(rows, stored{file + strconv.Itoa(i), name})
-	}
-	var schema, data bytes.Buffer
 	ordered := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String, Ordered: true}
-	fields := []arrow.Field{{Name: "id", Type: arrow.BinaryTypes.String}, {Name: "name", Type: ordered}}
-	must(t, ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close())
-	must(t, parquet.Write(&data, rows, parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(schema.Bytes()))))
-	laketest.Write(t, st, "data/"+name+"/"+file+".parquet", data.Bytes())
+	writeNames(t, st, file, arrow.Field{Name: "name", Type: ordered}, names)
 }
 
 // wantCategories checks the dictionary of each file, in any order of files.

@@ -43,16 +43,10 @@ func TestEraseEmptiesFooterMetadataThatQuotesAnErasedValue(t *testing.T) {
 
 			for _, e := range laketest.List(t, st, "data/"+name+"/") {
 				data := laketest.Read(t, st, e.Name)
-				file, err := parquet.OpenFile(bytes.NewReader(data), e.Size)
-				must(t, err)
-				text, _ := file.Lookup("ARROW:schema")
-				message, err := base64.StdEncoding.DecodeString(text)
-				must(t, err)
-				reader, err := ipc.NewReader(bytes.NewReader(message))
-				must(t, err)
+				file, schema, message := readFooter(t, data)
 				for key, want := range after {
 					inFooter, _ := file.Lookup(key)
-					if inSchema, _ := reader.Schema().Metadata().GetValue(key); inFooter != want || inSchema != want {
+					if inSchema, _ := schema.Metadata().GetValue(key); inFooter != want || inSchema != want {
 						t.Errorf("%s of %s is %q, and %q in Arrow's schema, want %q", key, e.Name, inFooter, inSchema, want)
 					}
 				}
