@@ -2,6 +2,7 @@ package split_test
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 	"time"
 
@@ -73,5 +74,33 @@ func TestAFileThatComesAgainWithAnotherTypeOrLabelReplacesTheStoredOne(t *testin
 		wantRepeats(0)
 		writeAmount(t, st, int64(1), "USD")
 		wantRepeats(1)
+	}
+}
+
+func TestAFileThatComesAgainWithAnotherLabelIsNotDropped(t *testing.T) {
+	st := laketest.NewMemory(laketest.Renaming)
+	writeAmount(t, st, int64(1), "EUR")
+	mustSplit(t, st, by("sold", "2025-01-01"))
+	writeAmount(t, st, int64(1), "USD")
+	if _, err := split.Run(t.Context(), st, name, split.Options{}); !errors.Is(err, intake.ErrRepeats) {
+		t.Errorf("the split ended with %v", err)
+	}
+}
+
+func TestACodeThatGainsALeadingZeroDoublesNoRow(t *testing.T) {
+	st := laketest.NewMemory(laketest.Renaming)
+	writeAmount(t, st, int64(1), "EUR")
+	data := laketest.Read(t, st, root+"/sales.parquet")
+	laketest.Delete(t, st, root+"/sales.parquet")
+	laketest.Write(t, st, root+"/mm=4/a.parquet", data)
+	mustSplit(t, st, by("sold", "2025-01-01"))
+	laketest.Write(t, st, root+"/mm=04/a.parquet", data)
+	for _, opts := range []split.Options{{}, {Rewritten: intake.Replace}} {
+		if _, err := split.Run(t.Context(), st, name, opts); !errors.Is(err, intake.ErrRepeats) {
+			t.Errorf("under %q, the split ended with %v", opts.Rewritten, err)
+		}
+	}
+	if result := mustSplit(t, st, split.Options{Rewritten: intake.Add}); result.ArchivedRows != 2 {
+		t.Errorf("%d rows are archived, want those of both codes", result.ArchivedRows)
 	}
 }

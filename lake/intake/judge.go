@@ -120,7 +120,7 @@ func (j judge) markRepeats(g *group) {
 
 // comparesForms reports whether a file must have the types and labels of its stored rows to be a repeat.
 func (j judge) comparesForms() bool {
-	return !j.exported && (j.answers.Rewritten == Replace || j.answers.Rewritten == ReplaceFiles)
+	return !j.exported && !j.memory.adds(j.answers.Rewritten)
 }
 
 // changesForm reports whether a new file may give stored rows other types or labels.
@@ -273,6 +273,9 @@ func (j judge) doubt(g *group) string {
 
 // settle fills in the plan, or says why it cannot.
 func (j judge) settle(groups []*group) error {
+	if err := j.checkNoneRespelled(groups); err != nil {
+		return err
+	}
 	var conflicting, undecided []*group
 	for _, g := range groups {
 		if err := j.checkOneVersion(g); err != nil {
