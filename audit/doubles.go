@@ -27,21 +27,24 @@ type keyedVersion struct {
 	key       keyindex.Key
 	company   uint64 // its Tag
 	timestamp int64
-	// created is in Unix seconds, and 0 unless the entity has a delete window.
+	// created is in Unix seconds, or 0.
 	created int64
 	at      scan.Place
 	// doubt is 1 in a file that was put back or added, and otherwise 0.
 	doubt uint8
 	// unsure says that the row's primary key may be an outdated one, from another caption.
 	unsure bool
+	// deleted marks a row of removed/, for which at means nothing.
+	deleted bool
 }
 
 type versionSorter = spill.Sorter[keyedVersion]
 
-// compareKeys reads the keys of the sound files in full, and reports doubles.
-func (v *Verdict) compareKeys(ctx context.Context, space *spill.Space, files []fileCheck) error {
+// compareKeys reads the keys of the sound files in full, and reports doubles. It adds them
+// to byPrimary, which holds the deleted rows that count.
+func (v *Verdict) compareKeys(ctx context.Context, space *spill.Space, files []fileCheck, byPrimary *versionSorter) error {
 	s := v.subject
-	byKey, byPrimary := spill.NewSorter[keyedVersion](space), spill.NewSorter[keyedVersion](space)
+	byKey := spill.NewSorter[keyedVersion](space)
 	readers := new(scan.Workers[keyReader])
 	err := s.source.EachFile(ctx, func(ctx context.Context, i int) error {
 		if files[i].problem != nil {
@@ -63,49 +66,68 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 	if err != nil {
 		return err
 	}
+	return s.eachVersion(ctx, readers, f, index, func(keys, primaries []spill.Item[keyedVersion]) error {
+		if s.Files[index].Unchecked {
+			for _, versions := range [][]spill.Item[keyedVersion]{keys, primaries} {
+				for i := range versions {
+					versions[i].Value.doubt = 1
+				}
+			}
+		}
+		if err := byKey.Add(keys); err != nil {
+			return err
+		}
+		return byPrimary.Add(primaries)
+	})
+}
+
+// eachVersion calls fn with batches of the rows of f, under each of their keys. Calls may overlap.
+func (s *subject) eachVersion(ctx context.Context, readers *scan.Workers[keyReader], f *columnar.File, index int, fn func(keys, primaries []spill.Item[keyedVersion]) error) error {
 	sel, err := s.source.Select(f, nil)
 	if err != nil {
 		return err
 	}
-	columns, timestamps := s.selectKeys(sel), sel.AddSystem(manifest.Timestamp)
-	hasTimestamps := timestamps != scan.Absent && sel.Column(timestamps).Type.Kind == columnar.KindInt
-	created := scan.Absent
-	hasWindow, err := s.HasDeleteWindow()
-	if err != nil {
-		return err
-	}
-	if hasWindow {
-		created = sel.AddSystem(manifest.CreatedAt)
-	}
-	var doubt uint8
-	if s.Files[index].Unchecked {
-		doubt = 1
-	}
+	columns := selectVersions(sel, s.selectKeys(sel))
 	return readers.EachGroup(ctx, f, func(w *keyReader, group int, firstRow int64) error {
 		var keys, primaries []spill.Item[keyedVersion]
 		return sel.Scan(ctx, group, firstRow, func(b *scan.Batch) error {
 			keys, primaries = keys[:0], primaries[:0]
-			for _, row := range w.read(columns, b, index) {
-				i := int(row.at.Row() - b.FirstRow)
-				seen := keyedVersion{lo: row.key.Lo, key: row.key, company: w.companies[i].Tag(), at: row.at, doubt: doubt}
-				if hasTimestamps {
-					seen.timestamp = b.Vectors[timestamps].Int(i)
-				}
-				if value := b.Bytes(created, i); len(value) > 0 && sel.Column(created).Type.Kind == columnar.KindTimestamp {
-					seen.created = sel.Column(created).Type.Time(value).Unix()
-				}
-				keys = append(keys, spill.Item[keyedVersion]{Hash: row.key.Hi, Value: seen})
+			for _, row := range w.read(columns.keyColumns, b, index) {
+				key, primary := columns.versionsOf(b, w, row)
+				keys = append(keys, key)
 				if columns.primary != nil {
-					seen.lo, seen.unsure = row.primary.Lo, columns.captionsDisagree(b, i)
-					primaries = append(primaries, spill.Item[keyedVersion]{Hash: row.primary.Hi, Value: seen})
+					primaries = append(primaries, primary)
 				}
 			}
-			if err := byKey.Add(keys); err != nil {
-				return err
-			}
-			return byPrimary.Add(primaries)
+			return fn(keys, primaries)
 		})
 	})
+}
+
+// versionColumns adds the columns that put the rows of a key in order.
+type versionColumns struct {
+	keyColumns
+	sel                *scan.Selection
+	timestamp, created int
+}
+
+func selectVersions(sel *scan.Selection, keys keyColumns) versionColumns {
+	return versionColumns{keys, sel, sel.AddSystem(manifest.Timestamp), sel.AddSystem(manifest.CreatedAt)}
+}
+
+// versionsOf files a row that r has read from b under each of its keys.
+func (c versionColumns) versionsOf(b *scan.Batch, r *keyReader, row keyedRow) (key, primary spill.Item[keyedVersion]) {
+	i := int(row.at.Row() - b.FirstRow)
+	seen := keyedVersion{lo: row.key.Lo, key: row.key, company: r.companies[i].Tag(), at: row.at}
+	if c.timestamp != scan.Absent && c.sel.Column(c.timestamp).Type.Kind == columnar.KindInt {
+		seen.timestamp = b.Vectors[c.timestamp].Int(i)
+	}
+	if value := b.Bytes(c.created, i); len(value) > 0 && c.sel.Column(c.created).Type.Kind == columnar.KindTimestamp {
+		seen.created = c.sel.Column(c.created).Type.Time(value).Unix()
+	}
+	key = spill.Item[keyedVersion]{Hash: row.key.Hi, Value: seen}
+	seen.lo, seen.unsure = row.primary.Lo, c.captionsDisagree(b, i)
+	return key, spill.Item[keyedVersion]{Hash: row.primary.Hi, Value: seen}
 }
 
 // eachDouble calls fn with the rows of each key that has several, newest first.
@@ -127,14 +149,21 @@ func eachDouble(ctx context.Context, sorter *versionSorter, fn func(rows []spill
 // doubles counts the keys that several rows hold.
 type doubles struct {
 	keys, surplusRows int64
-	examples          []scan.Place // in pairs
+	// deletedTwins counts the keys whose newest row is in removed/.
+	deletedTwins int64
+	examples     []scan.Place
 }
 
-func (d *doubles) add(surplusRows int, kept, surplus scan.Place) {
+func (d *doubles) add(surplusRows int, newest, surplus keyedVersion) {
 	d.keys++
 	d.surplusRows += int64(surplusRows)
+	shown := []scan.Place{newest.at, surplus.at}
+	if newest.deleted {
+		d.deletedTwins++
+		shown = shown[1:]
+	}
 	if d.keys <= exampleCount {
-		d.examples = append(d.examples, kept, surplus)
+		d.examples = append(d.examples, shown...)
 	}
 }
 
@@ -143,6 +172,9 @@ func (v *Verdict) reportDoubles(ctx context.Context, d doubles, p Problem) (err 
 		return nil
 	}
 	p.Rows = d.surplusRows
+	if d.deletedTwins > 0 {
+		p.Detail += ", counting " + count(d.deletedTwins, "newer row") + " that Business Central has since deleted"
+	}
 	p.Examples, err = v.examples(ctx, d.examples)
 	v.Problems = append(v.Problems, p)
 	return err
@@ -160,7 +192,7 @@ func (s *subject) remedyForDoubles(repairable bool) string {
 func (v *Verdict) reportDoubledKeys(ctx context.Context, byKey *versionSorter) error {
 	var d doubles
 	err := eachDouble(ctx, byKey, func(rows []spill.Item[keyedVersion]) {
-		d.add(len(rows)-1, rows[0].Value.at, rows[1].Value.at)
+		d.add(len(rows)-1, rows[0].Value, rows[1].Value)
 		// Of equal timestamps, a file that was put back loses: a reset may have filled new columns since.
 		for _, older := range rows[1:] {
 			if older.Value.timestamp > 0 {
@@ -181,7 +213,9 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	rowsOf, surplusOf, wholesale := map[uint64]int64{}, map[uint64]int64{}, false
 	err := byPrimary.Each(ctx, func(items []spill.Item[keyedVersion]) error {
 		for i := range items {
-			rowsOf[items[i].Value.company]++
+			if !items[i].Value.deleted {
+				rowsOf[items[i].Value.company]++
+			}
 		}
 		return nil
 	})
@@ -202,23 +236,23 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	anyUnsure := false
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		// A stale version of a row may have a primary key that the row has given up.
-		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return v.superseded.Has(row.Value.at) })
+		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return !row.Value.deleted && v.superseded.Has(row.Value.at) })
 		if len(rows) == 0 {
 			return
 		}
 		newest := rows[0].Value
 		// Only the purge of the older row frees its number.
 		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
-			return row.Value.key == newest.key || purged.Has(row.Value.at)
+			return row.Value.key == newest.key || row.Value.deleted || purged.Has(row.Value.at)
 		})
 		if len(rivals) > 0 {
-			all.add(len(rivals), newest.at, rivals[0].Value.at)
+			all.add(len(rivals), newest, rivals[0].Value)
 		}
 		surplusOf[newest.company] += int64(len(rivals))
 		wholesale = wholesale || surplusOf[newest.company] > mostRepairable(rowsOf[newest.company])
 		rivals = slices.DeleteFunc(rivals, func(row spill.Item[keyedVersion]) bool { return outlivedWindow(window, row.Value, newest) })
 		if len(rivals) > 0 {
-			d.add(len(rivals), newest.at, rivals[0].Value.at)
+			d.add(len(rivals), newest, rivals[0].Value)
 		}
 		for _, rival := range rivals {
 			if rival.Value.unsure || newest.unsure {

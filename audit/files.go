@@ -55,12 +55,12 @@ func (s *subject) changedFrom(f entity.File) (record entity.File, changed bool) 
 	return record, changed
 }
 
-// checkFiles decodes every page of every file, and feeds their keys to hashes.
-func (s *subject) checkFiles(ctx context.Context, hashes *spill.Hashes) ([]fileCheck, error) {
+// checkFiles decodes every page of every file, and feeds their keys to hashes and twins.
+func (s *subject) checkFiles(ctx context.Context, hashes *spill.Hashes, twins *twinSearch) ([]fileCheck, error) {
 	files, checkers := make([]fileCheck, len(s.Files)), new(scan.Workers[checker])
 	work.Begin(ctx, 1, entity.TotalOf(s.Files).Bytes)
 	err := s.source.EachFile(ctx, func(ctx context.Context, i int) (err error) {
-		files[i].problem, err = damage(s.Files[i].Name, s.checkFile(ctx, checkers, hashes, i, &files[i]))
+		files[i].problem, err = damage(s.Files[i].Name, s.checkFile(ctx, checkers, hashes, twins, i, &files[i]))
 		if record, changed := s.changedFrom(s.Files[i]); changed && files[i].problem == nil {
 			// It decodes, so it is another file, unless it is the same one with a damaged footer.
 			damaged := record.Size == s.Files[i].Size && files[i].rows == record.Rows
@@ -82,7 +82,7 @@ func damage(name string, err error) (*Problem, error) {
 	return nil, err
 }
 
-func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker], hashes *spill.Hashes, index int, found *fileCheck) error {
+func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker], hashes *spill.Hashes, twins *twinSearch, index int, found *fileCheck) error {
 	record := s.Files[index]
 	f, err := record.Open(ctx, s.st)
 	if err != nil {
@@ -103,6 +103,11 @@ func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker]
 	}
 	keys := s.selectKeys(sel)
 	found.hasPrimaryKey = keys.primary != nil
+	var versions versionColumns
+	seeksTwins := found.hasPrimaryKey && twins.deleted != nil
+	if seeksTwins {
+		versions = selectVersions(sel, keys)
+	}
 
 	var mu sync.Mutex
 	err = checkers.EachGroup(ctx, f, func(w *checker, group int, firstRow int64) error {
@@ -124,6 +129,11 @@ func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker]
 				w.dealer.Deal(keyed[i].key.Hi)
 				if found.hasPrimaryKey {
 					w.dealer.Deal(keyed[i].primary.Hi)
+				}
+			}
+			if seeksTwins {
+				if err := twins.addStored(versions, b, &w.keys); err != nil {
+					return err
 				}
 			}
 			return hashes.Add(&w.dealer)

@@ -23,7 +23,7 @@ func (s *subject) findPurged(ctx context.Context, space *spill.Space, byPrimary 
 	var addErr error
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		for _, row := range rows {
-			if addErr == nil {
+			if addErr == nil && !row.Value.deleted {
 				addErr = repeated.Add([]spill.Item[keyedVersion]{{Hash: row.Value.key.Hi, Value: row.Value}})
 			}
 		}

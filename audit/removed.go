@@ -15,7 +15,7 @@ import (
 )
 
 // checkRemoved decodes the rows that runs have set aside, which may be their only copy.
-func (v *Verdict) checkRemoved(ctx context.Context) error {
+func (v *Verdict) checkRemoved(ctx context.Context, twins *twinSearch) error {
 	s := v.subject
 	removed, err := entity.ListRemoved(ctx, s.st, s.Name, "")
 	if err != nil {
@@ -33,7 +33,7 @@ func (v *Verdict) checkRemoved(ctx context.Context) error {
 	const keptFooters = 200
 	problems, opened := make([]*Problem, len(files)), make([]*columnar.File, len(files))
 	err = s.source.With(files).EachFile(ctx, func(ctx context.Context, i int) error {
-		f, err := s.decode(ctx, files[i])
+		f, err := s.decode(ctx, files[i], twins)
 		if err == nil {
 			rows.Add(f.Rows)
 		}
@@ -65,11 +65,14 @@ func (v *Verdict) checkRemoved(ctx context.Context) error {
 			Detail: fmt.Sprintf("%s lacks %s that runs set aside", s.Layout.Removed(""), count(short, "row")),
 		})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return twins.endRemoved(ctx)
 }
 
-// decode opens a file, and reads every page.
-func (s *subject) decode(ctx context.Context, file entity.File) (*columnar.File, error) {
+// decode opens a file of removed/, reads every page, and gives its rows to twins.
+func (s *subject) decode(ctx context.Context, file entity.File, twins *twinSearch) (*columnar.File, error) {
 	f, err := file.Open(ctx, s.st)
 	if err != nil {
 		return nil, err
@@ -82,7 +85,7 @@ func (s *subject) decode(ctx context.Context, file entity.File) (*columnar.File,
 	if err := held.Check(ctx); err != nil {
 		return nil, err
 	}
-	return f, nil
+	return f, twins.addRemoved(ctx, s, file, held)
 }
 
 // checkAuxiliary looks for the files that the state keeps beside the data, and

@@ -88,9 +88,13 @@ func (s *subject) inspect(ctx context.Context) (*Verdict, error) {
 	}
 	space := spill.NewSpace(keyMemoryBytes)
 	defer space.Close()
+	twins := &twinSearch{rows: spill.NewSorter[keyedVersion](space)}
+	if err := v.checkRemoved(ctx, twins); err != nil {
+		return nil, err
+	}
 	// If no hash repeats then no key does, so a sound entity never has its keys compared in full.
 	hashes := spill.NewHashes(space)
-	files, err := s.checkFiles(ctx, hashes)
+	files, err := s.checkFiles(ctx, hashes, twins)
 	if err != nil {
 		return nil, err
 	}
@@ -110,14 +114,15 @@ func (s *subject) inspect(ctx context.Context) (*Verdict, error) {
 	if err := v.checkAuxiliary(ctx); err != nil {
 		return nil, err
 	}
-	repeated, err := hashes.AnyRepeated(ctx)
-	if err == nil && repeated {
-		err = v.compareKeys(ctx, space, files)
-	}
-	if err != nil {
+	witnesses, err := twins.witnesses(ctx, s, space)
+	if err != nil && !v.blocked() { // a damaged file of tombstones has been reported
 		return nil, err
 	}
-	if err := v.checkRemoved(ctx); err != nil {
+	repeated, err := hashes.AnyRepeated(ctx)
+	if err == nil && (repeated || witnesses.Len() > 0) {
+		err = v.compareKeys(ctx, space, files, witnesses)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return v, v.checkDestroyed(ctx, space)
