@@ -24,8 +24,9 @@ type tie func(ctx context.Context, row *scan.KeyedRow) (shared uint64, proof key
 // tiedRow is sorted under what its [tie] shares.
 type tiedRow struct {
 	key, proof keyindex.Key
-	company    uint64
-	at         scan.Place
+	// id stands for the systemId alone.
+	id, company uint64
+	at          scan.Place
 	// maybeRebuilt says that a rebuild may have set the row aside.
 	isStored, maybeRebuilt, goes bool
 }
@@ -158,7 +159,11 @@ func (p *plan) followTie(ctx context.Context, space *spill.Space, all []*rewrite
 			if err != nil || !wanted(shared, goes) {
 				return items, err
 			}
-			tied := tiedRow{key: row.Key, proof: proof, company: row.Company.Tag(), at: at, isStored: f.RemovedBy == "", maybeRebuilt: rebuilt, goes: goes}
+			id, err := row.Alias(ctx, scan.Likeness{})
+			if err != nil {
+				return nil, err
+			}
+			tied := tiedRow{key: row.Key, proof: proof, id: id.Hi, company: row.Company.Tag(), at: at, isStored: f.RemovedBy == "", maybeRebuilt: rebuilt, goes: goes}
 			return append(items, item{Hash: shared, Value: tied}), nil
 		})
 	}
@@ -196,15 +201,17 @@ func (p *plan) followTie(ctx context.Context, space *spill.Space, all []*rewrite
 // that may be. A row that may as well be a stored one that stays is neither.
 func (found *formerKeys) judge(group []spill.Item[tiedRow]) {
 	keyStays, proofStays, companyStays := map[keyindex.Key]bool{}, map[keyindex.Key]bool{}, map[uint64]bool{}
+	idStays, idGoes := map[uint64]bool{}, map[uint64]bool{}
 	for _, item := range group {
 		if r := item.Value; r.isStored && !r.goes {
+			idStays[r.id] = true
 			keyStays[r.key], proofStays[r.proof], companyStays[r.company] = true, true, true
 		}
 	}
 	keyGoes, proofGoes, companyGoes := map[keyindex.Key]bool{}, map[keyindex.Key]bool{}, map[uint64]bool{}
 	for _, item := range group {
 		if r := item.Value; r.goes && !keyStays[r.key] {
-			keyGoes[r.key], companyGoes[r.company] = true, true
+			keyGoes[r.key], companyGoes[r.company], idGoes[r.id] = true, true, true
 		}
 	}
 	for _, item := range group {
@@ -219,6 +226,7 @@ func (found *formerKeys) judge(group []spill.Item[tiedRow]) {
 		case !r.maybeRebuilt || r.goes || len(keyGoes) == 0 || keyGoes[r.key] || keyStays[r.key] || proofStays[r.proof]:
 		case proofGoes[r.proof]:
 			found.proved = append(found.proved, r.at)
+		case idStays[r.id] && !idGoes[r.id]: // it lives on under its company's new name
 		case companyGoes[r.company] || !companyStays[r.company]: // the latter may be an old name
 			found.unproved[r.at] = true
 		}

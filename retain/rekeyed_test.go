@@ -233,3 +233,12 @@ func TestRowsThatStayLiveUnderTheirNewCompanyNameSurviveAnExpiryAndARebuild(t *t
 	rebuildWith(t, st, renamed...)
 	readback.WantRows(t, "stored", readback.Entity(t, st, name), renamed)
 }
+
+func TestErasureDoesNotWarnOfAnotherCompanyThatWasRenamed(t *testing.T) {
+	st := exported(t, append(entries(1, 14), migrated("B", inCompany("West", entries(1, 14)...)...)...))
+	must(t, table().WriteDelta(t.Context(), st, "renamed.csv", inCompany("South", entries(1, 14)...)))
+	dropNorth(t, st)
+	if result := erase(t, st, nil, "CustomerNo = "+wanted, "Company = West"); result.Rows.Total() != 2 || result.RemovedRows != 0 || len(result.Notes) != 0 {
+		t.Errorf("got %+v", result)
+	}
+}
