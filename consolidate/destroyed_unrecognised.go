@@ -2,7 +2,6 @@ package consolidate
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -11,17 +10,6 @@ import (
 
 // The lake cannot recognise everything that it has destroyed. Where no primary key is marked,
 // it knows a row only by its systemId and its SystemCreatedAt, and a migration can change both.
-// Nor does it know the erased version of a row that stays, which a backup of the source still has.
-
-// checkNoErasedVersions refuses a rebuild that may load such a version again.
-func (r *rebuild) checkNoErasedVersions(e *storedEntity) error {
-	loads := slices.ContainsFunc(slices.Collect(maps.Values(r.companies)), func(c *rebuiltCompany) bool { return !c.dropped })
-	if !loads || !e.Snapshot.State.ErasedOldVersions || r.opts.AllowDestroyed {
-		return nil
-	}
-	return askf("an erasure has destroyed older versions of rows, and a backup of Business Central may hold them again; " +
-		"run the command again with --allow-destroyed, and then repeat each erase that history lists")
-}
 
 // checkErasedKeepCaptions refuses to add or rename a column while an erased one has left the definition,
 // unless field numbers tell the two apart. It may be that one under a new caption.

@@ -187,6 +187,15 @@ func Unread(s *entity.Snapshot, deltas []lake.Entry) ([]lake.Entry, error) {
 	return m.unread(deltas), err
 }
 
+// Unmerged returns the unread deltas, and those whose rows wait for a rebuild.
+func Unmerged(s *entity.Snapshot, deltas []lake.Entry) ([]lake.Entry, error) {
+	m, err := recall(s)
+	return slices.DeleteFunc(slices.Clone(deltas), func(e lake.Entry) bool {
+		record := m.Deltas[path.Base(e.Name)]
+		return record.Version == e.Version && !record.has(older)
+	}), err
+}
+
 // rebuiltSince returns the companies that have been rebuilt, and that only
 // consolidations have written since.
 func (m memory) rebuiltSince(state entity.State) map[string]companyRecord {

@@ -145,6 +145,10 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 
+	if err := checkAllSearched(ctx, e, files, in, decided, reset); err != nil {
+		return merged{}, err
+	}
+
 	// Step 5: settle what exactly each winner holds, and whether it changes anything.
 	if err := keepDestroyed(ctx, e, files, decided); err != nil {
 		return merged{}, err

@@ -40,6 +40,8 @@ type rebuild struct {
 	newestStored map[string]int64
 	// recentPurges holds the numbers of the runs that have lately kept rows which a compression may have deleted.
 	recentPurges map[int64]bool
+	// undeletes says that a row has come again which the source had deleted.
+	undeletes bool
 
 	rest history // memory for resolveKey
 }
@@ -144,9 +146,6 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	if err := r.checkKeepsIDs(ctx, e); err != nil {
 		return nil, err
 	}
-	if err := r.checkNoErasedVersions(e); err != nil {
-		return nil, err
-	}
 	if err := r.markStored(ctx, e, stored); err != nil {
 		return nil, err
 	}
@@ -241,6 +240,7 @@ func (r *rebuild) resolveKey(res *resolver, h history) error {
 	if err != nil {
 		return err
 	}
+	r.undeletes = r.undeletes || isUndeleted(h)
 	rest := r.rest[:0]
 	for _, item := range h {
 		switch v := &item.Value; {

@@ -67,8 +67,8 @@ func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opt
 	if err != nil {
 		return nil, err
 	}
-	result.OutOfReach, err = p.outOfReach(ctx)
-	return result, err
+	result.OutOfReach = p.outOfReach()
+	return result, nil
 }
 
 // take stages files without the rows or values that go, and returns those rows.
@@ -142,7 +142,8 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 		}
 	}
 	d.ErasedBy, d.Unkeyed = p.likeness.Columns, keys.Len() > 0 && len(p.Definition.PrimaryKey()) == 0 && p.Definition != nil
-	d.OldVersions = p.takesOldVersions && p.why != entity.Expired
+	d.Erasure = p.why != entity.Expired
+	d.OldVersions = p.takesOldVersions && d.Erasure
 	j.Run.RecordDestruction(d)
 	for _, e := range p.damaged {
 		j.Run.Discard(e)
@@ -164,20 +165,16 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 	return j.Run.ForgetQuotedValues(ctx)
 }
 
-func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
+func (p *plan) outOfReach() []string {
 	s := p.snapshot
-	deltas, err := entity.ListDeltas(ctx, p.Store, s.Name)
-	if err != nil {
-		return nil, err
-	}
 	var places []string
 	if len(p.stillListing) > 0 {
 		places = append(places, fmt.Sprintf("the Polars Enum or ordered categories of %s, which still list values that only these rows had; "+
 			"if one is personal, erase again with a guard that names it", strings.Join(p.stillListing, ", ")))
 	}
-	if len(deltas) > 0 {
+	if len(p.deltas) > 0 {
 		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once they have settled; "+
-			"run this command again after that", s.Layout.Deltas(), len(deltas)))
+			"run this command again after that", s.Layout.Deltas(), len(p.deltas)))
 	}
 	if len(s.State.Account.Losses) > 0 {
 		places = append(places, "files whose loss was accepted")
@@ -190,5 +187,5 @@ func (p *plan) outOfReach(ctx context.Context) ([]string, error) {
 	} else if s.State.Synapse.Keep || p.Definition == nil {
 		places = append(places, "the program that writes this entity's files, which can write the rows again")
 	}
-	return append(places, "soft delete, snapshots and versions of the storage, backups, earlier receipts, and whatever has copied the lake"), nil
+	return append(places, "soft delete, snapshots and versions of the storage, backups, earlier receipts, and whatever has copied the lake")
 }

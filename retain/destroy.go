@@ -35,6 +35,10 @@ type Options struct {
 	SQLDatings func(ctx context.Context, table string) ([]SQLDating, error)
 	// Rewritten says what a producer's new files mean, as for a split.
 	Rewritten intake.Choice
+	// Unmerged returns those of the deltas whose rows are yet to be merged, and Repairable counts
+	// the rows that a repair would set aside. If one is nil, rows are destroyed without that check.
+	Unmerged   func(s *entity.Snapshot, deltas []lake.Entry) ([]lake.Entry, error)
+	Repairable func(ctx context.Context, name string) (int64, error)
 }
 
 // Result says what was destroyed, or would be.
@@ -77,6 +81,8 @@ type plan struct {
 	outlived map[keyindex.Key]bool
 	// takesOldVersions says that an older version goes of a row that stays, so that no key guards it.
 	takesOldVersions bool
+	// deltas holds those that waited when planning began.
+	deltas []lake.Entry
 	// damaged holds the files of damaged/ that go.
 	damaged []lake.Entry
 	// leftovers holds the files that may keep an erased value outside their rows.
@@ -119,11 +125,15 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := intake.CheckPublishable(ctx, st, s, publishing, opts.Rewritten); err != nil {
 		return nil, err
 	}
+	deltas, err := entity.ListDeltas(ctx, st, s.Name)
+	if err != nil {
+		return nil, err
+	}
 	h, err := readHoldings(ctx, st, s, opts.TimeZone)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{holdings: h, dating: s.State.Rule, leftovers: map[*rewrite.File]bool{}}
+	p := &plan{holdings: h, deltas: deltas, dating: s.State.Rule, leftovers: map[*rewrite.File]bool{}}
 	if p.dating == nil && opts.DateColumn != "" {
 		column, err := h.resolve(ctx, []string{opts.DateColumn})
 		if err != nil {
@@ -136,7 +146,13 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 		files[i] = rewrite.NewFile(st, f)
 	}
 	p.stored, p.removed = files[:len(s.Files)], files[len(s.Files):]
-	return p, choose(ctx, p)
+	if err := choose(ctx, p); err != nil || p.isEmpty() {
+		return p, err
+	}
+	if err := p.checkMerged(opts); err != nil {
+		return p, err
+	}
+	return p, p.checkRepaired(ctx, opts)
 }
 
 // eachOpened opens each of files for fn, several at once.

@@ -7,7 +7,7 @@
 // Each of the three is one commit through [entity.Update]. For Expire and Erase:
 //
 //  1. Finish an earlier commit, if one is pending.
-//  2. Without the lock, find the rows, and refuse bad input.
+//  2. Without the lock, find the rows. Refuse bad input, and rows that a merge or a repair still needs.
 //  3. Under the lock, stage each data file that holds some of them anew.
 //  4. Do the same for the files of removed/, with the older versions of those rows.
 //  5. Stage the rows' keys and aliases, so that no export brings them back.

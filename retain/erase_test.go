@@ -60,7 +60,7 @@ func TestEraseLeavesNoByteOfTheCustomer(t *testing.T) {
 	if !reflect.DeepEqual(recorded.ErasedBy, []string{customer}) {
 		t.Errorf("history says that the rows were chosen by %q", recorded.ErasedBy)
 	}
-	recorded.ErasedBy, recorded.OldVersions = nil, false
+	recorded.ErasedBy, recorded.Erasure, recorded.OldVersions = nil, false, false
 	for _, got := range []entity.Destruction{preview.Destruction, result.Destruction, recorded} {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)

@@ -53,9 +53,10 @@ type Destruction struct {
 	// ErasedBy holds the columns by whose values the rows were chosen, for
 	// [Memory.ErasedBy]. Only history has it, and a command's result does not.
 	ErasedBy []string `json:"erased_by,omitempty"`
-	// Unkeyed is for [Memory.DestroyedUnkeyed], and OldVersions for [Memory.ErasedOldVersions].
-	// They too are only in history.
+	// Unkeyed is for [Memory.DestroyedUnkeyed], Erasure for [Memory.Erased], and OldVersions for
+	// [Memory.ErasedOldVersions]. They too are only in history.
 	Unkeyed     bool `json:"unkeyed,omitempty"`
+	Erasure     bool `json:"erasure,omitempty"`
 	OldVersions bool `json:"old_versions,omitempty"`
 	// Rows and Sums are of the stored rows, and RemovedRows counts those in removed/.
 	Rows        Rows              `json:"rows"`
@@ -77,6 +78,7 @@ func (r *Run) RecordDestruction(d Destruction) {
 // noteDestruction adds to the memory what is new to it.
 func (m *Memory) noteDestruction(d Destruction) {
 	m.DestroyedUnkeyed = m.DestroyedUnkeyed || d.Unkeyed
+	m.Erased = m.Erased || d.Erasure
 	m.ErasedOldVersions = m.ErasedOldVersions || d.OldVersions
 	if int(m.BlankedNumber(d.Columns)) > len(m.Blanked) {
 		m.Blanked = append(slices.Clone(m.Blanked), d.Columns)

@@ -76,7 +76,8 @@ type Memory struct {
 	ErasedBy [][]string `json:"erased_by,omitempty"`
 	// DestroyedUnkeyed says that one of them did so while the exporter marked no primary key.
 	DestroyedUnkeyed bool `json:"destroyed_unkeyed,omitempty"`
-	// ErasedOldVersions says that an erasure has matched only an older version of some row.
+	// Erased says that an erasure has matched rows, and ErasedOldVersions that of some row it matched only an older version.
+	Erased            bool `json:"erased,omitempty"`
 	ErasedOldVersions bool `json:"erased_old_versions,omitempty"`
 	// LossesUnsearched is how many of [Account.Losses] had been accepted when expire or erase last ran.
 	LossesUnsearched int `json:"losses_unsearched,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
 )
@@ -23,6 +24,16 @@ func (s State) HasNewLosses() bool {
 func (s State) lossesUnsearched() int { return min(s.LossesUnsearched, len(s.Account.Losses)) }
 
 func (l Loss) tookData() bool { return l.Rows.Total() > 0 }
+
+// LastUnsearchedLoss returns when rows were last accepted as lost before an expiry or erasure, or the zero time.
+func (s State) LastUnsearchedLoss() time.Time {
+	for _, loss := range slices.Backward(s.Account.Losses[:s.lossesUnsearched()]) {
+		if loss.tookData() {
+			return loss.Time
+		}
+	}
+	return time.Time{}
+}
 
 // MarkLossesUnsearched has the entity remember that an expiry or erasure could not search the files lost so far.
 func (r *Run) MarkLossesUnsearched() {

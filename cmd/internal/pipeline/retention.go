@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -19,9 +20,17 @@ func (l *Lake) RetainOptions(name string) (retain.Options, error) {
 	if stray := l.strayAgainstDestruction(name); stray != "" {
 		return retain.Options{}, lake.Invalidf("nothing was destroyed, because the config's unknown entity %q has settings that keep rows; correct that name", stray)
 	}
-	audit := l.AuditOptions(name)
+	auditing := l.AuditOptions(name)
+	repairable := func(ctx context.Context, name string) (int64, error) {
+		v, err := audit.Verify(ctx, l.Store, name, auditing)
+		if err != nil {
+			return 0, err
+		}
+		return v.Repairable(), nil
+	}
 	return retain.Options{
-		Options: l.Options(name), DateColumn: audit.DateColumn, TimeZone: audit.TimeZone, Rewritten: audit.Rewritten,
+		Options: l.Options(name), DateColumn: auditing.DateColumn, TimeZone: auditing.TimeZone, Rewritten: auditing.Rewritten,
+		Unmerged: consolidate.Unmerged, Repairable: repairable,
 	}, nil
 }
 

@@ -1,0 +1,94 @@
+package retain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/keyindex"
+	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/scan"
+	"github.com/lakearchive/lakearchive/lake/spill"
+)
+
+// Rows are destroyed for good, so any other command that still needs them must come first.
+
+// checkMerged refuses while a delta may hold a correction after which a row would not be chosen.
+// A destroyed row stays out whatever a delta says of it.
+func (p *plan) checkMerged(opts Options) error {
+	if opts.Unmerged == nil {
+		return nil
+	}
+	s := p.snapshot
+	waiting, err := opts.Unmerged(s, p.deltas)
+	waiting = slices.DeleteFunc(waiting, func(e lake.Entry) bool { return e.Size == 0 })
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	first := "run consolidate --entity " + s.Name
+	if !s.State.Consolidated() {
+		first = "let Synapse merge them, or " + first + ","
+	}
+	return fmt.Errorf("some deltas (%d), such as %s, have not been merged, and may hold corrections after which these rows would stay; "+
+		"nothing was changed; first %s and then this command at once, with the export paused if it keeps overtaking you; "+
+		"if a delta cannot be merged and corrects none of these rows, move it out of its folder meanwhile", len(waiting), waiting[0].Name, first)
+}
+
+// checkRepaired refuses to destroy a row that may be the only sign that a stored one was rolled back.
+func (p *plan) checkRepaired(ctx context.Context, opts Options) error {
+	if opts.Repairable == nil || p.columns != nil || p.Definition == nil || len(p.Definition.PrimaryKey()) == 0 {
+		return nil
+	}
+	if leaves, err := p.leavesOlderTwin(ctx); err != nil || !leaves {
+		return err
+	}
+	// The twin may as well be a purged row whose number was used again.
+	if rows, err := opts.Repairable(ctx, p.snapshot.Name); err != nil || rows == 0 {
+		return err
+	}
+	return fmt.Errorf("an older row that stays has the primary key of one of these rows, as after a deadlock, and without that one it would pass for sound; "+
+		"nothing was changed; run verify --entity %s --repair first", p.snapshot.Name)
+}
+
+// A numberedRow is sorted under the hash of its primary key.
+type numberedRow struct {
+	company   uint64
+	key       keyindex.Key
+	timestamp int64
+	goes      bool
+}
+
+// leavesOlderTwin reports whether a stored row stays that has the primary key of one that goes,
+// another systemId and a lower timestamp.
+func (p *plan) leavesOlderTwin(ctx context.Context) (leaves bool, err error) {
+	space := spill.NewSpace(rewrite.SpillBytes)
+	defer space.Close()
+	type item = spill.Item[numberedRow]
+	files := slices.Concat(p.stored, p.touched(p.removed))
+	rows, err := scan.SortRows(ctx, rewrite.SourceOf(p.Source, files), space, func(items []item, at scan.Place, row *scan.KeyedRow) ([]item, error) {
+		f := files[at.File()]
+		goes := f.Action(uint32(at.Row())) == rewrite.Drop
+		if !goes && f.RemovedBy != "" {
+			return items, nil
+		}
+		number, err := row.Resemblance(ctx, nil)
+		return append(items, item{Hash: number.Hi, Value: numberedRow{number.Lo, row.Key, row.Timestamp, goes}}), err
+	})
+	defer rows.Free()
+	if err != nil {
+		return false, err
+	}
+	company := func(r *numberedRow) uint64 { return r.company }
+	newestFirst := func(a, b *numberedRow) int { return cmp.Compare(b.timestamp, a.timestamp) }
+	err = rows.Each(ctx, func(batch []item) error {
+		for twins := range spill.ByKey(batch, company, newestFirst) {
+			newest := twins[0].Value
+			isLeft := func(t item) bool { return !t.Value.goes && t.Value.key != newest.key }
+			leaves = leaves || newest.goes && slices.ContainsFunc(twins, isLeft)
+		}
+		return nil
+	})
+	return leaves, err
+}
