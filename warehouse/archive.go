@@ -29,14 +29,12 @@ func (j *job) archive(ctx context.Context) error {
 	if err := j.marking.unmarkReopened(ctx); err != nil {
 		return err
 	}
-	purgeable := conn.Always
 	if j.rule.marks() {
 		if err := j.marking.markDue(ctx, a); err != nil {
 			return err
 		}
-		purgeable = j.plan.marks.oldEnough(0)
 	}
-	if err := a.purge(ctx, purgeable); err != nil {
+	if err := a.purge(ctx); err != nil {
 		return err
 	}
 	return a.noteDeletedRows(ctx)
@@ -58,17 +56,17 @@ func (j *job) purgeOnly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.purge(ctx, conn.And(j.plan.marks.ours(0), j.plan.marks.oldEnough(0)))
+	return a.purge(ctx)
 }
 
-// purge copies, verifies and deletes the due rows that meet a condition. A copy
+// purge copies, verifies and deletes the due rows that are purgeable. A copy
 // that was made when its row was marked is replaced, so edits since then are kept.
-func (a *archive) purge(ctx context.Context, condition string) error {
+func (a *archive) purge(ctx context.Context) error {
 	j := a.job
 	if !j.rule.Purges {
 		return nil
 	}
-	err := j.removeDue(ctx, "purge", condition, func(w *worker, _ stretch, where string) (*batch, error) {
+	err := j.removeDue(ctx, "purge", j.plan.purgeable(j.result().Action), func(w *worker, _ stretch, where string) (*batch, error) {
 		copies, err := a.newCopier(ctx, w, toPurge)
 		if err != nil {
 			return nil, err

@@ -208,7 +208,7 @@ func TestDiamondsSelfReferencesAndOtherReferences(t *testing.T) {
 		estimate, err := w.Estimate(t.Context(), rule)
 		must(t, err)
 		wantEqual(t, "due", fmt.Sprint(estimate.Tables), strings.ReplaceAll("[{$.orders 5} {$.lines 10} {$.parcels 2} {$.packed 2}]", "$", db.either("public", "dbo")))
-		wantHeld(t, estimate.Held, "parcels referenced claims_fk 1")
+		wantHeld(t, estimate.Held, "parcels referenced claims_fk 1", "orders referenced parcels_fk 1", "lines parent 2")
 
 		rule.PurgeAfter = 0
 		result := run(t, w, rule)

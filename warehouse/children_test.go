@@ -114,7 +114,7 @@ func TestChildOfALiveParentHoldsItsDueOne(t *testing.T) {
 			db.want("SELECT id FROM pairs", "1", "2")
 			db.want("SELECT id FROM t", "1", "2", "6")
 			db.want("SELECT id FROM l", "1", "2", "6")
-			wantHeld(t, estimate.Held, "pairs parent 2")
+			wantHeld(t, estimate.Held, "pairs parent 2", "l parent 1", "l referenced pairs_l_id_fk 1", "t referenced l_t_id_fk 1", "t referenced pairs_t_id_fk 1")
 			wantProven(t, w)
 		})
 	}

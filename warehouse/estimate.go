@@ -142,12 +142,17 @@ func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
 	if err := p.countFamily(ctx, e, due); err != nil {
 		return nil, err
 	}
+	held, err := p.countHeld(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e.Held = addUpHeld(e.Held, held)
 	young, err := p.retained(ctx, conn.Always)
 	if err != nil {
 		return nil, err
 	}
-	if young.Rows > 0 && p.rule.Mode != ModeMark {
-		e.Held = append(e.Held, young)
+	if p.rule.Mode != ModeMark {
+		e.Held = addUpHeld(e.Held, []Held{young})
 	}
 	partitions, err := p.duePartitions(ctx)
 	if err != nil {
@@ -185,8 +190,7 @@ func (p *plan) untaken(member int) string {
 	return p.marks.unmarked(member)
 }
 
-// countFamily counts the live rows among the due ones and their children, and
-// the other references to any of them.
+// countFamily counts the live rows among the due ones and their children.
 func (p *plan) countFamily(ctx context.Context, e *Estimate, due string) error {
 	c, f := p.conn, p.family
 	if f.isAlone() {
@@ -207,25 +211,31 @@ func (p *plan) countFamily(ctx context.Context, e *Estimate, due string) error {
 			return err
 		}
 		e.Tables = append(e.Tables, DueRows{Table: table.Name, Rows: rows})
-		if shared := x.ofStayingRoot(member, due); shared != "" {
-			if rows, err = c.Count(ctx, table, conn.And(x.has(member), shared)); err != nil {
-				return err
-			}
-			if rows > 0 {
-				e.Held = append(e.Held, Held{Table: table.Name, Reason: HeldWithParent, Rows: rows})
-			}
-		}
-	}
-	for _, l := range f.others {
-		row, err := c.Row(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s", c.Dialect.Count, x.keys[l.parent], x.referenced(l, "")))
-		if err != nil {
-			return err
-		}
-		if row.Int(0) > 0 {
-			e.Held = append(e.Held, Held{Table: f.members[l.parent].Name, Reason: HeldReferenced, Constraint: l.Name, Rows: row.Int(0)})
-		}
 	}
 	return nil
+}
+
+// countHeld applies a run's holds to all due rows at once. Those that are not purgeable yet
+// are held as they will be then, by when their children's marks have aged too.
+func (p *plan) countHeld(ctx context.Context) ([]Held, error) {
+	if p.family.isAlone() || !p.rule.removes() {
+		return nil, nil
+	}
+	purgeable := p.purgeable(ActionRun)
+	h, err := p.newHolds(ctx, p.conn, purgeable)
+	if err != nil {
+		return nil, err
+	}
+	_, held, err := h.selectUnlocked(ctx, p.conn, h.leaving)
+	if err != nil || !p.rule.marks() {
+		return held, err
+	}
+	if h, err = p.newHolds(ctx, p.conn, conn.Always); err != nil {
+		return nil, err
+	}
+	h.purges = false
+	_, later, err := h.selectUnlocked(ctx, p.conn, conn.And(h.leaving, conn.Unmet(purgeable)))
+	return append(held, later...), err
 }
 
 // samples leaves out the rows that meet along, since their dates do not say whether they stay.

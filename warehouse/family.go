@@ -266,6 +266,16 @@ func (f *family) rowsOverlap() bool {
 	return !f.isTree() || slices.ContainsFunc(f.others, func(l link) bool { return l.child != outside })
 }
 
+// isShared reports whether a member's rows can have two parents, and go with one that does not cascade.
+func (f *family) isShared(member int) bool {
+	links := f.linksTo(member)
+	return member > 0 && len(links) > 1 && slices.ContainsFunc(links, func(l link) bool { return !l.Cascades })
+}
+
+func (f *family) sharesChildren() bool {
+	return slices.ContainsFunc(f.links, func(l link) bool { return f.isShared(l.child) })
+}
+
 // hasTrigger reports whether some member has a trigger of which matches is true.
 func (f *family) hasTrigger(matches func(conn.Trigger) bool) bool {
 	return slices.ContainsFunc(f.members, func(t *conn.Table) bool { return slices.ContainsFunc(t.Triggers, matches) })

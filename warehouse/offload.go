@@ -82,6 +82,7 @@ func (o *offloader) pass(ctx context.Context, s scope) (held, changed []Held, er
 	if err := j.conform(ctx, o.archives); err != nil {
 		return nil, nil, err
 	}
+	j.main.holds = nil // rows that changed in the last pass get another chance
 	r := &rounds{job: j}
 	if r.cursor, r.due, err = o.newCursor(ctx, s); err != nil || r.due == 0 {
 		return nil, nil, err

@@ -193,6 +193,10 @@ func (r *round) deleteUnchanged(ctx context.Context, w *worker, chunks ...chunk)
 // is new stays, and so do its parent and that parent's other children.
 func (r *round) deleteEqual(ctx context.Context, w *worker, c chunk) (*batch, error) {
 	p := r.plan
+	h, err := w.findHolds(ctx)
+	if err != nil {
+		return nil, err
+	}
 	x, err := newLockedSelection(ctx, w.source, p.family)
 	if err != nil {
 		return nil, err
@@ -204,7 +208,7 @@ func (r *round) deleteEqual(ctx context.Context, w *worker, c chunk) (*batch, er
 		}
 	}
 	return r.inBatch(ctx, w, []chunk{c}, func(b *batch) ([][]offload.Ranges, error) {
-		if err := p.lockRemovable(ctx, b, x, c.where); err != nil {
+		if err := h.lockRemovable(ctx, b, x, c.where); err != nil {
 			return nil, err
 		}
 		b.held = nil // they were counted when the rows were read
@@ -216,7 +220,7 @@ func (r *round) deleteEqual(ctx context.Context, w *worker, c chunk) (*batch, er
 			if len(dropped) == 0 {
 				return [][]offload.Ranges{paired}, x.remove(ctx, b, Offloaded)
 			}
-			if _, err := x.withholdRelated(ctx, dropped); err != nil {
+			if _, err := h.spread(ctx, x, dropped); err != nil {
 				return nil, err
 			}
 		}

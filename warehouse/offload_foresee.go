@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/offload"
 )
 
@@ -47,7 +48,11 @@ func (o *offloader) dueRows(ctx context.Context) ([]offload.Due, error) {
 	filter := p.dated(p.removable())
 	leaving := func(int) string { return filter }
 	if !p.family.isAlone() {
-		x, _, err := p.selectUnlocked(ctx, c, filter)
+		h, err := p.newHolds(ctx, c, conn.Always)
+		if err != nil {
+			return nil, err
+		}
+		x, _, err := h.selectUnlocked(ctx, c, filter)
 		if err != nil {
 			return nil, err
 		}

@@ -77,7 +77,7 @@ func (r *round) read(ctx context.Context, w *worker, s stretch) (*batch, error) 
 	}
 	copiers := list.Map(r.spools, func(spool *offload.Spool) *offload.Copier { return spool.NewCopier(ctx) })
 	stop := w.stopwatch()
-	held, err := r.export(ctx, w.source, c.where, copiers)
+	held, err := r.export(ctx, w, c.where, copiers)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +111,9 @@ func (r *round) noteMoment(ctx context.Context, c *conn.Conn) (err error) {
 }
 
 // export hands each member's rows to its copier, and returns the rows that may not leave.
-func (r *round) export(ctx context.Context, c *conn.Conn, where string, copiers []*offload.Copier) (held []Held, err error) {
-	p := r.plan
+// Whatever it gets wrong because a writer came between is found out when the rows are compared.
+func (r *round) export(ctx context.Context, w *worker, where string, copiers []*offload.Copier) (held []Held, err error) {
+	p, c := r.plan, w.source
 	send := func(member int, where string) error {
 		from := c.SQL.Inline(c.SQL.Where(p.family.members[member], where))
 		return export(ctx, conn.RowSet{Conn: c, Columns: r.archives[member].Columns(), From: from}, copiers[member])
@@ -120,6 +121,10 @@ func (r *round) export(ctx context.Context, c *conn.Conn, where string, copiers 
 	if p.family.isAlone() && p.dating.dimension == nil {
 		copiers[0].DateBy(p.dating.column.Name, r.newPeriodFinder())
 		return nil, send(0, where)
+	}
+	h, err := w.findHolds(ctx)
+	if err != nil {
+		return nil, err
 	}
 	counts, err := p.dating.countByPeriod(ctx, c, where, p.rule.Period)
 	if err != nil {
@@ -137,7 +142,7 @@ func (r *round) export(ctx context.Context, c *conn.Conn, where string, copiers 
 			}
 			continue
 		}
-		x, staying, err := p.selectUnlocked(ctx, c, inPeriod)
+		x, staying, err := h.selectUnlocked(ctx, c, inPeriod)
 		if err != nil {
 			return nil, err
 		}
@@ -149,24 +154,6 @@ func (r *round) export(ctx context.Context, c *conn.Conn, where string, copiers 
 		}
 	}
 	return held, nil
-}
-
-// selectUnlocked is lockRemovable without the locks. Whatever it gets wrong
-// because a writer came between is found out when the rows are compared.
-func (p *plan) selectUnlocked(ctx context.Context, c *conn.Conn, where string) (*selection, []Held, error) {
-	x, err := newLockedSelection(ctx, c, p.family)
-	if err != nil {
-		return nil, nil, err
-	}
-	if _, err := x.gather(ctx, search{where: where, unlocked: true}); err != nil {
-		return nil, nil, err
-	}
-	held, err := p.withholdChildren(ctx, x)
-	if err != nil {
-		return nil, nil, err
-	}
-	held, err = x.withholdRelated(ctx, held)
-	return x, held, err
 }
 
 func folderOf(period Period) offload.Period {

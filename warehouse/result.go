@@ -161,17 +161,24 @@ func (r *Result) addChanges(changes ...Change) {
 }
 
 func (r *Result) addHeld(all ...Held) {
+	r.Held = addUpHeld(r.Held, all)
 	for _, held := range all {
 		r.Rows.Held += held.Rows
-		i := slices.IndexFunc(r.Held, func(h Held) bool {
+	}
+}
+
+func addUpHeld(sums, more []Held) []Held {
+	for _, held := range more {
+		i := slices.IndexFunc(sums, func(h Held) bool {
 			return h.Table == held.Table && h.Reason == held.Reason && h.Constraint == held.Constraint
 		})
 		if i >= 0 {
-			r.Held[i].Rows += held.Rows
+			sums[i].Rows += held.Rows
 		} else if held.Rows > 0 {
-			r.Held = append(r.Held, held)
+			sums = append(sums, held)
 		}
 	}
+	return sums
 }
 
 func (r *Result) addArchive(name Name) {

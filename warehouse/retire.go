@@ -28,13 +28,17 @@ type portion struct {
 // a row with children, or a row with a copy in an archive table, leaves.
 func (w *worker) retireBatch(ctx context.Context, portions ...portion) (*batch, error) {
 	p := w.job.plan
+	h, err := w.findHolds(ctx)
+	if err != nil {
+		return nil, err
+	}
 	x, err := newLockedSelection(ctx, w.source, p.family)
 	if err != nil {
 		return nil, err
 	}
 	return w.inBatch(ctx, func(b *batch) error {
 		for _, rows := range portions {
-			if err := p.lockRemovable(ctx, b, x, rows.where); err != nil {
+			if err := h.lockRemovable(ctx, b, x, rows.where); err != nil {
 				return err
 			}
 			if err := rows.to.copy(ctx, b, x); err != nil {
@@ -49,38 +53,6 @@ func (w *worker) retireBatch(ctx context.Context, portions ...portion) (*batch, 
 		}
 		return w.source.Catalog.Confirm(ctx, p.family.members...)
 	})
-}
-
-// lockRemovable selects rows of the root with all their children, less what must stay.
-func (p *plan) lockRemovable(ctx context.Context, b *batch, x *selection, where string) error {
-	found, err := x.gather(ctx, search{where: where})
-	if err != nil {
-		return err
-	}
-	held, err := p.withholdChildren(ctx, x)
-	if err != nil {
-		return err
-	}
-	if p.rule.Mode == ModeArchive && p.rule.marks() {
-		live, err := x.withhold(ctx, HeldLive, p.marks.tooRecent)
-		if err != nil {
-			return err
-		}
-		held = append(held, live...)
-	}
-	held, err = x.withholdRelated(ctx, held)
-	b.found, b.held = b.found+found, append(b.held, held...)
-	return err
-}
-
-// withholdChildren takes out the children that are too young to leave, or that a row which stays has too.
-func (p *plan) withholdChildren(ctx context.Context, x *selection) ([]Held, error) {
-	young, err := x.withhold(ctx, HeldYoung, p.young)
-	if err != nil {
-		return nil, err
-	}
-	shared, err := x.withhold(ctx, HeldWithParent, func(member int) string { return x.ofStayingRoot(member, p.dated(p.removable())) })
-	return append(young, shared...), err
 }
 
 // prepareRemoval reports the due rows that meet a condition but are too young to

@@ -28,6 +28,10 @@ type selection struct {
 	rows   []int64  // how many rows each holds
 	// addressed is set if the tables also hold each row's address.
 	addressed bool
+	// unlocked is that of the latest search.
+	unlocked bool
+	// droppedRoots, if set, is a temporary table that takes the key of each row of the root that is dropped.
+	droppedRoots string
 }
 
 // newSelection must be called outside a transaction.
@@ -116,6 +120,7 @@ type step struct {
 // are locked before their children are read, so that none can gain a child unseen.
 func (x *selection) gather(ctx context.Context, s search) (int64, error) {
 	clear(x.rows)
+	x.unlocked = s.unlocked
 	steps := []step{x.newStep(s, 0, s.member, cmp.Or(s.table, x.family.members[s.member]), s.where)}
 	empty := list.Map(x.keys, func(keys string) string { return "TRUNCATE TABLE " + keys })
 	if !x.family.isTree() {

@@ -11,12 +11,19 @@ import (
 // drop takes rows out of the selection. Where sees a member's keys under the
 // table that holds them.
 func (x *selection) drop(ctx context.Context, member int, reason Reason, where string) (Held, error) {
-	dropped, err := x.conn.Change(ctx, "DELETE FROM "+x.keys[member]+" WHERE "+where)
+	q, table, keys := x.conn.SQL, x.family.members[member], x.keys[member]
+	var statements []string
+	if key := table.Key.Columns; member == 0 && x.droppedRoots != "" {
+		isNew := "NOT " + conn.Exists(x.droppedRoots+" AS la_held", q.Equal("la_held", key, keys, key))
+		statements = []string{conn.Words("INSERT INTO", x.droppedRoots, "("+q.List(key)+")", "SELECT", q.List(key), "FROM", keys, "WHERE", conn.And(where, isNew))}
+	}
+	changed, err := x.conn.Change(ctx, append(statements, "DELETE FROM "+keys+" WHERE "+where)...)
 	if err != nil {
 		return Held{}, err
 	}
-	x.rows[member] -= dropped[0]
-	return Held{Table: x.family.members[member].Name, Reason: reason, Rows: dropped[0]}, nil
+	dropped := changed[len(statements)]
+	x.rows[member] -= dropped
+	return Held{Table: table.Name, Reason: reason, Rows: dropped}, nil
 }
 
 // withhold takes out the rows of each member that meet its condition, if it has one.
@@ -34,15 +41,20 @@ func (x *selection) withhold(ctx context.Context, reason Reason, condition func(
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, held)
+		if held.Rows > 0 {
+			all = append(all, held)
+		}
 	}
 	return all, nil
 }
 
 // referenced is true of the keys of l's parent at which a row points that will
 // still be there when the parent is deleted.
-func (x *selection) referenced(l link, lock string) string {
-	q := x.conn.SQL
+func (x *selection) referenced(l link) string {
+	q, lock := x.conn.SQL, x.conn.Dialect.RangeLock
+	if x.unlocked {
+		lock = ""
+	}
 	where := q.Equal("la_child", l.Columns, x.keys[l.parent], l.Referenced)
 	// Members are deleted last to first, each in one statement.
 	if l.child >= l.parent {
@@ -63,11 +75,11 @@ func (x *selection) orphaned(member int) string {
 }
 
 // ofStayingRoot is true of a member's rows that also belong, through another parent, to a row of the root
-// that is neither selected nor due. One that is due may leave in a later batch. It is "" if there can be none.
+// that is not selected and meets stays. Any other may leave in a later batch. It is "" if there can be none.
 // A cascade from a selected parent overrides this, as the schema then says that the row ends with that one.
-func (x *selection) ofStayingRoot(member int, due string) string {
+func (x *selection) ofStayingRoot(member int, stays string) string {
 	q, f := x.conn.SQL, x.family
-	if member == 0 || len(f.linksTo(member)) < 2 {
+	if !f.isShared(member) {
 		return ""
 	}
 	// Upward is true of the rows, under the alias of a depth, whose parent along one of some links is or belongs to such a row.
@@ -77,7 +89,7 @@ func (x *selection) ofStayingRoot(member int, due string) string {
 			parent, child := f.members[l.parent], "la_up"+strconv.Itoa(depth)
 			if l.parent == 0 {
 				isParent := q.Equal(q.Alias(parent), l.Referenced, child, l.Columns)
-				return conn.Exists(q.Name(parent.Name), conn.And(isParent, conn.Unmet(due), "NOT "+q.KeyIn(parent, x.keys[0])))
+				return conn.Exists(q.Name(parent.Name), conn.And(isParent, stays, "NOT "+q.KeyIn(parent, x.keys[0])))
 			}
 			alias := "la_up" + strconv.Itoa(depth+1)
 			// Only a link from a table to itself can close a circle.
@@ -94,10 +106,8 @@ func (x *selection) ofStayingRoot(member int, due string) string {
 }
 
 // withholdRelated shrinks the selection until deleting it touches no other row,
-// and no row that stays loses its children. Earlier is what has just been
-// withheld, and is returned with the rest.
-func (x *selection) withholdRelated(ctx context.Context, earlier []Held) ([]Held, error) {
-	all := list.Filter(earlier, func(held Held) bool { return held.Rows > 0 })
+// and each child has a parent in it. All is what has just been withheld, and is returned with the rest.
+func (x *selection) withholdRelated(ctx context.Context, all []Held) ([]Held, error) {
 	for {
 		// While nothing is withheld, every child along a link is selected.
 		links := x.family.others
@@ -118,7 +128,7 @@ func (x *selection) withholdRelated(ctx context.Context, earlier []Held) ([]Held
 
 func (x *selection) withholdReferenced(ctx context.Context, links []link) (all []Held, err error) {
 	for _, l := range links {
-		held, err := x.drop(ctx, l.parent, HeldReferenced, x.referenced(l, x.conn.Dialect.RangeLock))
+		held, err := x.drop(ctx, l.parent, HeldReferenced, x.referenced(l))
 		if err != nil {
 			return nil, err
 		}

@@ -33,6 +33,9 @@ type worker struct {
 	inDoubt bool
 	// agreed are pending writes that both databases have committed. The next batch clears them.
 	agreed []books.PendingWrite
+	// holds are those of findHolds, which it found in that session of the source.
+	holds        *holds
+	holdsSession int
 }
 
 // hasSeparateTarget reports whether a batch has two transactions.

@@ -44,6 +44,9 @@ func (fakeBulk) Query([]driver.Value) (driver.Rows, error)  { return nil, errors
 
 func (f fake) ExecContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Result, error) {
 	*f.heard = append(*f.heard, query)
+	if strings.HasPrefix(query, "DELETE FROM #la_keys") { // no row is held
+		return driver.RowsAffected(0), nil
+	}
 	return driver.RowsAffected(1), nil
 }
 

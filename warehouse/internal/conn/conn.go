@@ -50,6 +50,7 @@ type Conn struct {
 	temps map[string]string
 	// realTemps are those that exist while temps are only in the script.
 	realTemps map[string]string
+	sessions  int
 	// trips counts the requests so far, of which the quickest took fastestTrip.
 	trips       int
 	fastestTrip time.Duration
@@ -99,6 +100,7 @@ func (c *Conn) Connect(ctx context.Context) error {
 func (c *Conn) open(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
+	c.sessions++
 	c.pool, c.temps, c.realTemps = sql.OpenDB(c.Engine.Connector()), map[string]string{}, map[string]string{}
 	if c.conn, err = c.pool.Conn(ctx); err != nil {
 		return c.advise(err, "")
@@ -116,6 +118,9 @@ func (c *Conn) open(ctx context.Context) (err error) {
 	}
 	return c.Locks.retake(ctx)
 }
+
+// Sessions counts the connections so far. Temporary tables last while it stays the same.
+func (c *Conn) Sessions() int { return c.sessions }
 
 func (c *Conn) lockWait() time.Duration { return min(c.LockTimeout, maxLockWait) }
 
