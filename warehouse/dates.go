@@ -70,10 +70,20 @@ func (d dating) over(c *conn.Conn, archive *conn.Table) dating {
 
 // in is true of the rows dated within days. Blank dates are within none.
 func (d dating) in(days span) string {
+	return d.meets(func(date string) string { return d.between(date, days) })
+}
+
+// since is true of the rows dated on a day or later, even if that is infinity.
+func (d dating) since(day time.Time) string {
+	return d.meets(func(date string) string { return date + " >= " + d.value(d.start(day)) })
+}
+
+// meets is true of the rows whose date meets a condition.
+func (d dating) meets(condition func(date string) string) string {
 	if d.dimension == nil {
-		return d.between(d.conn.SQL.Ref(d.table, d.column), days)
+		return condition(d.conn.SQL.Ref(d.table, d.column))
 	}
-	return conn.Exists(d.dimensionTable(), conn.And(d.joined(), d.between(d.dimensionDate(), days)))
+	return conn.Exists(d.dimensionTable(), conn.And(d.joined(), condition(d.dimensionDate())))
 }
 
 func (d dating) dimensionTable() string { return d.conn.SQL.Name(d.dimension.Name) + " AS la_time" }

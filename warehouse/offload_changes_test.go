@@ -1,6 +1,7 @@
 package warehouse_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -532,4 +533,32 @@ func TestRenamedChildKeepsItsEntity(t *testing.T) {
 	wantProven(t, w)
 	restore(t, w, r, "")
 	db.wantCount("items", 8)
+}
+
+func TestExpireKeepsAYoungRowThatWentAlongWithAnOldOne(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 100} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			db, r := onlyPostgres(t), offloadT()
+			db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, parent int REFERENCES t ON DELETE CASCADE)",
+				"CREATE TABLE l (id int PRIMARY KEY REFERENCES t ON DELETE CASCADE)",
+				`INSERT INTO t VALUES (1, '2015-01-01', NULL), (2, '2026-01-01', 1), (3, NULL, 2), (4, '2023-01-01', 1), (5, NULL, 1),
+(6, '9999-12-31', 1), (7, 'infinity', 1)`, "INSERT INTO l SELECT id FROM t")
+			rows := db.rows("SELECT id, day::text, parent FROM t")
+			w, st := db.offloading()
+			r.BatchSize = size
+			run(t, dryRunOf(w), r)
+			run(t, w, r)
+			restore(t, w, r, "2015")
+			db.want("SELECT id, day::text, parent FROM t", rows...)
+			wantEqual(t, "offloaded", run(t, w, r).Rows.Retired, 14)
+			for _, table := range []string{"t", "l"} {
+				_, err := retain.Expire(t.Context(), st, db.entity(table), "2022-01-01", retain.Options{Reason: "the law", Confirmed: true})
+				must(t, err)
+				wantLines(t, table, db.inLake(st, table, "id"), "2", "3", "4", "6", "7")
+			}
+			wantProven(t, w)
+			db.wantSoundLake(st, "t", "l")
+		})
+	}
 }

@@ -80,7 +80,7 @@ func (l *lakeRestorer) daysOfFolder(name string) span {
 	return l.possibleDays(l.archives[0].object, periodOfFolder(name))
 }
 
-// mayHoldChosen is true of every folder if rows of the root go along with others, into the period of those.
+// mayHoldChosen is true of every folder if rows of the root go along with others, whose period may be a later one.
 func (l *lakeRestorer) mayHoldChosen(folder string) bool {
 	return len(l.job.plan.family.linksTo(0)) > 0 || !l.choice.Period.days().within(l.daysOfFolder(folder)).isEmpty()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -122,9 +123,25 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 		copiers[0].DateBy(p.dating.column.Name, r.newPeriodFinder())
 		return nil, send(0, where)
 	}
+	sendAll := func(period Period, x *selection) error {
+		for _, member := range x.filled() {
+			copiers[member].Period = folderOf(period)
+			if err := send(member, x.has(member)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	h, err := w.findHolds(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(p.family.linksTo(0)) > 0 {
+		x, held, err := h.selectUnlocked(ctx, c, where)
+		if err != nil {
+			return nil, err
+		}
+		return held, p.splitByLatestDate(ctx, x, where, sendAll)
 	}
 	counts, err := p.dating.countByPeriod(ctx, c, where, p.rule.Period)
 	if err != nil {
@@ -132,11 +149,9 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 	}
 	// Each child goes to the period of its parent.
 	for _, period := range sortedPeriods(counts) {
-		for _, copier := range copiers {
-			copier.Period = folderOf(period)
-		}
 		inPeriod := conn.And(where, conn.Opaque(p.dating.in(period.days())))
 		if p.family.isAlone() {
+			copiers[0].Period = folderOf(period)
 			if err := send(0, inPeriod); err != nil {
 				return nil, err
 			}
@@ -147,13 +162,42 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 			return nil, err
 		}
 		held = append(held, staying...)
-		for _, member := range x.filled() {
-			if err := send(member, x.has(member)); err != nil {
-				return nil, err
-			}
+		if err := sendAll(period, x); err != nil {
+			return nil, err
 		}
 	}
 	return held, nil
+}
+
+// splitByLatestDate hands out a selection in which rows of the root have gone along with others, which met where.
+// A period expires whole, so each row goes to the latest among its own and those of the rows that took it along.
+func (p *plan) splitByLatestDate(ctx context.Context, x *selection, where string, take func(Period, *selection) error) error {
+	// The last period whose end is a valid day also takes dates such as 9999-12-31.
+	last := periodOf(allTime().before.AddDate(-1, 0, 0), p.rule.Period)
+	if !x.conn.DryRun() { // which has selected nothing
+		where = conn.And(x.has(0), p.dating.in(before(last.start)))
+	}
+	counts, err := p.dating.countByPeriod(ctx, x.conn, where, p.rule.Period)
+	if err != nil {
+		return err
+	}
+	part, err := x.newPart(ctx)
+	if err != nil {
+		return err
+	}
+	for _, period := range slices.Backward(append(sortedPeriods(counts), last)) {
+		dated := p.dating.in(period.days())
+		if period == last {
+			dated = p.dating.since(last.start)
+		}
+		if err := x.splitOff(ctx, part, conn.Opaque(dated)); err != nil {
+			return err
+		}
+		if err := take(period, part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func folderOf(period Period) offload.Period {

@@ -36,7 +36,7 @@ type selection struct {
 
 // newSelection must be called outside a transaction.
 func newSelection(ctx context.Context, c *conn.Conn, f *family) (*selection, error) {
-	return (&selection{conn: c, family: f}).open(ctx)
+	return (&selection{conn: c, family: f}).open(ctx, "keys")
 }
 
 // newLockedSelection is a faster selection, for rows that are locked and that
@@ -44,10 +44,15 @@ func newSelection(ctx context.Context, c *conn.Conn, f *family) (*selection, err
 func newLockedSelection(ctx context.Context, c *conn.Conn, f *family) (*selection, error) {
 	partitioned := slices.ContainsFunc(f.members, func(t *conn.Table) bool { return t.Partitioned })
 	addressed := c.Dialect.AtAddresses != "" && !partitioned && !f.hasTrigger(func(g conn.Trigger) bool { return g.OnUpdate || g.OnDelete })
-	return (&selection{conn: c, family: f, addressed: addressed}).open(ctx)
+	return (&selection{conn: c, family: f, addressed: addressed}).open(ctx, "keys")
 }
 
-func (x *selection) open(ctx context.Context) (*selection, error) {
+// newPart returns an empty selection that can be used beside x.
+func (x *selection) newPart(ctx context.Context) (*selection, error) {
+	return (&selection{conn: x.conn, family: x.family, addressed: x.addressed}).open(ctx, "part")
+}
+
+func (x *selection) open(ctx context.Context, purpose string) (*selection, error) {
 	c, f := x.conn, x.family
 	x.rows = make([]int64, len(f.members))
 	own := []conn.Column{c.SQL.OwnColumn(stepColumn, conn.Integer())}
@@ -59,7 +64,7 @@ func (x *selection) open(ctx context.Context) (*selection, error) {
 		if !f.isTree() {
 			key = member.Key.Columns
 		}
-		keys, err := c.Temp(ctx, "keys "+strconv.Itoa(i), append(f.identifying(i), own...), key)
+		keys, err := c.Temp(ctx, purpose+" "+strconv.Itoa(i), append(f.identifying(i), own...), key)
 		if err != nil {
 			return nil, err
 		}
@@ -135,6 +140,23 @@ func (x *selection) gather(ctx context.Context, s search) (int64, error) {
 		return 0, err
 	}
 	return added[0], nil
+}
+
+// splitOff moves to part the selected rows of the root that meet a condition, and their selected children. It takes no lock.
+func (x *selection) splitOff(ctx context.Context, part *selection, where string) error {
+	selected := func(l link, _ *conn.Table) string { return x.has(l.child) }
+	if _, err := part.gather(ctx, search{where: conn.And(x.has(0), where), along: selected, unlocked: true}); err != nil {
+		return err
+	}
+	for _, member := range part.filled() {
+		key := x.family.members[member].Key.Columns
+		isInPart := conn.Exists(part.keys[member]+" AS la_part", x.conn.SQL.Equal("la_part", key, x.keys[member], key))
+		if err := x.conn.Exec(ctx, "DELETE FROM "+x.keys[member]+" WHERE "+isInPart); err != nil {
+			return err
+		}
+		x.rows[member] -= part.rows[member]
+	}
+	return nil
 }
 
 // spread follows the links from each step's rows, until no step finds any more.
