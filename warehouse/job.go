@@ -220,7 +220,7 @@ func (j *job) finish(ctx context.Context, cause error) error {
 		result.Error = cause.Error()
 	}
 	result.Seconds = j.warehouse.now().Sub(j.started).Seconds()
-	if err := j.recordEnd(ctx); err != nil && cause == nil {
+	if err := j.recordEnd(ctx, cause); err != nil && cause == nil {
 		cause = fmt.Errorf("record the outcome in the history: %w", err)
 		result.Status, result.Error = Failed, cause.Error()
 	}
@@ -235,7 +235,7 @@ func (j *job) finish(ctx context.Context, cause error) error {
 	return fmt.Errorf("rule %s: %w%s%s", j.rule.Name, cause, separator, j.tally.stateAfterFailure())
 }
 
-func (j *job) recordEnd(ctx context.Context) error {
+func (j *job) recordEnd(ctx context.Context, cause error) error {
 	if !j.entered {
 		return nil
 	}
@@ -252,7 +252,31 @@ func (j *job) recordEnd(ctx context.Context) error {
 			result.Status = Succeeded
 		}
 		attempt := j.attempt()
-		attempt.Finished = j.warehouse.now()
+		attempt.Finished, attempt.Error = j.warehouse.now(), j.withoutQuotedRows(attempt.Error, cause)
 		return j.main.source.Exec(ctx, j.books.History().End(attempt))
 	})
+}
+
+// withoutQuotedRows ends the text of an error where it starts to repeat a server's message
+// that may quote a row. The history is kept for good, and would outlast the row's erasure.
+func (j *job) withoutQuotedRows(text string, err error) string {
+	for _, engine := range []Engine{j.warehouse.Source, j.warehouse.Target} {
+		if engine == nil {
+			continue
+		}
+		if code := engine.Dialect().MayQuoteRow(err); code != "" {
+			if start, _, found := strings.Cut(text, err.Error()); found {
+				return start + code + ", whose message is not kept because it may quote a row"
+			}
+		}
+	}
+	switch wrapper := err.(type) { //nolint:errorlint // every cause is visited
+	case interface{ Unwrap() error }:
+		text = j.withoutQuotedRows(text, wrapper.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, cause := range wrapper.Unwrap() {
+			text = j.withoutQuotedRows(text, cause)
+		}
+	}
+	return text
 }

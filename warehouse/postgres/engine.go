@@ -112,6 +112,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		Workers:        2,
 		MaxTunedRows:   50_000,
 
+		MayQuoteRow:      mayQuoteRow,
 		BreaksForeignKey: breaksForeignKey,
 	}
 }
@@ -164,6 +165,23 @@ func (*Engine) Outlook(err error) conn.Outlook {
 		return conn.Unavailable
 	}
 	return conn.Lasting
+}
+
+// plainCodes are the classes whose messages name only objects: of connections, features, constraints,
+// transactions, sign-in, dependencies, databases, schemas, syntax and privileges, resources, states and operators.
+var plainCodes = regexp.MustCompile(`^(08|0A|23|25|28|2B|3D|3F|40|42|53|55|57)`)
+
+// mayQuoteRow trusts no code that comes with a context, since a function can raise any with words of its own.
+func mayQuoteRow(err error) string {
+	server, ok := err.(*pgconn.PgError) //nolint:errorlint // the caller unwraps
+	if !ok {
+		return ""
+	}
+	gaveUpWaiting := server.Routine == "ProcessInterrupts" || server.Routine == "DeadLockReport"
+	if gaveUpWaiting || server.Where == "" && plainCodes.MatchString(server.Code) {
+		return ""
+	}
+	return "SQLSTATE " + server.Code
 }
 
 func breaksForeignKey(err error) bool {

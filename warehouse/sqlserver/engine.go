@@ -116,6 +116,7 @@ func (*Engine) Dialect() conn.Dialect {
 		MaxTunedRows: 4000,
 		Escalates:    true,
 
+		MayQuoteRow:      mayQuoteRow,
 		BreaksForeignKey: breaksForeignKey,
 	}
 }
@@ -165,6 +166,22 @@ func (*Engine) Outlook(err error) conn.Outlook {
 		return conn.Unavailable
 	}
 	return conn.Lasting
+}
+
+// mayQuoteRow trusts the errors of unknown names, permissions, nulls, constraints, space, locks and
+// signing in, and the notes that a statement has ended. A trigger's own have numbers from 13000 on.
+func mayQuoteRow(err error) string {
+	server, ok := err.(mssql.Error) //nolint:errorlint // the caller unwraps
+	if !ok {
+		return ""
+	}
+	plain := []int32{207, 208, 229, 230, 262, 515, 547, 1105, 9002, 1205, 1222, 4060, 18456, 3609, 3621}
+	for _, e := range append([]mssql.Error{server}, server.All...) {
+		if !slices.Contains(plain, e.Number) {
+			return fmt.Sprint("error ", e.Number)
+		}
+	}
+	return ""
 }
 
 // breaksForeignKey reads the text too, as a CHECK fails with the same number.

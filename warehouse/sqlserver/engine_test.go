@@ -140,3 +140,16 @@ func TestCertificateWithANegativeSerialIsReadAndItsRefusalSaysHowToGoOn(t *testi
 		t.Errorf("%v got the advice %q", refusal, got)
 	}
 }
+
+func TestOnlyKnownMessagesAreTrustedNotToQuoteARow(t *testing.T) {
+	mayQuote := new(Engine).Dialect().MayQuoteRow
+	for want, err := range map[string]mssql.Error{
+		"":            {Number: 547},
+		"error 245":   {Number: 245},
+		"error 50000": {Number: 3609, All: []mssql.Error{{Number: 50000}, {Number: 3609}}},
+	} {
+		if got := mayQuote(err); got != want {
+			t.Errorf("%v: got %q, want %q", err, got, want)
+		}
+	}
+}

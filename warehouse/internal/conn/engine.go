@@ -203,6 +203,8 @@ type Dialect struct {
 	// Advice says what to do about an error, or returns "". The statement is
 	// empty if the error came from connecting.
 	Advice func(err error, statement string) string
+	// MayQuoteRow returns the code of an error that is itself a server's, unless its message is known to hold no value of a row. Otherwise it returns "".
+	MayQuoteRow func(err error) string
 	// BreaksForeignKey reports whether the server refused a write because of a foreign key.
 	BreaksForeignKey func(err error) bool
 	// Pipeline, if set, sends several statements in one round trip. After an
