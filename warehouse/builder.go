@@ -299,6 +299,11 @@ func (b *builder) create(ctx context.Context, wanted books.Object, live *conn.Ta
 	}
 	model.Name = name
 	archive := &archiveTable{Table: model, object: wanted}
+	access, err := b.firstAccess(ctx, name, source)
+	if err != nil {
+		return nil, err
+	}
+	archive.object.Layout = &books.Layout{Access: access}
 	if err := b.reread(ctx, archive); err != nil {
 		return nil, err
 	}
@@ -322,13 +327,19 @@ func (b *builder) reread(ctx context.Context, archive *archiveTable) (err error)
 }
 
 // markReady records an archive that is up to date with live, and which column of live each of its own copies.
-func (b *builder) markReady(ctx context.Context, archive *archiveTable, live *conn.Table) error {
+// In the source, it first follows the rights on live.
+func (b *builder) markReady(ctx context.Context, archive *archiveTable, live *conn.Table) (err error) {
 	layout := &books.Layout{TableID: live.ID, Columns: map[string]string{}}
 	for _, kept := range archive.dataColumns() {
 		layout.Columns[kept.Name] = counterpart(live, archive.Table, kept).ID
 	}
 	if archive.object.Layout != nil {
-		layout.Bounds = archive.object.Layout.Bounds
+		layout.Bounds, layout.Access = archive.object.Layout.Bounds, archive.object.Layout.Access
+	}
+	if b.label == "" {
+		if layout.Access, err = b.followAccess(ctx, archive.Name, live.Name, layout.Access); err != nil {
+			return err
+		}
 	}
 	b.ready[archive.Name] = archive
 	if recorded, _ := b.record.Find(archive.Name); recorded == archive.object && reflect.DeepEqual(layout, recorded.Layout) {

@@ -97,3 +97,27 @@ func TestViewIsClosedToThoseWhoLoseItsTable(t *testing.T) {
 		})
 	}
 }
+
+func TestArchiveIsClosedToThoseWhoLoseItsTable(t *testing.T) {
+	t.Parallel()
+	for mode, archive := range map[warehouse.Mode]string{warehouse.ModeMove: "t_2021", warehouse.ModeArchive: "silver.t_archive"} {
+		t.Run(string(mode), func(t *testing.T) {
+			db, rule := onlyPostgres(t), offloadT()
+			rule.Mode, rule.Purges = mode, mode == warehouse.ModeArchive
+			mayRead := "SELECT has_table_privilege(role, '" + archive + "', 'SELECT') FROM unnest('{pg_monitor, pg_signal_backend}'::text[]) role"
+			db.exec("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO pg_monitor",
+				"CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (1, '2021-01-01')")
+			run(t, db.warehouse(), rule)
+			db.exec("GRANT SELECT ON "+archive+" TO pg_signal_backend", "ALTER TABLE t ADD region int")
+			run(t, db.warehouse(), rule)
+			db.want(mayRead, "true", "true")
+			db.exec("REVOKE SELECT ON t FROM pg_monitor")
+			run(t, dryRunOf(db.warehouse()), rule)
+			wantNote(t, run(t, db.warehouse(), rule).Notes, archive+" is now closed to pg_monitor")
+			db.want(mayRead+" WHERE role = 'pg_monitor'", "false")
+			db.exec("GRANT SELECT ON " + archive + " TO pg_monitor")
+			run(t, db.warehouse(), rule)
+			db.want(mayRead, "true", "true")
+		})
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -164,12 +165,8 @@ func (b *builder) view(ctx context.Context, name Name, from books.Origin, plan v
 	default:
 		err = c.Exec(ctx, c.Engine.ReplaceView(old, plan.columns, query)...)
 	}
-	switch {
-	case err != nil:
-	case old == nil && !aside:
-		wanted.Layout, err = b.firstReaders(ctx, name)
-	case wanted.Layout != nil:
-		wanted.Layout, err = b.dropFormerReaders(ctx, wanted, plan.live.Name)
+	if err == nil {
+		wanted.Layout, err = b.viewLayout(ctx, wanted, plan.live.Name, old == nil && !aside)
 	}
 	if err != nil {
 		return fmt.Errorf("build view %s: %w", name, err)
@@ -183,31 +180,19 @@ func (b *builder) view(ctx context.Context, name Name, from books.Origin, plan v
 	return b.remember(ctx, wanted)
 }
 
-// firstReaders returns the record of who may read a new view, which tells their grants from those that are later given by hand.
-func (b *builder) firstReaders(ctx context.Context, view Name) (*books.Layout, error) {
-	readers, err := b.readers(ctx, view)
-	if len(readers) == 0 {
-		return nil, err
+// viewLayout follows the rights on a view's table, and returns what the view is to have on record.
+func (b *builder) viewLayout(ctx context.Context, view books.Object, live Name, isNew bool) (_ *books.Layout, err error) {
+	last := cmp.Or(view.Layout, &books.Layout{}).Access
+	var next books.Access
+	if isNew {
+		next, err = b.firstAccess(ctx, view.Name, live)
+	} else {
+		next, err = b.followAccess(ctx, view.Name, live, last)
 	}
-	return &books.Layout{Readers: readers}, err
-}
-
-// dropFormerReaders closes a view to those of its first readers who may no longer read all of its table, and returns the record of the rest.
-func (b *builder) dropFormerReaders(ctx context.Context, view books.Object, live Name) (*books.Layout, error) {
-	first := view.Layout.Readers
-	former, err := b.conn.Catalog.RestrictAmong(ctx, view.Name, live, func(grantee string) bool { return slices.Contains(first, grantee) })
-	if err != nil || len(former) == 0 {
+	if reflect.DeepEqual(next, last) {
 		return view.Layout, err
 	}
-	isFormer := func(grantee string) bool { return slices.Contains(former, grantee) }
-	who := fmt.Sprintf("%s, who may no longer read all of %s", strings.Join(former, ", "), live)
-	// PostgreSQL only warns when a user revokes what another has granted.
-	left, err := b.readers(ctx, view.Name)
-	if err == nil && !b.conn.DryRun() && slices.ContainsFunc(left, isFormer) {
-		return nil, fmt.Errorf("it is still open to %s; have its owner revoke that", who)
-	}
-	b.job.result().note(fmt.Sprintf("view %s is now closed to %s; a grant that you give by hand stays", view.Name, who))
-	return &books.Layout{Readers: slices.DeleteFunc(slices.Clone(first), isFormer)}, err
+	return &books.Layout{Access: next}, err
 }
 
 // createView lets those read a new view who may read its table, or who could read it before it was set aside.

@@ -194,8 +194,8 @@ func oidOf(table conn.Name) string {
 }
 
 // Outsiders implements conn.CatalogQueries.
-func (*Engine) Outsiders(made, source conn.Name) string {
-	return strings.NewReplacer("@table", oidOf(made), "@source", oidOf(source)).Replace(outsidersQuery)
+func (*Engine) Outsiders(made, source conn.Name) conn.OutsiderQueries {
+	return conn.OutsiderQueries{Ungranted: strings.NewReplacer("@table", oidOf(made), "@source", oidOf(source)).Replace(outsidersQuery)}
 }
 
 // Describe implements conn.CatalogQueries.

@@ -144,7 +144,21 @@ WHERE class = 1 AND major_id = @table AND minor_id = 0 AND permission_name = 'SE
 	// A new table has no grants of its own. It falls under those on its schema and database, as @table does but for its denials.
 	deniedQuery = `SELECT DISTINCT QUOTENAME(USER_NAME(grantee_principal_id)) AS denied FROM sys.database_permissions
 WHERE state = 'D' AND permission_name IN ('SELECT', 'CONTROL') AND grantee_principal_id <> USER_ID()
-  AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))`
+  AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+ORDER BY 1`
+
+	// A grantee may read @table by a grant on it, its schema or the database, to itself or to a role, unless it is denied something there.
+	// The grants of fixed roles are not listed, but their members need none on @made either.
+	ungrantedQuery = `SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
+  AND g.grantee_principal_id <> USER_ID()
+  AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 0 OR p.class = 1 AND p.major_id = @table AND p.minor_id = 0 OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND (p.grantee_principal_id = g.grantee_principal_id OR USER_NAME(p.grantee_principal_id) = 'public'
+        OR IS_ROLEMEMBER(USER_NAME(p.grantee_principal_id), USER_NAME(g.grantee_principal_id)) = 1))
+    OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state = 'D' AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 1 AND p.major_id = @table OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND p.grantee_principal_id = g.grantee_principal_id))`
 
 	readsQuery = `DECLARE @view nvarchar(517) = QUOTENAME(OBJECT_SCHEMA_NAME(@table)) + '.' + QUOTENAME(OBJECT_NAME(@table));
 SELECT DISTINCT SCHEMA_NAME(o.schema_id), o.name, CASE WHEN o.type = 'V' THEN 1 ELSE 0 END
@@ -162,17 +176,21 @@ ELSE SELECT 0, 0, 0`
 )
 
 // declareTable sets @table for the query that follows.
-func declareTable(table conn.Name) string {
-	return "DECLARE @table int;\nSELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id\n" +
+func declareTable(table conn.Name) string { return declare("@table", table) }
+
+// declare sets a variable to the id of a table or view, or to null if there is none.
+func declare(variable string, table conn.Name) string {
+	return "DECLARE " + variable + " int;\nSELECT " + variable + " = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id\n" +
 		"WHERE o.type IN ('U', 'V') AND s.name = " + conn.Bind(table.Schema) + " AND o.name = " + conn.Bind(table.Object) + ";\n"
 }
 
-// Outsiders implements conn.CatalogQueries. It knows only those to whom something of source is denied.
-func (*Engine) Outsiders(_, source conn.Name) string {
-	if source.IsZero() {
-		return ""
+// Outsiders implements conn.CatalogQueries.
+func (*Engine) Outsiders(made, source conn.Name) conn.OutsiderQueries {
+	queries := conn.OutsiderQueries{Ungranted: declare("@made", made) + declareTable(source) + ungrantedQuery}
+	if !source.IsZero() {
+		queries.Denied = declareTable(source) + deniedQuery
 	}
-	return declareTable(source) + deniedQuery
+	return queries
 }
 
 // Describe implements conn.CatalogQueries.

@@ -95,8 +95,10 @@ func (*Engine) Dialect() conn.Dialect {
 		SchemaOwner: "AUTHORIZATION dbo",
 		// There are no temporary views.
 		TrialView: conn.Name{Schema: "lakearchive", Object: "la_trial"},
+		// Without CASCADE, revoking fails on a grant with the grant option.
+		Revoke: "REVOKE SELECT ON %s FROM %s CASCADE",
 		// A grant on the schema or the database cannot be revoked for one table.
-		KeepOut: "DENY SELECT ON %s TO %s",
+		Deny: "DENY SELECT ON %s TO %s",
 		// An update lock lets readers pass. It also lets the check of a foreign key
 		// pass, so new children are kept out by locking their range. ROWLOCK would
 		// be error 651 on a clustered columnstore.

@@ -63,6 +63,7 @@ func erp(withLines bool) []answer {
 		{"AS denied", lines, []string{"[interns]"}},
 		{"AS denied", "", nil},
 		{"sys.database_permissions", lines, nil},
+		{"AS ungranted", "", nil},
 		{"sys.database_permissions", "", []string{"[analysts]"}},
 		{"SELECT 1 FROM sys.objects", "", nil},
 		{"SELECT name FROM sys.tables", "", nil},

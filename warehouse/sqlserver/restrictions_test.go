@@ -172,3 +172,27 @@ func TestGoldenAdviceOnMarks(t *testing.T) {
 	_, err := dryRun([]answer{{"IS NOT NULL AND NOT (", "", []string{"3"}}}, erp(false)).Run(t.Context(), rule, warehouse.ByName)
 	wantGolden(t, "claim_marks.sql", offered(t, err))
 }
+
+// Ownership chaining lets a view's readers pass whatever is revoked or denied on its table.
+func TestArchivesAndViewsFollowTheRightsOnTheirTable(t *testing.T) {
+	const layout = `{"readers":["[clerk]","[stays]"],"denied":["[earlier]"]}`
+	result, err := dryMove(t, unchanged, append([]answer{
+		{"AS ungranted", header + "_all", []string{"[clerk]", "[by hand]"}},
+		{"COUNT_BIG(*) FROM [dbo].[O'Neil$Sales [Header]]_2023]", "", []string{"0"}},
+		{"AS denied", header, []string{"[by hand]", "[earlier]", "[intern]"}},
+		{"FROM [lakearchive].[objects]", "", []string{
+			"period|dbo|" + header + "_2023||dbo|" + header + `|2023|{"denied":["[by hand]","[earlier]"]}`, "view|dbo|" + header + "_all||dbo|" + header + "||" + layout,
+		}},
+	}, made("period", "dbo", header+"_2023", header, "2023", headerColumns, []string{"Company", "No_"})...)...)
+	const table = "[dbo].[O'Neil$Sales [Header]]"
+	got := append(statementsWith(t, "REVOKE", result, err), statementsWith(t, "DENY", result, err)...)
+	want := []string{
+		"REVOKE SELECT ON " + table + "_all] FROM [clerk] CASCADE",
+		"DENY SELECT ON " + table + "_2023] TO [intern]",
+		"DENY SELECT ON " + table + "_2024] TO [by hand], [earlier], [intern]", // it is new
+		"DENY SELECT ON " + table + "_all] TO [intern]",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -50,11 +50,11 @@ type Object struct {
 	Origin Origin
 	// Detail is a period table's period, or a digest of a view's query.
 	Detail string
-	// Layout is nil for a view that was made without readers, and for a table that only format 1 has worked on.
+	// Layout is nil for a view whose Access is empty, and for a table that only format 1 has worked on.
 	Layout *Layout
 }
 
-// Layout ties the columns of an archive, or the readers of a view, to those of its source.
+// Layout ties the columns of an archive, and the readers of an archive or a view, to those of its source.
 type Layout struct {
 	// TableID is the source table's. The ids of columns hold only while it is the same.
 	TableID string `json:"table_id"`
@@ -62,8 +62,15 @@ type Layout struct {
 	Columns map[string]string `json:"columns"`
 	// Bounds are those that a detached partition had, as they were declared.
 	Bounds string `json:"bounds,omitempty"`
-	// Readers may read a view because they could read its table when it was made, as a GRANT names them.
+	Access
+}
+
+// Access is what a table or view took over from the rights on its source. It names users and roles as a GRANT does.
+type Access struct {
+	// Readers may read it because they could read the source when it was made.
 	Readers []string `json:"readers,omitempty"`
+	// Denied were denied the source when a run last looked. It is nil if none has, and on an engine without denials.
+	Denied []string `json:"denied,omitzero"`
 }
 
 // id ignores case, as some servers do.

@@ -224,18 +224,50 @@ func (c Catalog) TablesReadBy(ctx context.Context, query string, skip []Name) (t
 // Restrict closes a new table or view to those who may not read all of source, or to all but
 // its owner if source is zero, as far as Engine.Outsiders can. Call it in the transaction that made it.
 func (c Catalog) Restrict(ctx context.Context, made, source Name) error {
-	_, err := c.RestrictAmong(ctx, made, source, func(string) bool { return true })
-	return err
+	ungranted, err := c.Ungranted(ctx, made, source)
+	if err != nil {
+		return err
+	}
+	denied, err := c.Denied(ctx, source)
+	if err != nil {
+		return err
+	}
+	return c.KeepOut(ctx, made, ungranted, denied)
 }
 
-// RestrictAmong is Restrict for only some users and roles. It returns those that it has kept out.
-func (c Catalog) RestrictAmong(ctx context.Context, made, source Name, among func(grantee string) bool) ([]string, error) {
-	rows, err := c.conn.Query(ctx, c.conn.Engine.Outsiders(made, source))
-	outsiders := list.Filter(list.Map(rows, func(row Row) string { return row[0] }), among)
-	if err == nil && len(outsiders) > 0 {
-		err = c.conn.Exec(ctx, fmt.Sprintf(c.conn.Dialect.KeepOut, c.conn.SQL.Name(made), strings.Join(outsiders, ", ")))
+// Ungranted answers that of OutsiderQueries.
+func (c Catalog) Ungranted(ctx context.Context, made, source Name) ([]string, error) {
+	return c.grantees(ctx, made, c.conn.Engine.Outsiders(made, source).Ungranted)
+}
+
+// Denied answers that of OutsiderQueries. It returns nil only if there is nothing to ask.
+func (c Catalog) Denied(ctx context.Context, source Name) ([]string, error) {
+	query := c.conn.Engine.Outsiders(Name{}, source).Denied
+	if query == "" {
+		return nil, nil
 	}
-	return outsiders, Wrap(err, "restrict who may read "+made.String())
+	denied, err := c.grantees(ctx, source, query)
+	return append([]string{}, denied...), err
+}
+
+func (c Catalog) grantees(ctx context.Context, table Name, query string) (names []string, err error) {
+	rows, err := c.conn.Query(ctx, query)
+	for _, row := range rows {
+		names = append(names, row[0])
+	}
+	return names, Wrap(err, "find who may read "+table.String())
+}
+
+// KeepOut takes their grants on a table or view from some users and roles, and then denies it to some.
+func (c Catalog) KeepOut(ctx context.Context, made Name, revoke, deny []string) error {
+	var statements []string
+	if len(revoke) > 0 {
+		statements = append(statements, fmt.Sprintf(c.conn.Dialect.Revoke, c.conn.SQL.Name(made), strings.Join(revoke, ", ")))
+	}
+	if len(deny) > 0 {
+		statements = append(statements, fmt.Sprintf(c.conn.Dialect.Deny, c.conn.SQL.Name(made), strings.Join(deny, ", ")))
+	}
+	return Wrap(c.conn.Exec(ctx, statements...), "restrict who may read "+made.String())
 }
 
 // ErrPublished marks the error of RefusePublished.

@@ -63,13 +63,20 @@ type CatalogQueries interface {
 	// InSchema asks about a schema, and about a name in it.
 	InSchema(name Name) SchemaQueries
 	Describe(table Name) TableQueries
-	// Outsiders lists, as a GRANT names them, the users and roles that must be kept from a table or
-	// view of ours, since they may not read all of source. Nobody may read a zero source.
-	Outsiders(made, source Name) string
+	// Outsiders asks who must be kept from a table or view of ours.
+	Outsiders(made, source Name) OutsiderQueries
 	// Column reads one row of TableQueries.Columns.
 	Column(row Row) Column
 	// Indexes reads all rows of TableQueries.Indexes.
 	Indexes(rows []Row) []Index
+}
+
+// OutsiderQueries list users and roles, as a GRANT names them.
+type OutsiderQueries struct {
+	// Ungranted have a grant on what we made, but may not read all of its source. Nobody may read a zero source.
+	Ungranted string
+	// Denied are denied something of the source. It is empty for a zero source, and if the engine has no denials.
+	Denied string
 }
 
 // Values carries values in and out as text. The plain form of a value is the
@@ -192,8 +199,8 @@ type Dialect struct {
 	GrantSchema string
 	// TrialView names a view that is made only to be looked at, and is never committed.
 	TrialView Name
-	// KeepOut is a format that closes a table or view to some users.
-	KeepOut string
+	// Revoke and Deny are formats that close a table or view to some users.
+	Revoke, Deny string
 	// ReplicateWhole alters a table without a key so that its rows can be deleted even if it is published.
 	ReplicateWhole string
 	// Reclaim tells the user how to get back the space of a table's deleted rows.

@@ -133,7 +133,7 @@ GO
 -- source ["lakearchive_object_75530933304f8e65" "period" "dbo" "O'Neil$Sales [Header]_2023" "" "O'Neil$Sales [Header]" "2023"]
 INSERT INTO [lakearchive].[objects] (id, kind, schema_name, object_name, source_database, source_schema, source_table, detail) VALUES (@p1, @p2, @p3, @p4, @p5, @p3, @p6, @p7)
 GO
--- source ["lakearchive_object_75530933304f8e65" "{\"table_id\":\"77\",\"columns\":{\"$systemId\":\"7\",\"Amount\":\"5\",\"Company\":\"1\",\"Doubled\":\"6\",\"No_\":\"2\",\"Note\":\"8\",\"Posting Date\":\"3\",\"archived_at\":\"9\",\"timestamp\":\"4\"}}"]
+-- source ["lakearchive_object_75530933304f8e65" "{\"table_id\":\"77\",\"columns\":{\"$systemId\":\"7\",\"Amount\":\"5\",\"Company\":\"1\",\"Doubled\":\"6\",\"No_\":\"2\",\"Note\":\"8\",\"Posting Date\":\"3\",\"archived_at\":\"9\",\"timestamp\":\"4\"},\"denied\":[]}"]
 INSERT INTO [lakearchive].[layouts] (id, layout) VALUES (@p1, @p2)
 GO
 -- source []

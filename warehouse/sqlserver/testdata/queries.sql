@@ -16,6 +16,74 @@ SELECT [Company], [No_], [Posting Date], [timestamp], [Amount], [Doubled], [$sys
 SET @inserted1 = @@ROWCOUNT;
 SELECT @deleted, @inserted0, 0, @inserted1, 0
 GO
+DECLARE @made int;
+SELECT @made = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
+DECLARE @table int;
+SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p3;
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
+  AND g.grantee_principal_id <> USER_ID()
+  AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 0 OR p.class = 1 AND p.major_id = @table AND p.minor_id = 0 OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND (p.grantee_principal_id = g.grantee_principal_id OR USER_NAME(p.grantee_principal_id) = 'public'
+        OR IS_ROLEMEMBER(USER_NAME(p.grantee_principal_id), USER_NAME(g.grantee_principal_id)) = 1))
+    OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state = 'D' AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 1 AND p.major_id = @table OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND p.grantee_principal_id = g.grantee_principal_id))
+GO
+DECLARE @made int;
+SELECT @made = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
+DECLARE @table int;
+SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p3 AND o.name = @p2;
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
+  AND g.grantee_principal_id <> USER_ID()
+  AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 0 OR p.class = 1 AND p.major_id = @table AND p.minor_id = 0 OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND (p.grantee_principal_id = g.grantee_principal_id OR USER_NAME(p.grantee_principal_id) = 'public'
+        OR IS_ROLEMEMBER(USER_NAME(p.grantee_principal_id), USER_NAME(g.grantee_principal_id)) = 1))
+    OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state = 'D' AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 1 AND p.major_id = @table OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND p.grantee_principal_id = g.grantee_principal_id))
+GO
+DECLARE @made int;
+SELECT @made = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
+DECLARE @table int;
+SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p3 AND o.name = @p3;
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
+  AND g.grantee_principal_id <> USER_ID()
+  AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 0 OR p.class = 1 AND p.major_id = @table AND p.minor_id = 0 OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND (p.grantee_principal_id = g.grantee_principal_id OR USER_NAME(p.grantee_principal_id) = 'public'
+        OR IS_ROLEMEMBER(USER_NAME(p.grantee_principal_id), USER_NAME(g.grantee_principal_id)) = 1))
+    OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state = 'D' AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 1 AND p.major_id = @table OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND p.grantee_principal_id = g.grantee_principal_id))
+GO
+DECLARE @made int;
+SELECT @made = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
+DECLARE @table int;
+SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
+WHERE o.type IN ('U', 'V') AND s.name = @p3 AND o.name = @p4;
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
+  AND g.grantee_principal_id <> USER_ID()
+  AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 0 OR p.class = 1 AND p.major_id = @table AND p.minor_id = 0 OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND (p.grantee_principal_id = g.grantee_principal_id OR USER_NAME(p.grantee_principal_id) = 'public'
+        OR IS_ROLEMEMBER(USER_NAME(p.grantee_principal_id), USER_NAME(g.grantee_principal_id)) = 1))
+    OR EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state = 'D' AND p.permission_name IN ('SELECT', 'CONTROL')
+      AND (p.class = 1 AND p.major_id = @table OR p.class = 3 AND p.major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+      AND p.grantee_principal_id = g.grantee_principal_id))
+GO
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
@@ -94,6 +162,7 @@ WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
 SELECT DISTINCT QUOTENAME(USER_NAME(grantee_principal_id)) AS denied FROM sys.database_permissions
 WHERE state = 'D' AND permission_name IN ('SELECT', 'CONTROL') AND grantee_principal_id <> USER_ID()
   AND (class = 1 AND major_id = @table OR class = 3 AND major_id = SCHEMA_ID(OBJECT_SCHEMA_NAME(@table)))
+ORDER BY 1
 GO
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
@@ -163,6 +232,10 @@ EXEC sp_releaseapplock @Resource = @p1, @LockOwner = 'Session'
 GO
 INSERT INTO #la_keys_1 SELECT [O'Neil$Sales [Header]]].[Company], [O'Neil$Sales [Header]]].[No_], 0 FROM [dbo].[O'Neil$Sales [Header]]] WHERE [O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p1 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p2 AS date) AND NOT ([O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p3 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p4 AS date)) AND ([Amount] = 0
 ) OPTION (RECOMPILE)
+GO
+INSERT INTO #la_keys_1 SELECT [O'Neil$Sales [Header]]].[Company], [O'Neil$Sales [Header]]].[No_], 0 FROM [dbo].[O'Neil$Sales [Header]]] WHERE [O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p1 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p2 AS date) AND NOT ([O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p3 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p4 AS date)) AND CASE WHEN [O'Neil$Sales [Header]]].[archived_at] <= CAST(@p5 AS datetime2(7)) THEN 1 ELSE 0 END = 0 OPTION (RECOMPILE)
+GO
+INSERT INTO #la_keys_1 SELECT [O'Neil$Sales [Header]]].[Company], [O'Neil$Sales [Header]]].[No_], 0 FROM [dbo].[O'Neil$Sales [Header]]] WHERE [O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p1 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p2 AS date) AND NOT ([O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p3 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p4 AS date)) AND [O'Neil$Sales [Header]]].[archived_at] <= CAST(@p5 AS datetime2(7)) OPTION (RECOMPILE)
 GO
 INSERT INTO #la_keys_1 SELECT [O'Neil$Sales [Header]]].[Company], [O'Neil$Sales [Header]]].[No_], 0 FROM [dbo].[O'Neil$Sales [Header]]] WHERE [O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p1 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p2 AS date) AND NOT ([O'Neil$Sales [Header]]].[Posting Date] >= CAST(@p3 AS date) AND [O'Neil$Sales [Header]]].[Posting Date] < CAST(@p4 AS date)) OPTION (RECOMPILE)
 GO
