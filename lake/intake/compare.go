@@ -32,8 +32,6 @@ type file struct {
 	meaning uint64
 
 	overlap
-	// These are shared and alsoNew as they were counted before any file was found to leave.
-	sharedAtFirst, alsoNewAtFirst int64
 	// otherBytes says that a new file differs from the earlier ones that have its footer.
 	otherBytes bool
 	leaves     bool
@@ -104,12 +102,8 @@ func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 	return groups
 }
 
-// compare reads the new files, and the stored files that could hold their rows.
-func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*group, space *spill.Space, withForms bool) (rowHashes, error) {
-	files, err := filesToCompare(ctx, st, stored, groups)
-	if err != nil {
-		return rowHashes{}, err
-	}
+// hashFiles reads the rows of files, each by the columns of its group. withForms has it read their forms too.
+func hashFiles(ctx context.Context, st lake.Reader, files []*file, space *spill.Space, columns func(*group) []string, withForms bool) (rowHashes, error) {
 	hashes := rowHashes{spill.NewSorter[uint32](space), files}
 	return hashes, work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 		opened, release, err := hold(ctx, st, files[i].File)
@@ -123,7 +117,7 @@ func compare(ctx context.Context, st lake.Reader, stored *rule.Rule, groups []*g
 				return err
 			}
 		}
-		return hashes.add(ctx, i, opened, files[i].in.common)
+		return hashes.add(ctx, i, opened, columns(files[i].in))
 	})
 }
 

@@ -87,7 +87,7 @@ func (j judge) checkOneVersion(g *group) error {
 	replacedRows := rowsOf(slices.DeleteFunc(slices.Clone(g.stored), func(f *file) bool { return !f.leaves }))
 	for _, f := range g.new {
 		mostly := 2*alsoNew(f) > f.Rows || replacedRows > 0 && 2*alsoNew(f) > replacedRows
-		if !mostly || alsoNew(f) <= chanceFactor*g.twice || !f.comparedInFull() {
+		if !mostly || alsoNew(f) <= chanceFactor*g.twice || !f.valuesCompared() {
 			continue
 		}
 		others := slices.DeleteFunc(slices.Clone(g.new), func(other *file) bool { return other == f })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
@@ -50,7 +52,7 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 			return err
 		}
 		lists[i] = columnsToHash(opened.Schema, erased[i].Partition)
-		return hashRows(ctx, opened, plainSpelling(erased[i].Partition), lists[i], erasedValueHasher, keyindex.DestroyedKey{}, keys.Add)
+		return hashRows(ctx, opened, rule.Canonical(erased[i].Partition), lists[i], erasedValueHasher, keyindex.DestroyedKey{}, keys.Add)
 	})
 	if err != nil {
 		return err
@@ -80,17 +82,16 @@ func setHas(sorted []hash, h hash) bool {
 	return found
 }
 
-// columnsToHash leaves out the partition's keys, which only some writers store in the files too.
-func columnsToHash(schema *columnar.Schema, in partition.Path) (names []string) {
-	keys := in.Fields()
+// columnsToHash leaves out positions, and the partition's keys, which only some writers store in the files too.
+func columnsToHash(schema *columnar.Schema, in partition.Path) []string {
+	keys, types := in.Fields(), map[string]columnar.Type{}
 	for i, c := range schema.Stored().Columns {
 		isKey := slices.ContainsFunc(keys, func(key partition.Field) bool { return strings.EqualFold(key.Key, c.Name) })
 		if !c.Nested && !isKey && !schema.Untyped(i) {
-			names = append(names, comparedName(c))
+			types[comparedName(c)] = c.Type
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return withoutPositions(slices.Sorted(maps.Keys(types)), types)
 }
 
 // CheckNoneBack is for a command that takes no files in, since the dataset is not split.
@@ -184,27 +185,39 @@ func (p *Plan) countErasedRows(ctx context.Context, st lake.Reader, files []enti
 	defer space.Close()
 	counts := make([]int64, len(files))
 	for _, columns := range p.memory.ErasedColumns {
-		hashes := spill.NewSorter[uint32](space)
+		// Each file has two counts: by today's hashes, and by those of earlier builds. Most rows have the same in both.
+		hashes, found := spill.NewSorter[uint32](space), make([]int64, 2*len(files))
 		err := work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 			opened, release, err := hold(ctx, st, files[i])
 			if err != nil {
 				return err
 			}
 			defer release()
-			return hashRows(ctx, opened, plainSpelling(files[i].Partition), columns, erasedValueHasher, uint32(i), hashes.Add)
+			in, formerly := rule.Canonical(files[i].Partition), formerSpelling(files[i].Partition)
+			if err := hashRows(ctx, opened, in, columns, erasedValueHasher, uint32(2*i), hashes.Add); err != nil {
+				return err
+			}
+			isFloat := func(c columnar.Column) bool { return c.Type.Kind == columnar.KindFloat }
+			if in == formerly && !slices.ContainsFunc(opened.Schema.Columns, isFloat) {
+				return nil
+			}
+			return hashRows(ctx, opened, formerly, columns, formerValueHasher, uint32(2*i+1), hashes.Add)
 		})
 		if err != nil {
 			return nil, err
 		}
 		err = keyindex.JoinDestroyed(ctx, destroyed, hashes, func(row spill.Item[uint32], stored []keyindex.DestroyedKey) error {
 			if len(stored) > 0 {
-				counts[row.Value]++
+				found[row.Value]++
 			}
 			return nil
 		})
 		hashes.Free()
 		if err != nil {
 			return nil, err
+		}
+		for i := range counts {
+			counts[i] += max(found[2*i], found[2*i+1])
 		}
 	}
 	return counts, nil

@@ -13,9 +13,23 @@ import (
 )
 
 // erasedValueHasher hashes a value whatever its type, since a job may send an erased row in other
-// types: pandas makes floats of whole numbers as soon as one is missing, and timestamps of dates.
+// types: pandas makes floats of whole numbers as soon as one is missing, timestamps of dates, and NaN of null.
 // The hashes are stored, so the way in which they are made must not change.
 func erasedValueHasher(c columnar.Column) func(value []byte) uint64 {
+	hash := formerValueHasher(c)
+	if c.Type.Kind != columnar.KindFloat {
+		return hash
+	}
+	return func(value []byte) uint64 {
+		if x, _ := floatOf(c.Type, value); math.IsNaN(x) {
+			return nullHash
+		}
+		return hash(value)
+	}
+}
+
+// formerValueHasher is what earlier builds hashed erased rows with. It tells NaN from null.
+func formerValueHasher(c columnar.Column) func(value []byte) uint64 {
 	seed := xxh3.HashString(comparedName(c))
 	var plain []byte
 	return func(value []byte) uint64 {
@@ -34,16 +48,21 @@ func appendPlain(dst []byte, t columnar.Type, value []byte) []byte {
 		copy(wide[:], value)
 		return strconv.AppendUint(dst, binary.LittleEndian.Uint64(wide[:]), 10)
 	case columnar.KindFloat:
-		if t.Physical == columnar.Float {
-			return strconv.AppendFloat(dst, float64(math.Float32frombits(binary.LittleEndian.Uint32(value))), 'f', -1, 32)
-		}
-		return strconv.AppendFloat(dst, math.Float64frombits(binary.LittleEndian.Uint64(value)), 'f', -1, 64)
+		x, bits := floatOf(t, value)
+		return strconv.AppendFloat(dst, x, 'f', -1, bits)
 	case columnar.KindDate, columnar.KindTimestamp, columnar.KindTime:
 		at := t.Time(value)
 		return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(dst, uint64(at.Unix())), uint32(at.Nanosecond()))
 	default:
 		return append(dst, value...)
 	}
+}
+
+func floatOf(t columnar.Type, value []byte) (x float64, bits int) {
+	if t.Physical == columnar.Float {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(value))), 32
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(value)), 64
 }
 
 // appendDecimal spells a number as strconv spells a float, without zeros at the end of its fraction.

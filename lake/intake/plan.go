@@ -171,35 +171,30 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 && !g.erased && !g.mayHaveTwoVersions })
 	space := spill.NewSpace(hashMemoryBytes)
 	defer space.Close()
-	hashes, err := compare(ctx, st, j.snapshot.State.Rule, groups, space, j.comparesForms())
+	files, err := filesToCompare(ctx, st, j.snapshot.State.Rule, groups)
 	if err != nil {
 		return err
 	}
-	if err := j.compareBytes(ctx, st, hashes.files); err != nil {
+	hashes, err := hashFiles(ctx, st, files, space, func(g *group) []string { return g.common }, j.comparesForms())
+	if err != nil {
 		return err
 	}
-	count := func() error {
-		err := hashes.count(ctx)
-		for _, g := range groups {
-			g.recount()
-		}
+	if err := j.compareBytes(ctx, st, files); err != nil {
 		return err
 	}
-	if err := count(); err != nil {
+	if err := hashes.count(ctx, groups); err != nil {
 		return err
-	}
-	for _, f := range hashes.files {
-		f.sharedAtFirst, f.alsoNewAtFirst = f.shared, f.alsoNew
 	}
 	for _, mark := range marks {
 		for _, g := range groups {
 			mark(g)
 		}
-		if err := count(); err != nil {
+		if err := hashes.count(ctx, groups); err != nil {
 			return err
 		}
 	}
-	return nil
+	hashes.Free()
+	return j.recountWithoutPositions(ctx, st, groups, files, space)
 }
 
 // newNamesAdd reports whether the user has said that a file under a new name holds new rows.

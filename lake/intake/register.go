@@ -19,6 +19,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 const (
@@ -68,7 +69,12 @@ func describe(f entity.File) takenFile {
 
 // erasureIn is the same for all spellings of a partition.
 func erasureIn(p partition.Path) takenFile {
-	return takenFile{Partition: hashOf(string(plainSpelling(p))), Erased: true}
+	return takenFile{Partition: hashOf(string(rule.Canonical(p))), Erased: true}
+}
+
+// erasureLines returns the line of [erasureIn], and then the one that earlier builds wrote.
+func erasureLines(p partition.Path) []takenFile {
+	return []takenFile{erasureIn(p), {Partition: hashOf(string(formerSpelling(p))), Erased: true}}
 }
 
 func byPlace(a, b takenFile) int {
@@ -124,8 +130,10 @@ func (reg *register) keepLatest() {
 
 // erasure returns the line that says that rows or values have been erased in a partition.
 func (reg *register) erasure(p partition.Path) (takenFile, bool) {
-	if at, found := slices.BinarySearchFunc(reg.taken, erasureIn(p), byPlace); found {
-		return reg.taken[at], true
+	for _, line := range erasureLines(p) {
+		if at, found := slices.BinarySearchFunc(reg.taken, line, byPlace); found {
+			return reg.taken[at], true
+		}
 	}
 	return takenFile{}, false
 }
@@ -158,7 +166,9 @@ func (reg *register) stageWith(ctx context.Context, r *entity.Run, filesIn, eras
 		forgotten[takenFile{Partition: hashOf(string(p))}] = true
 	}
 	for _, p := range erasuresIn {
-		forgotten[erasureIn(p)] = true
+		for _, line := range erasureLines(p) {
+			forgotten[line] = true
+		}
 	}
 	next := register{taken: slices.DeleteFunc(slices.Clone(reg.taken), func(f takenFile) bool {
 		return forgotten[takenFile{Partition: f.Partition, Erased: f.Erased}]

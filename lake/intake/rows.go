@@ -22,6 +22,8 @@ const (
 	hashTaskBytes = 24 << 20
 	// hashMemoryBytes is what all hashes may take before they go to a temporary file.
 	hashMemoryBytes = 48 << 20
+	// nullHash is what a null adds to the hash of its row.
+	nullHash = 0
 )
 
 // rowHashes holds a hash of each row, with the index of its file.
@@ -37,6 +39,8 @@ type overlap struct {
 	shared, twice int64
 	// alsoNew counts the rows of a new file that another new file has too.
 	alsoNew int64
+	// These are shared and alsoNew of a new file as they would be if no file left.
+	sharedAtFirst, alsoNewAtFirst int64
 }
 
 // add hashes the named columns of every row of a file.
@@ -73,7 +77,7 @@ func hashRows[T any](ctx context.Context, opened *columnar.File, in partition.Pa
 					items = append(items, spill.Item[T]{Hash: start, Value: tag})
 				}
 				for i, column := range some {
-					hashes = evaluator.Evaluate(hashes, &batch[i], 0, hasher(stored.Columns[column]))
+					hashes = evaluator.Evaluate(hashes, &batch[i], nullHash, hasher(stored.Columns[column]))
 					for row, hash := range hashes {
 						items[first+row].Hash += hash
 					}
@@ -135,11 +139,11 @@ func valueHasher(c columnar.Column) func(value []byte) uint64 {
 
 // count sets the overlap of every file with the files that stay. So it is called
 // again as more become known to leave.
-func (h rowHashes) count(ctx context.Context) error {
+func (h rowHashes) count(ctx context.Context, groups []*group) error {
 	for _, f := range h.files {
 		f.overlap = overlap{}
 	}
-	return h.Each(ctx, func(batch []spill.Item[uint32]) error {
+	err := h.Each(ctx, func(batch []spill.Item[uint32]) error {
 		for len(batch) > 0 {
 			n := 1
 			for n < len(batch) && batch[n].Hash == batch[0].Hash {
@@ -152,15 +156,24 @@ func (h rowHashes) count(ctx context.Context) error {
 		}
 		return nil
 	})
+	for _, g := range groups {
+		g.recount()
+	}
+	return err
 }
 
 // countEqual counts rows that are all equal. A row that a new file has three
 // times, and the stored files twice, is shared twice.
 func (h rowHashes) countEqual(rows []spill.Item[uint32]) {
 	slices.SortFunc(rows, func(a, b spill.Item[uint32]) int { return cmp.Compare(a.Value, b.Value) })
-	var inNew, inStored int64
+	var inNew, inStored, newAtFirst int64
+	all := int64(len(rows))
 	for _, row := range rows {
-		switch f := h.files[row.Value]; {
+		f := h.files[row.Value]
+		if f.isNew {
+			newAtFirst++
+		}
+		switch {
 		case f.leaves:
 		case f.isNew:
 			inNew++
@@ -176,6 +189,8 @@ func (h rowHashes) countEqual(rows []spill.Item[uint32]) {
 		opposite := inNew
 		if f.isNew {
 			opposite = inStored
+			f.sharedAtFirst += min(int64(n), all-newAtFirst)
+			f.alsoNewAtFirst += min(int64(n), newAtFirst-int64(n))
 		}
 		f.shared += min(int64(n), opposite)
 		if !f.leaves {

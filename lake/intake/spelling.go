@@ -2,11 +2,13 @@ package intake
 
 import (
 	"fmt"
+	"path"
 	"strconv"
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/table"
 )
 
@@ -25,29 +27,45 @@ func asReadersSee(p partition.Path, textKeys map[string]bool) partition.Path {
 	return partition.Of(fields...)
 }
 
-// plainSpelling is asReadersSee for what is remembered, which must not depend on the
-// dataset's other partitions.
-func plainSpelling(p partition.Path) partition.Path { return asReadersSee(p, nil) }
+// formerSpelling is what earlier builds remembered an erasure by, in place of [rule.Canonical].
+func formerSpelling(p partition.Path) partition.Path { return asReadersSee(p, nil) }
 
-// checkNoneRespelled refuses a new partition whose code differs from a stored one only by leading
-// zeros, such as mm=04 beside mm=4. Only the user knows whether the job has changed its spelling.
+// checkNoneRespelled refuses a new partition that has the canonical form of a stored one, such as year=2023.0
+// beside year=2023. Only the user knows whether the job has changed its spelling, or they are two codes.
 func (j judge) checkNoneRespelled(groups []*group) error {
-	if j.exported || len(j.textKeys) == 0 || j.memory.adds(j.answers.Rewritten) {
+	if j.exported || j.answers.Rewritten == Add {
 		return nil
 	}
-	fresh := map[partition.Path]*group{}
+	var fresh []*group
+	emptied := map[partition.Path]bool{}
 	for _, g := range groups {
 		if len(g.stored) == 0 {
-			fresh[plainSpelling(g.partition)] = g
+			fresh = append(fresh, g)
+		} else if j.answers.Rewritten == Replace && rowsOf(g.new) == 0 {
+			emptied[asReadersSee(g.partition, j.textKeys)] = true
 		}
 	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	stored, seen := map[partition.Path]partition.Path{}, map[partition.Path]bool{}
 	for _, f := range j.snapshot.Files {
-		if len(fresh) == 0 || j.isNew(f) || f.Rows == 0 {
+		in := asReadersSee(f.Partition, j.textKeys)
+		if j.isNew(f) || f.Rows == 0 || emptied[in] || seen[in] {
 			continue
 		}
-		if g := fresh[plainSpelling(f.Partition)]; g != nil {
-			return lake.Mark(fmt.Errorf("the new partition %s may be the stored %s in another spelling%s; if so, give its folder the stored spelling; "+
-				"if they are two codes, run %s with --rewritten %s", g.partition, f.Partition, mayDouble, j.command(), Add), ErrRepeats)
+		canonical := rule.Canonical(in)
+		if stored[canonical] != "" && j.memory.adds(j.answers.Rewritten) {
+			return nil // the user has accepted such a pair
+		}
+		stored[canonical], seen[in] = f.Partition, true
+	}
+	for _, g := range fresh {
+		if other := stored[rule.Canonical(g.partition)]; other != "" {
+			return lake.Mark(fmt.Errorf("the new partition %s may be the stored %s in another spelling%s; if so, give its folder the stored spelling, "+
+				"or, if it holds all rows, write a Parquet file without rows to %s and run %s with --rewritten %s, which sets the stored ones aside; "+
+				"if they are two codes, run %[5]s with --rewritten %[7]s",
+				g.partition, other, mayDouble, path.Join(j.snapshot.Layout.Root(), string(other)), j.command(), Replace, Add), ErrRepeats)
 		}
 	}
 	return nil
