@@ -35,7 +35,7 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 		isData[f.Name], isOurs[f.Name] = true, f.Hash != ""
 		changed = changed || isOurs[f.Name] || entity.IsNamedByARun(f.Name)
 	}
-	isOldSummary := func(name string) bool { return changed && path.Base(name) == summaryName }
+	isOldSummary := func(name string) bool { return changed && path.Base(name) == entity.SummaryName }
 	for _, e := range entries {
 		exists[e.Name] = !isOldSummary(e.Name) && !isOurs[e.Name]
 	}
@@ -84,9 +84,6 @@ func deleteWithPartitions(ctx context.Context, st lake.Store, root string, files
 	}
 	return nil
 }
-
-// summaryName is the file in which Dask, PyArrow and Spark can gather all footers.
-const summaryName = "_metadata"
 
 // checkedBy returns the file of which name is Hadoop's checksum, if it is one.
 func checkedBy(name string) (string, bool) {

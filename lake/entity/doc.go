@@ -12,8 +12,9 @@
 //     they staged.
 //  3. Take the entity out of the deltas manifest, then stage files in split/.
 //  4. Check that the account adds up, and that the data files are as they were
-//     listed. Write the marker in data/, if asked. Write the new state with its
-//     pending commit, conditionally. This is the commit point. Write the state's copy.
+//     listed. Delete each _metadata that names a file which leaves. Write the
+//     marker in data/, if asked. Write the new state with its pending commit,
+//     conditionally. This is the commit point. Write the state's copy.
 //  5. Publish the staged files, then move the files that change folder.
 //  6. Edit the manifests.
 //  7. Delete staging and sources. Hand the entity back to Synapse, if asked.

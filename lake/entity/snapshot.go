@@ -49,8 +49,8 @@ type Snapshot struct {
 	stateVersion lake.Version
 	stateWritten time.Time
 	// listing is what the store listed in the entity's folder, if that was kept.
-	listing []lake.Entry
-	staged  []lake.Entry
+	listing           []lake.Entry
+	staged, summaries []lake.Entry
 	// refused names the files that Problems are about, and others like them.
 	refused []string
 	// unknown holds the names of the files that the state has no record of.
@@ -199,7 +199,7 @@ func newSnapshot(ctx context.Context, st lake.Reader, l Layout, stored foundStat
 		Name: l.Name(), Layout: l, State: state, Files: found.data, Problems: found.problems, WorkFolder: found.workFolder,
 		HasMarker: found.hasMarker, JobEmptiesFolders: jobEmptiesFolders(ctx, l.Name()),
 		StateFault: stored.fault, stateVersion: stored.version, stateWritten: stored.written,
-		staged: found.staged, refused: found.refused, unknown: map[string]bool{},
+		staged: found.staged, summaries: found.summaries, refused: found.refused, unknown: map[string]bool{},
 	}
 	s.Split = state.Rule != nil || slices.ContainsFunc(s.Files, l.isOnSide)
 	s.noticeLaterRun()

@@ -213,6 +213,9 @@ func (r *updater) write(ctx, graceCtx context.Context, earlier *Snapshot, stage 
 	if err := r.applyNewTier(ctx, next); err != nil {
 		return err
 	}
+	if err := r.deleteOutdatedSummaries(ctx, next.Pending); err != nil {
+		return err
+	}
 	if err := r.writeMarker(ctx); err != nil {
 		return err
 	}
