@@ -19,3 +19,9 @@ var (
 func corrupt(cause error) error {
 	return fmt.Errorf("%w: %w; restore it from a backup or export the table again", ErrCorrupt, cause)
 }
+
+// unfinished is [corrupt] for a file without a footer, which a writer adds last.
+func unfinished(cause error) error {
+	return fmt.Errorf("%w: %w; if a job is still writing it, run again when that has finished; "+
+		"otherwise have it written again, or put back a good copy", ErrCorrupt, cause)
+}

@@ -54,7 +54,7 @@ func ReadFingerprint(ctx context.Context, st lake.Reader, e lake.Entry) (string,
 func (r *footerReader) read(ctx context.Context, f *File) ([]byte, error) {
 	size := f.Entry.Size
 	if size < int64(len(magic))+trailerBytes {
-		return nil, corrupt(fmt.Errorf("it has only %d bytes", size))
+		return nil, unfinished(fmt.Errorf("it has only %d bytes", size))
 	}
 	tail := r.tail[:]
 	if size <= tailBytes {
@@ -71,7 +71,7 @@ func (r *footerReader) read(ctx context.Context, f *File) ([]byte, error) {
 		return nil, ErrEncrypted
 	}
 	if !bytes.HasSuffix(trailer, []byte(magic)) {
-		return nil, corrupt(errors.New("it does not end in a footer, so it is truncated or of another format"))
+		return nil, unfinished(errors.New("it does not end in a footer, so it is truncated or of another format"))
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	if limit := min(maxFooterBytes, size-int64(len(magic))-trailerBytes); length > limit {
