@@ -113,8 +113,13 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 		if err != nil {
 			return err
 		}
+		replacedByName, err := intake.ReplacesByName(ctx, st, s, p.opts.Options, p.opts.Rewritten)
+		if err != nil {
+			return err
+		}
 		return rewrite.Do(st, s, run, p.opts.spillBytes, func(j *rewrite.Job) (err error) {
 			c := &compaction{Job: j, side: p.side, arrivals: arrivals, fileBytes: p.opts.fileBytes, yearStart: p.opts.FiscalYearOf(s).FirstDay()}
+			c.replacedByName = replacedByName
 			c.zstd = p.side == entity.Archive && p.opts.Storage(s).Compression == entity.Zstd
 			if run != nil {
 				run.MarkCompacted(p.side)
@@ -177,6 +182,8 @@ type compaction struct {
 	yearStart time.Time
 	zstd      bool      // the side's files are to be compressed with Zstandard
 	order     rule.Rule // only its column and time zone matter
+
+	replacedByName bool // see [intake.ReplacesByName]
 }
 
 func (c *compaction) compact(ctx context.Context, st lake.Store, dateColumn string) (Result, error) {
@@ -198,7 +205,9 @@ func (c *compaction) compact(ctx context.Context, st lake.Store, dateColumn stri
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, were put back or added, and are left alone until consolidate has checked them",
 			len(waiting), waiting[0].Name))
 	}
-	keepsName := func(f *rewrite.File) bool { return f.Rows > 0 && c.arrivals.MayBeOverwritten(f.File) }
+	keepsName := func(f *rewrite.File) bool {
+		return f.Rows > 0 && (c.replacedByName || c.arrivals.MayBeOverwritten(f.File))
+	}
 	if kept := rewrite.Where(files, keepsName); len(kept) > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, are left alone, since their producer could no longer overwrite them "+
 			"under new names; if it only adds files, or has stopped, run compact with --rewritten %s", len(kept), kept[0].Name, intake.Add))

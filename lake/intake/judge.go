@@ -214,7 +214,7 @@ func (j judge) conflict(g *group) string {
 		switch {
 		case f.leaves:
 		case named && j.answers.Rewritten == ReplaceFiles && !replaced[earlier.Fingerprint] && !j.renewsLiveRows(f):
-			return f.Name + " cannot take the place of the earlier file of its name, since that is no longer stored as a file of its own"
+			return f.Name + " cannot take the place of the earlier file of its name, since a run has divided that, joined it to another or erased rows from it"
 		case named && !replaced[earlier.Fingerprint] && !j.renewsLiveRows(f) && (!allNew || f.repeatsStoredRows()):
 			return fmt.Sprintf("%s was written again, and differs from the file of that name that was taken in "+
 				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.sharedAtFirst)
@@ -412,7 +412,10 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 			}
 		}
 	}
-	if !allWhole || j.answers.Rewritten == ReplaceFiles {
+	switch {
+	case !allWhole && j.answers.Rewritten == ReplaceFiles:
+		byName = fmt.Sprintf("to go on, have the job write the whole partition and use %s, once, or for as long as the cutoff divides the file; ", Replace)
+	case !allWhole || j.answers.Rewritten == ReplaceFiles:
 		byName = ""
 	}
 	return fmt.Errorf("%s%s; %s%s%s"+

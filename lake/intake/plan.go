@@ -240,6 +240,16 @@ func (p *Plan) MayBeOverwritten(f entity.File) bool {
 	return !p.exported && !p.memory.adds(p.answers.Rewritten) && !p.snapshot.Loose(f) && !entity.IsNamedByARun(f.Name)
 }
 
+// ReplacesByName reports whether the producer may replace any file, on either side and under
+// whichever name it is stored, so that none may be joined or rewritten.
+func ReplacesByName(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts entity.Options, choice Choice) (bool, error) {
+	if choice != ReplaceFiles || hasKeys(s) {
+		return false, nil
+	}
+	manifests, err := opts.ReadManifests(ctx, st)
+	return err == nil && !manifests.Data.Has(s.Name), err
+}
+
 // None returns the plan of a command that leaves new files as they are.
 func None() *Plan { return &Plan{exported: true} }
 
