@@ -17,6 +17,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
@@ -188,11 +189,16 @@ func (w *checker) misplaced(sel *scan.Selection, b *scan.Batch, side entity.Side
 
 // markCopies finds the files that repeat another byte for byte. Of each set,
 // one that the state records counts as the original. A copy that it records too
-// would be missed if deleted, and is left to the comparison of keys.
+// would be missed if deleted, and is left to the comparison of keys,
+// or to the user's word that the job only adds rows.
 func (v *Verdict) markCopies(ctx context.Context, files []fileCheck) error {
 	s := v.subject
 	// Where a split is the remedy already, it also judges the job's files that a commit has only recorded.
 	splitIsDue := slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Kind == DoubledFile })
+	onlyAdds, err := intake.OnlyAdds(s.Snapshot)
+	if err != nil && !errors.Is(err, lake.ErrDamaged) { // newFileProblems reports that
+		return err
+	}
 	alike := map[string][]int{}
 	for i, f := range files {
 		waits := splitIsDue && !s.Unknown(s.Files[i]) && s.State.Unjudged(s.Files[i])
@@ -218,7 +224,7 @@ func (v *Verdict) markCopies(ctx context.Context, files []fileCheck) error {
 			f := s.Files[i]
 			if original, ok := originals[hash]; !ok {
 				originals[hash] = f.Name
-			} else if f.Fingerprint == "" || files[i].keyless > 0 {
+			} else if accepted := onlyAdds && !s.State.Unjudged(f); f.Fingerprint == "" || files[i].keyless > 0 && !accepted {
 				files[i].problem = &Problem{
 					Kind: DoubledFile, File: f.Name, Rows: files[i].rows, Remedy: s.remedyForCopy(f),
 					Detail: fmt.Sprintf("%s is a copy of %s, so readers see its %s twice", f.Name, original, count(files[i].rows, "row")),

@@ -29,6 +29,12 @@ type memory struct {
 
 func recall(s *entity.Snapshot) (memory, error) { return entity.Setting[memory](s, memorySetting) }
 
+// OnlyAdds reports whether the user has said that a dataset's files hold rows of their own, even equal ones.
+func OnlyAdds(s *entity.Snapshot) (bool, error) {
+	m, err := recall(s)
+	return m.Adds, err
+}
+
 // adds reports whether the producer is known only to add files, given this run's choice.
 func (m memory) adds(choice Choice) bool { return choice == Add || !choice.EmptiesFolders() && m.Adds }
 
