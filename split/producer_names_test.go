@@ -265,7 +265,7 @@ func TestOneCorrectedFileIsReplacedOnItsOwn(t *testing.T) {
 func TestADividedFileIsNotReplacedByItsName(t *testing.T) {
 	s := splitSales(t)
 	s.produce(t, "data_0.parquet", withID(s.month("2024-12")[0], "7"))
-	for choice, cause := range map[intake.Choice]string{"": "was written again", intake.ReplaceFiles: "no longer stored as a file of its own"} {
+	for choice, cause := range map[intake.Choice]string{"": "was written again", intake.ReplaceFiles: "have the job write the whole partition"} {
 		_, err := split.Run(t.Context(), s, name, split.Options{Rewritten: choice})
 		wantText(t, fmt.Sprint(err), cause)
 		if strings.Contains(err.Error(), string(intake.ReplaceFiles)) {
@@ -302,4 +302,50 @@ func TestRowsThatComeAgainUnderUpperCaseColumnsAreNotDoubled(t *testing.T) {
 	}
 	s.produce(t, "again.parquet", april...)
 	s.wantStopped(t, "again.parquet repeats stored rows (2 of its 2)")
+}
+
+func TestACompactionLeavesFilesThatAreReplacedByName(t *testing.T) {
+	st := splitFrame(t, "a.parquet", nil, intake.Add)
+	writeFrame(t, st, "b.parquet", 0, nil, 3, 4)
+	mustSplit(t, st, split.Options{Rewritten: intake.ReplaceFiles})
+	_, err := compact.Run(t.Context(), st, name, compact.Options{Archive: true, Rewritten: intake.ReplaceFiles})
+	must(t, err)
+	writeFrame(t, st, "b.parquet", 0, nil, 5)
+	if result := mustSplit(t, st, split.Options{Rewritten: intake.ReplaceFiles}); result.ArchivedRows != 3 {
+		t.Errorf("%d rows are archived", result.ArchivedRows)
+	}
+}
+
+func TestACopyThatTheUserHasAddedIsNoProblem(t *testing.T) {
+	st := splitFrame(t, "a.parquet", nil, intake.Add)
+	writeFrame(t, st, "b.parquet", 0, nil, 1, 2)
+	wantStop(t, st, "", intake.ErrRepeats)
+	mustSplit(t, st, split.Options{Rewritten: intake.Add})
+	if verdict, err := audit.Verify(t.Context(), st, name, audit.Options{}); err != nil || len(verdict.Problems) > 0 {
+		t.Errorf("got %+v and %v", verdict, err)
+	}
+}
+
+func TestASummaryGoesWithTheFilesThatItNames(t *testing.T) {
+	st := splitFrame(t, "k=1/a.parquet", nil, intake.Add)
+	writeFrame(t, st, "k=2/a.parquet", 0, nil, 3)
+	summaries := map[string]int{"/_metadata": 0, "/k=2/_metadata": 0, "/_other/_metadata": 1, "/_common_metadata": 1}
+	for file := range summaries {
+		laketest.Write(t, st, root+file, []byte("footers"))
+	}
+	mustSplit(t, st, split.Options{})
+	for file, want := range summaries {
+		if got := len(laketest.List(t, st, root+file)); got != want {
+			t.Errorf("%s is there %d times", file, got)
+		}
+	}
+}
+
+func TestAnUnfinishedFileIsWaitedFor(t *testing.T) {
+	for _, content := range []string{"PAR1", "PAR1 and the first pages"} {
+		st := splitFrame(t, "a.parquet", nil, intake.Add)
+		laketest.Write(t, st, root+"/b.parquet", []byte(content))
+		_, err := split.Run(t.Context(), st, name, split.Options{})
+		wantText(t, fmt.Sprint(err), "still writing it")
+	}
 }
