@@ -56,8 +56,8 @@ var (
 	expression = regexp.MustCompile(`(?i)[=<>]|^!|&&|\|\||\s(and|or)\s|\n|\sis\s+(not\s+)?null\b`)
 	// Nor like text in quotes that were not understood, such as „A“ or T-SQL's N'A'.
 	openingQuote = regexp.MustCompile("^(?:['\"`„‚\\p{Pi}\\p{Pf}]|N'.*'$)")
-	// Nor like a filter of Business Central: A|B, 1000..1999, A*, Hans?n or @cronus.
-	filterSigns = regexp.MustCompile(`[|*?]|\.\.|^@`)
+	// Nor like a filter of Business Central: A|B, A&B, 1000..1999, A*, Hans?n or @cronus. "A & Co" is a name.
+	filterSigns = regexp.MustCompile(`[|*?]|\S&\S|\.\.|^@`)
 	// Nor like a variable, which Azure DevOps and Windows leave as it is if it is not set.
 	variable  = regexp.MustCompile(`\$\([\w.]+\)|%[A-Za-z_]\w*%`)
 	plainText = regexp.MustCompile(`^[\pL\pN$_+-][\pL\pN$_+.:-]*$`)

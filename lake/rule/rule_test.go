@@ -182,6 +182,7 @@ func TestBadGuardsNameTheCause(t *testing.T) {
 		{"x != a y is null", textType, "guard of its own"},
 		{"x != a\ny is true", textType, "guard of its own"},
 		{"x <> A|B", textType, "filter of Business Central"},
+		{"x != A&B", textType, "filter of Business Central"},
 		{"x <> 1000..1999", textType, "filter of Business Central"},
 		{"x = Rent*", textType, "filter of Business Central"},
 		{"x = Hans?n", textType, "filter of Business Central"},
