@@ -222,6 +222,9 @@ func (r *round) describe(out *output.Text, failures []entityFailure) {
 		if len(r.ran.NoCutoff) > 0 {
 			out.Line("Not archived, since the config gives no cutoff (before:) for %s.", nameAll(r.ran.NoCutoff))
 		}
+		if r.ran.IdleCompanyCutoffs {
+			out.Line("company_before only makes exceptions to before:, so give that too; an early date leaves the other companies live.")
+		}
 		if len(r.ran.NoDateColumn) > 0 {
 			out.Line("Not archived, since the config gives no date_column for %s.", nameAll(r.ran.NoDateColumn))
 		}

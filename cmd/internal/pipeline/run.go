@@ -29,6 +29,8 @@ type Ran struct {
 	Compactions []Compaction
 	// NoCutoff names the entities that have a date column but no cutoff.
 	NoCutoff []string
+	// IdleCompanyCutoffs says that some of them have cutoffs per company, which need a general one.
+	IdleCompanyCutoffs bool
 	// NoDateColumn names the entities that the cutoff at the top of the config may have been
 	// meant for: those with an entry there, or all of them if it reached none.
 	NoDateColumn []string
@@ -70,6 +72,7 @@ func Run(ctx context.Context, l *Lake) Ran {
 		}
 	}
 	ran.NoCutoff, ran.NoDateColumn = l.explainUnsplit(splits, len(ran.Splits) == 0 && err == nil)
+	ran.IdleCompanyCutoffs = slices.ContainsFunc(ran.NoCutoff, func(name string) bool { return len(l.Settings(name).CompanyBefore) > 0 })
 
 	toCompact := next(err, "compact").Only(func(name string) bool { return len(compactionDue[name]) > 0 })
 	compactions, err := Each(ctx, toCompact, func(ctx context.Context, name string) ([]Compaction, error) {
