@@ -31,7 +31,7 @@ type tableCheck struct {
 // Spares counts the files that [Repair] would bring back from the Delta table.
 // It brings none back beside new files that may have taken their place.
 func (v *Verdict) Spares() int {
-	if v.subject.OverwriteAdvice() != "" {
+	if v.subject.MayBeOverwritten() {
 		return 0
 	}
 	return len(v.table.spares)
@@ -209,12 +209,12 @@ func offerSpares(v *Verdict) {
 		spared[spare.Of.Name] = true
 	}
 	remedy := v.subject.command("verify --repair") + ", which brings it back from the Delta table"
-	if advice := v.subject.OverwriteAdvice(); advice != "" {
-		remedy = advice + "move the files that were written since the last run out of " + v.subject.Layout.Root() + ", " + remedy + ", and move them in again"
+	if v.subject.MayBeOverwritten() {
+		remedy = "move the files that were written since the last run out of " + v.subject.Layout.Root() + ", " + remedy + ", and move them in again"
 	}
 	for i, p := range v.Problems {
 		if spared[p.File] {
-			v.Problems[i].Remedy = remedy
+			v.Problems[i].Remedy = v.subject.OverwriteAdvice() + remedy
 		}
 	}
 }

@@ -17,7 +17,11 @@ import (
 // A folder that a job has emptied and filled again looks just like one whose files were lost
 // before the job added another. So a file that is gone counts as replaced only if a file was
 // written under its name, or if its writer is known to empty folders: Synapse does, and of a
-// dataset's job only the user can say so.
+// dataset's job only the user can say so. But Synapse writes the old rows again, so most of
+// them are lost if its new files are far too few to hold them.
+
+// fewestLost is the number of rows from which a table that has halved counts as lost.
+const fewestLost = 10
 
 type overwritingJobsKey struct{}
 
@@ -77,11 +81,56 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 	}
 	overwrites, err := s.hasOverwritingWriter(ctx, st)
 	if overwrites {
+		gone := slices.DeleteFunc(slices.Concat(s.Missing, s.Changed), func(f File) bool { return !mayBeExcused(f) })
+		s.shrunk, err = s.lacksMostOf(ctx, st, gone)
+	}
+	if overwrites && !s.shrunk {
 		s.excuse(cutShort, isInRefilledFolder)
 	}
 	isLost := func(f File) bool { return !isInRefilledFolder(f) }
 	s.mayBeOverwritten, s.hasOtherLoss = !overwrites, slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), isLost)
 	return err
+}
+
+// lacksMostOf reports whether the new files have under half the rows of those that are gone,
+// as when Synapse dies after it has emptied the folder, and its retry merges only the deltas.
+// It asks only where an archive or a Delta table would go on without those rows, and opens
+// the new files only if their size leaves a doubt.
+func (s *Snapshot) lacksMostOf(ctx context.Context, st lake.Reader, gone []File) (bool, error) {
+	known := TotalOf(gone).Rows
+	if s.JobEmptiesFolders || !s.Split && !s.State.Publish.On || known < fewestLost {
+		return false, nil
+	}
+	written := slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return !s.Unknown(f) })
+	if areLargeEnoughFor(written, gone) {
+		return false, nil
+	}
+	err := work.Requests(ctx, len(written), func(ctx context.Context, i int) error {
+		if written[i].Fingerprint != "" {
+			return nil
+		}
+		opened, err := written[i].Open(ctx, st)
+		if err == nil {
+			written[i].Rows = opened.Rows
+		}
+		if errors.Is(err, columnar.ErrCorrupt) || errors.Is(err, columnar.ErrEncrypted) {
+			return nil // it holds no rows that could be read
+		}
+		return err
+	})
+	return 2*TotalOf(written).Rows < known, err
+}
+
+// areLargeEnoughFor reports whether the sizes alone show that written can hold most rows of gone.
+// A small file is mostly footer, so it is comparable only with those of the same writer.
+func areLargeEnoughFor(written, gone []File) bool {
+	const footerBytes = 32 << 10
+	now, before := TotalOf(written), TotalOf(gone)
+	sameWriter := !slices.ContainsFunc(gone, func(f File) bool { return IsNamedByARun(f.Name) })
+	if sameWriter && now.Files <= before.Files && now.Bytes >= before.Bytes {
+		return true
+	}
+	return 4*(now.Bytes-footerBytes*int64(now.Files)) >= 3*before.Bytes
 }
 
 // findCutShort names the changed live files that now have no footer, as when a job dies
@@ -188,9 +237,16 @@ func (s *Snapshot) markOverwrote() {
 	}
 }
 
+// MayBeOverwritten reports whether new files may hold the rows of the missing live files.
+func (s *Snapshot) MayBeOverwritten() bool { return s.mayBeOverwritten }
+
 // OverwriteAdvice says how to go on if some missing live files may be no loss, and is empty
 // otherwise. It stands before the remedies for a loss.
 func (s *Snapshot) OverwriteAdvice() string {
+	if s.shrunk {
+		return "the files in its place have under half the rows, as when Synapse fails half way and is started again; " +
+			"if the source has really deleted so many, give the entity rewritten: replace-live in the config, for one run or for good; otherwise "
+	}
 	if !s.mayBeOverwritten {
 		return ""
 	}

@@ -55,9 +55,9 @@ type Snapshot struct {
 	refused []string
 	// unknown holds the names of the files that the state has no record of.
 	unknown map[string]bool
-	// writtenAgain is for [Snapshot.WrittenAgain], and the other two are for [Snapshot.OverwriteAdvice].
-	writtenAgain                   map[string]File
-	mayBeOverwritten, hasOtherLoss bool
+	// writtenAgain is for [Snapshot.WrittenAgain], and the other three are for [Snapshot.OverwriteAdvice].
+	writtenAgain                           map[string]File
+	mayBeOverwritten, hasOtherLoss, shrunk bool
 	// perhapsCopied is for [Snapshot.PerhapsWrittenAgain].
 	perhapsCopied map[string]File
 	// halfCommitted names a run whose commit the state has forgotten half way.
