@@ -13,6 +13,8 @@ import (
 const (
 	// synapseStaging is where the Synapse consolidation writes an entity's new files.
 	synapseStaging = "staging"
+	// flowStaging is where the community's archive flow copies an entity before it deletes it.
+	flowStaging = "split"
 	// maxRootNames is how many names of the lake's root one process lists in all. The
 	// root has a file for each entity, so a listing for each would grow with their square.
 	maxRootNames = 2000
@@ -82,20 +84,34 @@ func CheckSynapseStalled(ctx context.Context, st lake.Reader, entity string, bef
 }
 
 func checkSynapseStaging(ctx context.Context, st lake.Reader, entity string, counts func(lake.Entry) bool) error {
-	folder := synapseStaging + "/" + entity
-	for e, err := range st.List(ctx, folder+"/") {
+	if found, err := hasStaged(ctx, st, synapseStaging, entity, counts); err != nil || !found {
+		return err
+	}
+	return fmt.Errorf("%s/%s holds files, so the Synapse consolidation is running or has stopped half way; "+
+		"let it finish, and then turn its trigger off; if it has stopped, do not start it again yet, since it begins by deleting those files, which may be the only copy of their rows: "+
+		"if it had begun to delete the entity's live files, put the staged ones in their place, and otherwise move them out of the lake", synapseStaging, entity)
+}
+
+// CheckFlowIdle refuses while the community's archive flow has a copy of the entity.
+func CheckFlowIdle(ctx context.Context, st lake.Reader, entity string) error {
+	if found, err := hasStaged(ctx, st, flowStaging, entity, func(lake.Entry) bool { return true }); err != nil || !found {
+		return err
+	}
+	return fmt.Errorf("%s/%s holds files, so the community's archive flow is running or has stopped half way, and they may be the only copy of their rows; "+
+		"let it finish; if it has stopped, put them in the place of the entity's files; if it has finished, move them out of the lake", flowStaging, entity)
+}
+
+// hasStaged reports whether the entity's folder in staging holds a file that counts.
+func hasStaged(ctx context.Context, st lake.Reader, staging, entity string, counts func(lake.Entry) bool) (bool, error) {
+	for e, err := range st.List(ctx, staging+"/"+entity+"/") {
 		if err != nil {
-			return err
+			return false, err
 		}
 		if !e.IsClutter() && counts(e) {
 			// In a lake that the exporter does not fill, the folder is somebody else's.
-			if m, err := Read(ctx, st); err != nil || !m.Data.Has(entity) && !m.Deltas.Has(entity) {
-				return err
-			}
-			return fmt.Errorf("%s holds files, so the Synapse consolidation is running or has stopped half way; "+
-				"let it finish, and then turn its trigger off; if it has stopped, do not start it again yet, since it begins by deleting those files, which may be the only copy of their rows: "+
-				"if it had begun to delete the entity's live files, put the staged ones in their place, and otherwise move them out of the lake", folder)
+			m, err := Read(ctx, st)
+			return err == nil && (m.Data.Has(entity) || m.Deltas.Has(entity)), err
 		}
 	}
-	return nil
+	return false, nil
 }

@@ -21,10 +21,22 @@ func (s *Snapshot) Check(ctx context.Context, st lake.Reader, opts Options) (cdm
 }
 
 func (s *Snapshot) checkSynapseIdle(ctx context.Context, st lake.Reader) error {
-	if err := cdm.CheckSynapseIdle(ctx, st, s.Name); err != nil {
+	err := cdm.CheckSynapseIdle(ctx, st, s.Name)
+	if err == nil && s.mayBeEmptiedByFlow() {
+		err = cdm.CheckFlowIdle(ctx, st, s.Name)
+	}
+	if err != nil {
 		return unchanged(err)
 	}
 	return nil
+}
+
+// mayBeEmptiedByFlow reports whether the community's archive flow may have deleted the entity's files:
+// some are known to be missing, or no commit has recorded any and none lies where Synapse writes them.
+func (s *Snapshot) mayBeEmptiedByFlow() bool {
+	isInRoot := func(f File) bool { return !s.Layout.isOnSide(f) }
+	isFirst := s.State.Commit == 0 && len(s.State.Files) == 0
+	return s.Layout.Path() == "" && (len(s.Missing) > 0 || isFirst && !slices.ContainsFunc(s.Files, isInRoot))
 }
 
 // checkStored checks the entity's files and the manifests, and returns those.
@@ -61,7 +73,7 @@ func (s *Snapshot) CheckFilesForWriting(ctx context.Context, st lake.Reader) err
 	return nil
 }
 
-// unlessSynapseExplains returns refusal, unless the Synapse consolidation is half-way. Rows
+// unlessSynapseExplains returns refusal, unless a Synapse flow is half-way. Rows
 // that seem lost are then in its staging folder, and neither a repair nor an accepted loss is due.
 func (s *Snapshot) unlessSynapseExplains(ctx context.Context, st lake.Reader, refusal error) error {
 	return cmp.Or(s.checkSynapseIdle(ctx, st), refusal)
