@@ -318,6 +318,9 @@ func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, 
 			return err
 		}
 		result.Rebuilt = append(result.Rebuilt, cmp.Or(c.name, e.Snapshot.Name))
+		if !c.dropped {
+			result.Unreplaced += max(c.setAside-c.doubles-c.loaded, 0)
+		}
 		whole.loaded, whole.setAside = whole.loaded+c.loaded, whole.setAside+c.setAside
 		whole.kept, whole.doubles = whole.kept+c.kept, whole.doubles+c.doubles
 	}

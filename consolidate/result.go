@@ -45,6 +45,8 @@ type Result struct {
 	// delete window.
 	Rebuilt []string `json:"rebuilt,omitempty"`
 	KeptOld int64    `json:"kept_older_than_window,omitempty"`
+	// Unreplaced is how many of their rows, at least, were set aside with none loaded in their place.
+	Unreplaced int64 `json:"set_aside_unreplaced,omitempty"`
 
 	// The rows that a restore ignored: their key is stored, the source has deleted
 	// them since, they are old versions of rows that were changed, or summaries stand for them.

@@ -275,7 +275,7 @@ func (p *Plan) noteLayout(manifests cdm.Manifests) {
 	if p.opts.KeepsSynapse(s) && manifests.Deltas.Has(s.Name) {
 		p.note("%s stays in %s; unless the Synapse consolidation has been repointed at %s, it will delete the archive",
 			s.Name, manifest.DeltasName, s.Layout.Folder(entity.Live))
-		p.note("%s; after --keep-synapse=false, reset the table in Business Central and run consolidate --rebuild", entity.SynapseCannotDelete)
+		p.note("%s; after --keep-synapse=false, %s", entity.SynapseCannotDelete, entity.RebuildAfterSynapse)
 	} else if p.opts.KeepsSynapse(s) && s.State.Synapse.Listing != nil {
 		p.note("an earlier run took %s out of %s, so Synapse leaves its deltas waiting until the schema is exported again", s.Name, manifest.DeltasName)
 	}

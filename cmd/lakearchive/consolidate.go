@@ -180,6 +180,7 @@ func consolidationRemarks(r consolidate.Result) []string {
 	if len(r.Rebuilt) > 0 {
 		remarks = append(remarks, "a rebuild of "+strings.Join(r.Rebuilt, " and "))
 	}
+	add(r.Unreplaced, "row", "the reset has no replacement for at least %s")
 	add(r.Purged, "row", "kept %s that the source purged")
 	add(r.KeptOld, "row", "kept %s from before the delete window")
 	add(r.Duplicates, "stored duplicate", "dropped %s")

@@ -90,6 +90,11 @@ type Memory struct {
 const SynapseCannotDelete = "Synapse cannot apply a deletion to an archived row, and then deletes the delta, " +
 	"so such rows stay unnoticed, and a date compression doubles their totals"
 
+// RebuildAfterSynapse is the remedy for [SynapseCannotDelete]. Without a delete window, a
+// rebuild would take the purged years out of the archive too.
+const RebuildAfterSynapse = "set a delete window first if the lake is to keep rows that Business Central has purged, " +
+	"then reset the table there and run consolidate --rebuild"
+
 // Synapse records how the entity stands with the Synapse consolidation.
 type Synapse struct {
 	// Keep leaves the deltas manifest alone.

@@ -178,7 +178,7 @@ func update(ctx context.Context, st lake.Store, s *Snapshot, opts Options,
 	if _, committed := errors.AsType[*TableError](err); err != nil && !committed {
 		err = r.fail(graceCtx, withCause(workCtx, err))
 	} else if s.State.Commit == 0 && s.State.Rule == nil && len(s.On(Archive)) > 0 && manifests.Data.Has(s.Name) && !opts.KeepsSynapse(s) {
-		r.Warn("another tool made its archive, and " + SynapseCannotDelete + "; to be rid of them, reset the table in Business Central and run consolidate --rebuild")
+		r.Warn("another tool made its archive, and " + SynapseCannotDelete + "; to be rid of them, " + RebuildAfterSynapse)
 	}
 	return r.outcome, err
 }
