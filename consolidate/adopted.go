@@ -29,25 +29,40 @@ func mayRepeatArchive(s *entity.Snapshot) bool {
 		slices.ContainsFunc(s.Files, isForeign) && slices.ContainsFunc(s.On(entity.Archive), holdsRows)
 }
 
-// CheckAdopted is the [entity.Prelude] of the exporter's entities. Where another tool may have
-// written new versions of archived rows, it sets aside the stored rows that a merge would, without
-// reading a delta. It rewrites only the files that lose rows, and leaves the sides to a split.
-func CheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, command entity.Options) (entity.Outcome, error) {
-	if !mustCheckAdopted(ctx, st, s) {
+// Prelude is the [entity.Prelude] of the exporter's entities. It stores the command's delete window.
+// And where another tool may have written new versions of archived rows, it sets aside the stored rows that a
+// merge would, without reading a delta. It rewrites only the files that lose rows, and leaves the sides to a split.
+func Prelude(ctx context.Context, st lake.Store, s *entity.Snapshot, command entity.Options) (entity.Outcome, error) {
+	checks := mustCheckAdopted(ctx, st, s, command)
+	if !checks && !command.ChangesWindow(s) {
 		return entity.Outcome{}, nil
 	}
 	var result Result
 	outcome, err := entity.Update(ctx, st, s, command, func(ctx context.Context, r *entity.Run) (err error) {
-		result, err = checkAdopted(ctx, target{st, r.Snapshot, r}, command)
+		if command.ChangesWindow(r.Snapshot) {
+			err = storeWindow(ctx, st, r, preludeOptions(command))
+		}
+		if err == nil && checks {
+			result, err = checkAdopted(ctx, target{st, r.Snapshot, r}, command)
+		}
 		return err
 	})
 	outcome.Warnings = slices.Concat(result.Notes, outcome.Warnings)
 	return outcome, err
 }
 
-// PreviewAdopted returns notes on what [CheckAdopted] would do. It only reads.
+func preludeOptions(command entity.Options) Options {
+	opts := Options{Common: Common{Options: command}.withDefaults(command.Command), AllowDestroyed: command.TakesInUnsearched, onlySetsAside: true}
+	if span := command.DeleteWindow; span != nil {
+		opts.Window = &Window{Months: span.Months, Days: span.Days}
+	}
+	opts.WindowColumn = command.DeleteWindowColumn
+	return opts
+}
+
+// PreviewAdopted returns notes on what [Prelude] would set aside. It only reads.
 func PreviewAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, command entity.Options) ([]string, error) {
-	if !mustCheckAdopted(ctx, st, s) {
+	if !mustCheckAdopted(ctx, st, s, command) {
 		return nil, nil
 	}
 	result, err := checkAdopted(ctx, target{st, s, nil}, command)
@@ -73,8 +88,10 @@ func CheckAfterRepair(ctx context.Context, st lake.Store, name string, common Co
 }
 
 // mustCheckAdopted is false for an entity without a key. Any other error is left to the check.
-func mustCheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot) bool {
-	if !mayRepeatArchive(s) {
+func mustCheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot, command entity.Options) bool {
+	// Once a window is stored, unchecked files would keep the command and the Delta table waiting.
+	wouldWait := command.ChangesWindow(s) && slices.ContainsFunc(s.Files, func(f entity.File) bool { return f.Unchecked })
+	if !wouldWait && !mayRepeatArchive(s) {
 		return false
 	}
 	_, err := rewrite.ReadTable(ctx, st, s.Name)
@@ -82,8 +99,8 @@ func mustCheckAdopted(ctx context.Context, st lake.Store, s *entity.Snapshot) bo
 }
 
 func checkAdopted(ctx context.Context, t target, command entity.Options) (Result, error) {
-	common := Common{Options: command, DryRun: t.run == nil}
-	opts := Options{Common: common.withDefaults(command.Command), AllowDestroyed: command.TakesInUnsearched, onlySetsAside: true}
+	opts := preludeOptions(command)
+	opts.DryRun = t.run == nil
 	out, err := mergeNoDelta(ctx, t, opts)
 	if err != nil {
 		return Result{}, err
@@ -100,7 +117,7 @@ func checkAdopted(ctx context.Context, t target, command entity.Options) (Result
 }
 
 func mergeNoDelta(ctx context.Context, t target, opts Options) (Result, error) {
-	m, err := recall(t.snapshot)
+	m, err := recallWithWindow(ctx, t.st, t.snapshot, opts)
 	if err != nil {
 		return Result{}, err
 	}
@@ -109,7 +126,7 @@ func mergeNoDelta(ctx context.Context, t target, opts Options) (Result, error) {
 		return out.Result, err
 	}
 	out.record(t.run)
-	if !hasMemory(t.snapshot) {
+	if !hasMemory(t.snapshot) && !opts.ChangesWindow(t.snapshot) {
 		return out.Result, nil
 	}
 	return out.Result, entity.Remember(t.run, settingKey, out.memory)

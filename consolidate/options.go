@@ -71,7 +71,7 @@ type Options struct {
 	// such list. A rebuild that drops a company takes from it the cutoff of the new name.
 	CompanyBefore map[string]calendar.Day
 
-	onlySetsAside bool // set by [CheckAdopted]
+	onlySetsAside bool // set by [Prelude]
 }
 
 func (o Options) validate() error {

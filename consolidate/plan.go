@@ -202,17 +202,7 @@ func (p *Plan) applyWindowFirst(ctx context.Context, st lake.Store) (Result, err
 		return Result{Entity: name}, fmt.Errorf("%w, but for the delete window, which was stored", obstacle)
 	}
 	first, err := entity.Update(ctx, st, p.Snapshot, p.opts.Options, func(ctx context.Context, r *entity.Run) error {
-		m, err := recallWithWindow(ctx, st, r.Snapshot, p.opts)
-		if err != nil {
-			return err
-		}
-		if m.Window.isOn() {
-			r.Claim() // Synapse knows of no purges
-		}
-		if m.Window.isOn() && p.opts.KeepsSynapse(r.Snapshot) {
-			r.Warn("the entity stays with Synapse, as --keep-synapse asks, and Synapse will apply the purges that the delete window is to keep")
-		}
-		return entity.Remember(r, settingKey, m)
+		return storeWindow(ctx, st, r, p.opts)
 	})
 	if err != nil {
 		return Result{Entity: name, Outcome: first}, err

@@ -86,6 +86,21 @@ func recallWithWindow(ctx context.Context, st lake.Reader, s *entity.Snapshot, o
 	return m, err
 }
 
+// storeWindow has the run store the delete window of opts.
+func storeWindow(ctx context.Context, st lake.Reader, r *entity.Run, opts Options) error {
+	m, err := recallWithWindow(ctx, st, r.Snapshot, opts)
+	if err != nil {
+		return err
+	}
+	if m.Window.isOn() {
+		r.Claim() // Synapse knows of no purges
+	}
+	if m.Window.isOn() && opts.KeepsSynapse(r.Snapshot) {
+		r.Warn("the entity stays with Synapse, as --keep-synapse asks, and Synapse will apply the purges that the delete window is to keep")
+	}
+	return entity.Remember(r, settingKey, m)
+}
+
 // windowField returns the date column that a user means by typed.
 func windowField(t *rewrite.Table, typed string) (string, error) {
 	a, err := t.Definition.Find(typed)

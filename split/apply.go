@@ -28,7 +28,8 @@ func apply(ctx context.Context, st lake.Store, s *entity.Snapshot, plan *Plan, o
 	)
 	takesOver := plan != nil && plan.TakesOver // a fresh plan cannot tell, once a prelude has done it
 	result.Outcome, err = entity.Update(ctx, st, s, opts.Options, func(ctx context.Context, r *entity.Run) error {
-		if plan == nil || !s.SameAs(r.Snapshot) {
+		// With a new delete window, the prelude has checked files that the plan has as unchecked.
+		if plan == nil || !s.SameAs(r.Snapshot) || opts.ChangesWindow(s) {
 			manifests, err := opts.Manifests.Reread(ctx, st)
 			if err != nil {
 				return err

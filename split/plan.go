@@ -241,8 +241,7 @@ func (p *Plan) settled() bool {
 	s := p.snapshot
 	return p.FilesRewritten == 0 && p.FilesMoved == 0 && !p.intake.NeedsCommit() && p.Rule.Equal(s.State.Rule) &&
 		slices.Equal(p.Rule.KeptFor, s.State.Rule.KeptFor) &&
-		!s.Unfinished() && !p.opts.ChangesStorage(s) && s.Recorded() && p.opts.KeepsSynapse(s) == s.State.Synapse.Keep &&
-		p.opts.FiscalYearOf(s) == s.State.FiscalYear && !slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
+		!s.Unfinished() && !p.opts.ChangesSettings(s) && s.Recorded() && !slices.ContainsFunc(s.Files, func(f entity.File) bool { return !f.Placed })
 }
 
 // noteCutPeriods says which partitions stay live as a whole, although the cutoff

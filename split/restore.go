@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -50,6 +51,9 @@ func Restore(ctx context.Context, st lake.Store, name string, opts Options) (Res
 	hasWindow, err := s.HasDeleteWindow()
 	if err != nil {
 		return Restored{}, err
+	}
+	if opts.DeleteWindow != nil {
+		hasWindow = *opts.DeleteWindow != calendar.Span{}
 	}
 	withhold := hasWindow && !opts.KeepsSynapse(s)
 	pointsAtSides := manifests.Data.Location(name) == manifest.Live || manifests.Misleads(name, cdm.Layout{})
@@ -126,7 +130,7 @@ func planRestore(ctx context.Context, st lake.Reader, s *entity.Snapshot, manife
 	}
 	if withhold {
 		result.Notes = append(result.Notes, "it is not handed back to Synapse, which would delete the rows that its delete window keeps; "+
-			"if that is meant, run consolidate --delete-window off, and restore again")
+			"if that is meant, take delete_window out of the config, run consolidate --delete-window off, and restore again")
 	}
 	return result, arrivals, nil
 }

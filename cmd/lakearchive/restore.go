@@ -39,6 +39,9 @@ func runRestore(ctx context.Context, inv *invocation) error {
 		return restoreRemoved(ctx, inv, lk, inv.flags.String("removed"))
 	}
 	results, err := pipeline.Each(ctx, lk, func(ctx context.Context, name string) (split.Restored, error) {
+		if err := lk.RecallRule(ctx, name); err != nil {
+			return split.Restored{}, err
+		}
 		opts := lk.SplitOptions(name)
 		opts.NewNames = inv.flags.Bool("new-names")
 		return split.Restore(ctx, lk.Store, name, opts)

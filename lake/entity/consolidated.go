@@ -20,6 +20,19 @@ func (s *Snapshot) DeleteWindow() (calendar.Span, error) {
 	return calendar.Span{Months: remembered.Window.Months, Days: remembered.Window.Days}, err
 }
 
+// ChangesWindow reports whether the options give the entity another delete window, or another
+// column for it. A partitioned dataset takes none.
+func (o Options) ChangesWindow(s *Snapshot) bool {
+	// A setting that cannot be read counts as none, and the run that stores the window reports it.
+	remembered, _ := Setting[struct {
+		Window struct{ Months, Days int } `json:"delete_window"`
+		Column string                     `json:"delete_window_column"`
+	}](s, ConsolidateSetting)
+	window := calendar.Span{Months: remembered.Window.Months, Days: remembered.Window.Days}
+	differs := o.DeleteWindow != nil && *o.DeleteWindow != window || o.DeleteWindowColumn != "" && o.DeleteWindowColumn != remembered.Column
+	return differs && s.Keys() == nil && s.Layout.Path() == ""
+}
+
 // DeleteWindowColumn returns the column that the user has chosen for the delete window, if any.
 func (s *Snapshot) DeleteWindowColumn() (string, error) {
 	remembered, err := Setting[struct {

@@ -22,6 +22,9 @@ type Options struct {
 	ArchiveCompression Compression
 	// Hold and Retain, if set, are remembered. See [Retention].
 	Hold, Retain *string
+	// DeleteWindow, in months and days, and DeleteWindowColumn are for the Prelude to store, if set.
+	DeleteWindow       *calendar.Span
+	DeleteWindowColumn string
 	// FiscalYear, if set, is remembered.
 	FiscalYear *calendar.FiscalYear
 	// Manifests, if set, stands in for reading them when a command only judges
@@ -69,4 +72,13 @@ func (o Options) KeepsSynapse(s *Snapshot) bool {
 		return *o.KeepSynapse
 	}
 	return s.State.Synapse.Keep
+}
+
+// ChangesSettings reports whether a commit with these options would store a setting that the entity lacks.
+func (o Options) ChangesSettings(s *Snapshot) bool {
+	table := s.State.Publish
+	table.On, table.Keep = *cmp.Or(o.Table.Publish, &table.On), cmp.Or(o.Table.KeepVersions, table.Keep)
+	return o.ChangesStorage(s) || o.ChangesWindow(s) || o.KeepsSynapse(s) != s.State.Synapse.Keep ||
+		o.FiscalYearOf(s) != s.State.FiscalYear || o.RetentionOf(s) != s.State.Retention ||
+		table.On != s.State.Publish.On || table.On && table.KeepFor() != s.State.Publish.KeepFor()
 }

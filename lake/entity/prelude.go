@@ -39,7 +39,7 @@ func (o Outcome) standsDespite(err error) error {
 	if err == nil || o.Record.Run == "" {
 		return err
 	}
-	did := "checked another tool's files"
+	did := "checked another tool's files or stored the delete window"
 	if o.TookOver {
 		did += " and taken the entity out of " + manifest.DeltasName
 	}

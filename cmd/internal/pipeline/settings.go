@@ -86,7 +86,7 @@ func (l *Lake) noteRule(s *entity.Snapshot) bool {
 // RecallRule completes [Lake.Settings] for a caller that has not loaded the entity.
 func (l *Lake) RecallRule(ctx context.Context, name string) error {
 	e := l.Settings(name)
-	needsColumn := e.DateColumn == "" && (!l.Config.Before.IsZero() || l.Config.CompanyBefore != nil)
+	needsColumn := e.DateColumn == "" && (!l.Config.Before.IsZero() || l.Config.CompanyBefore != nil || l.Config.DeleteWindow != nil)
 	cutoffs := append(slices.Collect(maps.Values(e.CompanyBefore)), e.Before)
 	if !needsColumn && !slices.ContainsFunc(cutoffs, calendar.Cutoff.CountsFromToday) {
 		return nil
@@ -145,7 +145,10 @@ func (l *Lake) Options(name string) entity.Options {
 		Table: entity.TableOptions{Publish: e.Publish, KeepVersions: (*table.Keep)(e.KeepVersions), Name: l.TableNames[name]},
 	}
 	if l.isExported(name) {
-		opts.Prelude = consolidate.CheckAdopted
+		opts.Prelude, opts.DeleteWindowColumn = consolidate.Prelude, e.DeleteWindowColumn
+		if w := e.DeleteWindow; w != nil {
+			opts.DeleteWindow = &calendar.Span{Months: w.Months, Days: w.Days}
+		}
 	}
 	return opts
 }

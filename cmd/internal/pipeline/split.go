@@ -9,7 +9,7 @@ import (
 	"github.com/lakearchive/lakearchive/split"
 )
 
-// Split is [split.RunFrom], with a dry run that also tells what [consolidate.CheckAdopted]
+// Split is [split.RunFrom], with a dry run that also tells what [consolidate.Prelude]
 // would set aside first.
 func (l *Lake) Split(ctx context.Context, s *entity.Snapshot, opts split.Options) (split.Result, error) {
 	result, err := split.RunFrom(ctx, l.Store, s, opts)
