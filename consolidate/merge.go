@@ -177,6 +177,11 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, &out.Result); err != nil {
 		return merged{}, reset.postpone(err, hints)
 	}
+	if reset == nil {
+		if err := checkAdoptedNotMigrated(ctx, e, files); err != nil {
+			return merged{}, err
+		}
+	}
 	if !opts.AllowLate {
 		if err := checkTimestampsRise(ctx, e, files, in, decided, reset); err != nil {
 			return merged{}, reset.postpone(err, hints)

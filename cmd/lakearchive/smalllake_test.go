@@ -96,6 +96,7 @@ func writeSmallDelta(ts *testscript.TestScript, args []string) {
 }
 
 // writeSmallData writes such entries as a Parquet file of another tool, in their version of $TIMESTAMP.
+// If $MIGRATED is set, they have other systemIds.
 func writeSmallData(ts *testscript.TestScript, args []string) {
 	e := smallEntity(args[1])
 	timestamp, err := strconv.Atoi(ts.Getenv("TIMESTAMP"))
@@ -113,6 +114,9 @@ func smallChanges(ts *testscript.TestScript, e fixtures.Entity, changes []string
 			rows = append(rows, e.Deletion(smallRow(-n, date, timestamp)))
 		} else {
 			rows = append(rows, smallRow(n, date, timestamp))
+		}
+		if row := rows[len(rows)-1]; ts.Getenv("MIGRATED") != "" {
+			row[fixtures.SystemID] = strings.Replace(row[fixtures.SystemID], "{0", "{A", 1)
 		}
 	}
 	return rows
