@@ -15,6 +15,8 @@ type exportedSoFar struct {
 	// newest is the highest timestamp in them, and by is when the last was written.
 	newest int64
 	by     time.Time
+	// dropped says that its last rebuild dropped the company, and silent that no delta has held it since.
+	dropped, silent bool
 }
 
 // exportedSoFar is by the key of each company.
@@ -27,7 +29,7 @@ func (m memory) exportedSoFar() map[string]exportedSoFar {
 				by = d.Written
 			}
 		}
-		all[key] = exportedSoFar{c.Newest, by}
+		all[key] = exportedSoFar{c.Newest, by, c.Dropped, c.Dropped && c.FirstDelta.IsZero()}
 	}
 	return all
 }

@@ -40,6 +40,8 @@ type readHints struct {
 	// postponed names the deltas that a rebuild leaves unread, and refusals says why.
 	postponed []string
 	refusals  []*companyError
+	// renames holds the companies whose old names a rebuild drops.
+	renames []rename
 }
 
 // errReadAgain asks for another attempt, with hints that have grown.
@@ -125,7 +127,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
-	in.indexCompanies(e.Index, m)
+	in.indexCompanies(e, m)
 	decided, err := resolve(ctx, e, files, in, m, reset, compressed)
 	if err != nil {
 		return merged{}, err
@@ -174,7 +176,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, err
 	}
-	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, &out.Result); err != nil {
+	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, hints); err != nil {
 		return merged{}, reset.postpone(err, hints)
 	}
 	if reset == nil {

@@ -18,14 +18,21 @@ const fewestMigrated = 10
 // checkKeysStayed refuses a merge that would store a company a second time, under new systemIds or
 // under a new name. Only a rebuild replaces the stored rows. The searches read every stored row,
 // so they are left out where the deltas are plainly new postings. reset may be nil.
-func checkKeysStayed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, result *Result) error {
-	if decided.counts.inserted == 0 || !slices.ContainsFunc(e.stored, hasStayingRows) && reset != nil {
+func checkKeysStayed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, hints *readHints) error {
+	if decided.counts.inserted == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(e.stored, hasStayingRows) && reset != nil || !slices.ContainsFunc(e.stored, hasRows) {
+		// Only the deltas can hold a company under two names.
+		if len(in.companies.list) > 1 && (reset != nil || in.beginAlike()) {
+			return checkNotRenamed(ctx, e, files, in, m, reset, hints)
+		}
 		return nil
 	}
 	if suspect, err := mayHoldWholeCompany(ctx, e, files, in, m, decided); err != nil || !suspect {
 		return err
 	}
-	if err := checkNotRenamed(ctx, e, files, in, m, reset, result); err != nil || decided.counts.inserted < fewestMigrated {
+	if err := checkNotRenamed(ctx, e, files, in, m, reset, hints); err != nil || decided.counts.inserted < fewestMigrated {
 		return err
 	}
 	return checkNotMigrated(ctx, e, files, in, decided.counts.inserted, reset)
@@ -115,13 +122,14 @@ func (m memory) knowsCompanyBefore(in *incoming) bool {
 }
 
 // indexCompanies tells the index, which must cover the stored rows, of the deltas' companies. It
-// notes those that neither the lake nor an earlier delta has held.
-func (in *incoming) indexCompanies(index *keyindex.Index, m memory) {
+// notes those that neither the lake nor an earlier delta has held, or none since they were dropped.
+func (in *incoming) indexCompanies(e *storedEntity, m memory) {
 	in.newCompanies = map[uint64]bool{}
 	for _, c := range in.companies.list {
 		indexed := keyindex.CompanyOf([]byte(c.name))
-		in.newCompanies[c.tag] = !index.HasCompany(indexed) && !m.Companies[c.key].FirstDelta.Before(in.deltas[0].Modified)
-		index.AddCompanies(indexed)
+		isUnknown := !e.Index.HasCompany(indexed) && !m.Companies[c.key].FirstDelta.Before(in.deltas[0].Modified)
+		in.newCompanies[c.tag] = isUnknown || e.exported[c.key].silent
+		e.Index.AddCompanies(indexed)
 	}
 }
 
@@ -134,9 +142,6 @@ func mayHoldWholeCompany(ctx context.Context, e *storedEntity, files sources, in
 	var stored, exported int64
 	for _, f := range e.stored {
 		stored += f.Rows
-	}
-	if stored == 0 {
-		return false, nil
 	}
 	for _, d := range in.deltas {
 		exported += d.rows

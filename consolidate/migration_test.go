@@ -110,14 +110,6 @@ func TestRenamedCompanyIsNotMergedBesideItsOldName(t *testing.T) {
 	}
 }
 
-func TestRenameOfAFewRowsIsPointedOut(t *testing.T) {
-	t.Parallel()
-	rows := series(1, 2, newDay)
-	b := newBooks(t, entries(), rows)
-	b.export("renamed.csv", each(rows, south)...)
-	wantNote(t, b.consolidate(Options{}), `--rebuild --company "North" --allow-shrink`)
-}
-
 func TestMigrationUnderANewNameIsNotMerged(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 20, newDay)
@@ -148,19 +140,6 @@ func TestRebuildOfOneCompanyLeavesTheMigrationOfAnother(t *testing.T) {
 	b.want(moved...)
 }
 
-func TestRenameToAFormerNameCallsForAReset(t *testing.T) {
-	t.Parallel()
-	rows := series(1, 20, newDay)
-	later := entry(21, newDay)
-	b := newBooks(t, entries(), rows)
-	c := b.clock()
-	b.export("renamed.csv", each(append(rows, later), south)...)
-	b.consolidate(c.after(day, dropping("North")))
-	c.after(30*day, Options{})
-	b.export("back.csv", later)
-	b.wantRefusal(c.after(0, Options{}), "reset the table", `--rebuild --company "South"`)
-}
-
 func TestRenameIsNoticedAfterItsFirstRowsWereMerged(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 30, newDay)
@@ -170,7 +149,7 @@ func TestRenameIsNoticedAfterItsFirstRowsWereMerged(t *testing.T) {
 	b.consolidate(c.after(0, Options{}))
 	c.after(day, Options{})
 	b.export("a.csv", each(rows[:3], south)...)
-	b.consolidate(c.after(0, Options{}))
+	b.consolidate(keepingBoth(c.after(0, Options{})))
 	c.after(day, Options{})
 	b.export("b.csv", each(rows[3:], south)...)
 	b.wantRefusal(c.after(0, Options{}), `27 stored rows of company "North"`)
@@ -190,22 +169,6 @@ func TestRenamedCompanyIsNotTakenForOneWithTheSameValues(t *testing.T) {
 	drop.Since = c.now
 	b.consolidate(drop)
 	b.want(slices.Concat(each(rows, south), west)...)
-}
-
-func TestRenameSaysWhatToDoIfTheOldNameIsUsedAgain(t *testing.T) {
-	t.Parallel()
-	rows, fresh := series(1, 20, newDay), each(each(series(1, 3, newDay), migrated), newer)
-	b := newBooks(t, entries(), rows)
-	c := b.clock()
-	b.export("fresh.csv", fresh...)
-	b.export("renamed.csv", each(rows, south)...)
-	b.wantRefusal(c.after(0, Options{}), "the 3 new rows under the old name", "--allow-late")
-	drop := c.after(day, dropping("North"))
-	drop.Since = c.now
-	b.consolidate(drop)
-	b.export("reset.csv", slices.Concat(fresh, each(rows, south))...)
-	b.consolidate(c.after(0, Options{AllowLate: true}))
-	b.want(slices.Concat(fresh, each(rows, south))...)
 }
 
 func TestRebuildBringsNoReplacedRowOfAnotherCompanyBack(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -96,10 +97,15 @@ func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m m
 	if err != nil || len(doubtful) == 0 {
 		return err
 	}
-	return askf("the rows of %s were last changed before the reset that the last rebuild followed; "+
+	var renamedBack string
+	if at := slices.IndexFunc(in.companies.list, func(c company) bool { return e.exported[c.key].silent }); at >= 0 {
+		renamedBack = fmt.Sprintf("if a company has been renamed back to %q, reset the table in Business Central unless you just have, let the export finish, "+
+			"and run consolidate --entity %s --rebuild --company %s; ", in.companies.list[at].name, e.Snapshot.Name, shellWord(in.companies.list[at].name))
+	}
+	return askf("the rows of %s were last changed before the reset that the last rebuild followed; %s"+
 		"if such a delta is from before that reset and was copied back, move it out of the folder; "+
 		"if Business Central has exported it since, as the rest of that reset or in a later one, run consolidate again with --entity %s --allow-late",
-		strings.Join(doubtful, " and "), e.Snapshot.Name)
+		strings.Join(doubtful, " and "), renamedBack, e.Snapshot.Name)
 }
 
 // lastResetOfChanged returns the latest time at which a company was reset for a rebuild, or dropped,

@@ -49,7 +49,9 @@ type rebuild struct {
 type rebuiltCompany struct {
 	name string
 	// dropped says that it has no rows to load. Only the rows that spell it as name go.
-	dropped                bool
+	dropped bool
+	// sentAsNew counts the rows in the deltas under its new name, if the rebuild has found that itself.
+	sentAsNew              int64
 	loaded, setAside, kept int64
 	// doubles counts the stored rows that only repeat another under a second systemId.
 	doubles int64
@@ -100,7 +102,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	evidence.sentAgain = func(key string) (sentAgain, error) { return countSentAgain(ctx, e, in, stored, key, r.keepBefore) }
 	evidence.lastChange = func(d lake.Entry) (time.Time, error) { return lastChange(ctx, e.Store, e.Table, d) }
 	evidence.hasCompanies = e.Table.Company != ""
-	chosen, err := evidence.choose(in)
+	chosen, err := evidence.choose(in, hints.renames)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +123,13 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 			hints.soleCompany = &c.name
 		}
 		return nil, errReadAgain
+	}
+	for _, found := range hints.renames {
+		chosen[found.old.key] = rebuiltCompany{name: found.old.name, dropped: true, sentAsNew: in.byCompany()[found.now.key].rows}
+		for _, d := range in.deltas {
+			_, holds := d.byCompany(in.companies)[found.old.key]
+			d.early = d.early || holds
+		}
 	}
 	for key, c := range chosen {
 		if c.dropped && !stored.hasOtherSpelling(key, c.name) {
@@ -143,6 +152,11 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		}
 	}
 	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)
+	for _, found := range hints.renames {
+		record := m.Companies[found.old.key]
+		record.NewName = found.now.key
+		m.Companies[found.old.key] = record
+	}
 	if err := r.checkKeepsIDs(ctx, e); err != nil {
 		return nil, err
 	}
@@ -367,12 +381,12 @@ func setAsideOnce(ctx context.Context, e *storedEntity, files sources) error {
 }
 
 func (r *rebuild) checkSize(c rebuiltCompany) error {
-	if r.opts.AllowShrink || 2*c.loaded >= c.setAside-c.doubles {
+	if r.opts.AllowShrink || 2*(c.loaded+c.sentAsNew) >= c.setAside-c.doubles {
 		return nil
 	}
 	return fmt.Errorf("the rebuild would set %d rows%s aside and load only %d, so the export may be unfinished, or not follow a reset; "+
 		"let it finish, or name the one company that was reset with --company; if the source really has so few rows, add --allow-shrink",
-		c.setAside, ofCompany(c.name), c.loaded)
+		c.setAside, ofCompany(c.name), c.loaded+c.sentAsNew)
 }
 
 // ofCompany names a company in a message, unless the entity has none.

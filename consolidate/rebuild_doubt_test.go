@@ -274,7 +274,7 @@ func TestFileThatIsPutBackAfterARenameDoublesNoRow(t *testing.T) {
 	renamed := each(rows[1:], south)
 	b := newBooks(t, entries(), rows[2:])
 	b.export("a.csv", renamed...)
-	b.consolidate(Options{Window: &Window{Months: 12}})
+	b.consolidate(keepingBoth(Options{Window: &Window{Months: 12}}))
 	b.consolidate(Options{Rebuild: true, Company: "North", AllowShrink: true})
 	b.must(b.WriteData(t.Context(), b, "backup.parquet", rows))
 	b.consolidate(Options{})
@@ -287,7 +287,7 @@ func TestRestOfARenamedCompanyDoublesNoRow(t *testing.T) {
 	renamed := each(rows[1:], south)
 	b := newBooks(t, entries(), rows).split()
 	b.export("a.csv", renamed[0])
-	b.consolidate(Options{Window: &Window{Months: 12}})
+	b.consolidate(keepingBoth(Options{Window: &Window{Months: 12}}))
 	b.consolidate(Options{Rebuild: true, Company: "North", AllowShrink: true})
 	b.export("b.csv", renamed[1:]...)
 	b.consolidate(Options{})
@@ -295,7 +295,7 @@ func TestRestOfARenamedCompanyDoublesNoRow(t *testing.T) {
 
 	// The company gets its first name back, in two deltas.
 	b.export("c.csv", rows[1])
-	b.wantRefusal(Options{}, "reset the table", `--company "South"`)
+	b.wantRefusal(Options{}, "reset the table", `--company "North"`)
 	b.export("d.csv", rows[2:]...)
 	b.consolidate(Options{Rebuild: true, Company: "South", AllowShrink: true})
 	b.want(rows...)

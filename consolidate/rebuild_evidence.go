@@ -40,8 +40,8 @@ type deltaOfCompany struct {
 	merged bool
 }
 
-// choose returns the companies to rebuild, by key.
-func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) {
+// choose returns the companies to rebuild, by key. It passes over the old names of renames.
+func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebuiltCompany, error) {
 	merged := map[string]bool{}
 	for _, e := range ev.listed {
 		record, _ := ev.memory.of(e)
@@ -64,6 +64,9 @@ func (ev resetEvidence) choose(in *incoming) (map[string]rebuiltCompany, error) 
 		if _, after := ev.deltasOf(c.key, merged); len(after) > 0 && (ev.opts.Company == "" || c.key == rule.CompanyKey(ev.opts.Company)) {
 			candidates[c.key] = c.name
 		}
+	}
+	for _, r := range renames {
+		delete(candidates, r.old.key)
 	}
 	if len(candidates) == 0 {
 		return ev.chooseWithoutRows()
@@ -251,9 +254,10 @@ func (ev resetEvidence) isRepeat(company string) bool {
 	return !ev.keyChanged && ev.memory.wasRebuilt(company) && !ev.opts.Since.After(known.Rebuilt) && !known.Gone.Written.After(known.Rebuilt)
 }
 
-// repeatsAny reports whether the command may be the repeat of any company's rebuild.
+// repeatsAny reports whether the command may be the repeat of any company's rebuild. A drop has loaded none.
 func (ev resetEvidence) repeatsAny() bool {
-	return ev.isRepeat("") || slices.ContainsFunc(slices.Collect(maps.Keys(ev.memory.Companies)), ev.isRepeat)
+	wasLoaded := func(company string) bool { return ev.isRepeat(company) && !ev.memory.Companies[company].Dropped }
+	return ev.isRepeat("") || slices.ContainsFunc(slices.Collect(maps.Keys(ev.memory.Companies)), wasLoaded)
 }
 
 // chooseWithoutRows is choose where no delta from after the reset has a row to load.
@@ -346,7 +350,7 @@ func (ev resetEvidence) recordRebuild(in *incoming, chosen map[string]rebuiltCom
 			record, _ := ev.memory.of(e)
 			part, present := record.Companies[company]
 			switch {
-			case e.Modified.Before(ev.opts.Since):
+			case e.Modified.Before(ev.opts.Since) || c.dropped && present && !part.Kind.predatesRebuild():
 				part.Kind = replaced
 			case !present || part.Kind.predatesRebuild():
 				continue

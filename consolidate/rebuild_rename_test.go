@@ -21,6 +21,12 @@ func dropping(company string) Options {
 	return Options{Rebuild: true, Company: company, AllowShrink: true}
 }
 
+// keepingBoth lets a merge store a company under its new name beside the old.
+func keepingBoth(opts Options) Options {
+	opts.Lookalikes = Answers{"": false}
+	return opts
+}
+
 func named(company string, rows []row) []row {
 	return each(rows, func(r row) row { return with(r, fixtures.Company, company) })
 }
@@ -299,7 +305,7 @@ func TestFileThatIsPutBackAfterTwoRenamesDoublesNoRow(t *testing.T) {
 	renamed := slices.Concat(named("South", north), named("West", east))
 	b := newBooks(t, entries(), north, east)
 	b.export("renamed.csv", renamed...)
-	b.consolidate(Options{Window: &Window{Months: 12}})
+	b.consolidate(keepingBoth(Options{Window: &Window{Months: 12}}))
 	b.consolidate(dropping("North"))
 	b.consolidate(dropping("East"))
 	b.must(b.WriteData(t.Context(), b, "backup.parquet", slices.Concat(north, east)))
@@ -331,7 +337,7 @@ func TestRestoreUndoesTheDropOfTheNewName(t *testing.T) {
 	b := newBooks(t, entries(), rows)
 	c := b.clock()
 	b.export("renamed.csv", each(rows, south)...)
-	b.consolidate(c.after(day, Options{}))
+	b.consolidate(keepingBoth(c.after(day, Options{})))
 	b.restore(b.consolidate(c.after(day, dropping("South"))).Outcome.Record.Run)
 	b.want(slices.Concat(rows, each(rows, south))...)
 }
@@ -392,7 +398,7 @@ func TestDeltaThatWasMergedIsNotTakenForAnotherEntitys(t *testing.T) {
 	b.redefine(changed)
 	renamed := each(rows, func(r row) row { return with(south(r), "Text-7", r[text], text, "") })
 	b.export("renamed.csv", renamed...)
-	b.consolidate(c.after(day, keep))
+	b.consolidate(keepingBoth(c.after(day, keep)))
 	b.consolidate(b.withAdvisedSince(c.after(day, dropping("North"))))
 	b.want(renamed...)
 }
@@ -427,7 +433,7 @@ func TestARenamedCompanyIsNotDroppedWhileItHasTheCutoff(t *testing.T) {
 	}
 	keepLive("North")
 	b.export("renamed.csv", named("South", rows)...)
-	b.consolidate(Options{})
+	b.consolidate(keepingBoth(Options{}))
 	b.wantRefusal(dropping("North"), "company_before", "--unarchive")
 	drop := dropping("North")
 	drop.CompanyBefore = map[string]calendar.Day{"South": "2020-01-01"}

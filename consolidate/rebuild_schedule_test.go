@@ -47,7 +47,7 @@ func TestDropAfterARenameNeverLoadsTheOldNameAgain(t *testing.T) {
 			b.export("reset.csv", rows...)
 			b.consolidate(c.after(time.Hour, opts))
 			b.export("renamed.csv", each(rows, south)...)
-			b.consolidate(c.after(time.Hour, keep))
+			b.consolidate(keepingBoth(c.after(time.Hour, keep)))
 			advised := b.withAdvisedSince(c.after(0, drop))
 			advised.KeepDeltas = true
 			b.consolidate(advised)

@@ -19,7 +19,7 @@ func rebuilding() Options { return Options{Rebuild: true} }
 
 func TestRebuildReplacesOnlyTheCompaniesOfItsDeltas(t *testing.T) {
 	t.Parallel()
-	b := newBooks(t, entries(), []row{newer(entry(1, oldDay)), entry(2, newDay), entry(3, oldDay), south(entry(1, newDay)), south(entry(2, newDay))}).split()
+	b := newBooks(t, entries(), []row{newer(entry(1, oldDay)), entry(2, newDay), entry(3, oldDay), south(entry(4, newDay)), south(entry(2, newDay))}).split()
 	b.export("a.csv", b.Deletion(entry(2, newDay)), b.Deletion(south(entry(2, newDay))))
 	b.consolidate(Options{})
 
@@ -28,7 +28,7 @@ func TestRebuildReplacesOnlyTheCompaniesOfItsDeltas(t *testing.T) {
 	b.wantRefusal(Options{Rebuild: true, Company: "East"}, `"East"`)
 	b.wantRefusal(Options{Company: "North"}, "only for a rebuild")
 	result := b.consolidate(rebuilding())
-	b.want(entry(1, oldDay), entry(2, newDay), south(entry(1, newDay)))
+	b.want(entry(1, oldDay), entry(2, newDay), south(entry(4, newDay)))
 	wantBalance(t, result, entity.Balance{
 		Before: entity.Rows{Live: 1, Archive: 2}, After: entity.Rows{Live: 2, Archive: 1},
 		In: entity.Flow{entity.Rebuilt: {Live: 1, Archive: 1}}, Out: entity.Flow{entity.Rebuilt: {Archive: 2}},
@@ -38,7 +38,7 @@ func TestRebuildReplacesOnlyTheCompaniesOfItsDeltas(t *testing.T) {
 	b.export("c.csv", south(entry(2, newDay)), with(entry(2, newDay), text, "Tied"))
 	wantCounts(t, b.consolidate(Options{}), counts{updated: 1, ignored: 1})
 	wantCounts(t, b.restore(result.Outcome.Record.Run), counts{inserted: 1, ignored: 1, late: 1})
-	b.want(entry(1, oldDay), with(entry(2, newDay), text, "Tied"), entry(3, oldDay), south(entry(1, newDay)))
+	b.want(entry(1, oldDay), with(entry(2, newDay), text, "Tied"), entry(3, oldDay), south(entry(4, newDay)))
 }
 
 func TestRebuildRunAgainLosesNothing(t *testing.T) {
@@ -102,7 +102,7 @@ func TestRebuildNeedsToKnowWhichDeltasFollowTheReset(t *testing.T) {
 	} {
 		for _, merged := range []bool{false, true} {
 			t.Run(fmt.Sprint(shape, merged), func(t *testing.T) {
-				b := newBooks(t, entries(), append(slices.Clone(rows), south(rows[0])))
+				b := newBooks(t, entries(), append(slices.Clone(rows), south(entry(4, newDay))))
 				c := b.clock()
 				b.export("before.csv", append(slices.Clone(before), south(entry(8, newDay)))...)
 				if merged {
@@ -115,7 +115,7 @@ func TestRebuildNeedsToKnowWhichDeltasFollowTheReset(t *testing.T) {
 
 				opts := Options{Rebuild: true, Since: c.now, KeepDeltas: true}
 				b.consolidate(opts)
-				want := append(slices.Clone(rows), south(rows[0]), south(entry(8, newDay)))
+				want := append(slices.Clone(rows), south(entry(4, newDay)), south(entry(8, newDay)))
 				b.want(want...)
 				if removed := readback.Tree(t, b, home+"/removed"); !isDeletion(before[0]) && len(readback.Missing(removed, before)) > 0 {
 					t.Errorf("the row from before the reset is not among %v", removed)
@@ -177,7 +177,7 @@ func TestRenamedCompanyShedsItsOldName(t *testing.T) {
 	purged, rows := entry(1, oldDay), []row{entry(2, oldDay), entry(3, time.Now().Format(time.DateOnly))}
 	b := newBooks(t, entries(), append([]row{purged, south(entry(9, oldDay))}, rows...)).split()
 	b.export("a.csv", each(rows, nord)...)
-	b.consolidate(Options{Window: &Window{Months: 12}})
+	b.consolidate(keepingBoth(Options{Window: &Window{Months: 12}}))
 	b.wantRefusal(Options{Rebuild: true, Company: "North"}, "--allow-shrink")
 	for range 2 {
 		b.consolidate(Options{Rebuild: true, Company: "North", AllowShrink: true})
@@ -327,7 +327,7 @@ func TestDroppingACompanyTakesOnlyThatOne(t *testing.T) {
 	t.Run("the new name differs in case", func(t *testing.T) {
 		b := newBooks(t, entries(), rows)
 		b.export("a.csv", each(rows, as("NORTH"))...)
-		b.consolidate(Options{})
+		b.consolidate(keepingBoth(Options{}))
 		b.wantRefusal(Options{Rebuild: true, Company: "north", AllowShrink: true}, "exactly")
 		for range 2 {
 			b.consolidate(drop)
@@ -345,7 +345,7 @@ func TestDroppingACompanyTakesOnlyThatOne(t *testing.T) {
 		b.want(each(rows, as("Nord"))...)
 	})
 	t.Run("in mid-export, beside a copy of the company", func(t *testing.T) {
-		copied := each(rows, as("Test"))
+		copied := each(each(rows, newer), as("Test"))
 		b := newBooks(t, entries(), rows, copied)
 		b.consolidate(Options{Window: &Window{Months: 12}})
 		for n := 1; n < len(rows); n++ {

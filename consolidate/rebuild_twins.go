@@ -68,6 +68,9 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 			return err
 		}
 	}
+	if err := r.markRepeated(ctx, e, files, setAside); err != nil {
+		return err
+	}
 	open := openQuestions{}
 	err = eachRekeyed(ctx, e, files, r.tags, func(old twin, sent []twin) {
 		if e.isSameRow(files, old, sent[0], open) {
@@ -75,6 +78,33 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 		}
 	})
 	return cmp.Or(err, e.askAboutRekeyed(open))
+}
+
+// markRepeated sets aside the old rows that a new name has with the same systemId and timestamp.
+// That leaves one if another company has taken the old name, or the new one is dropped too.
+func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sources, setAside func(twin)) error {
+	isUnstored := func(c company) bool { return r.newestStored[c.key] == 0 }
+	if len(r.in.companies.list) < 2 || !slices.ContainsFunc(r.in.companies.list, isUnstored) {
+		return nil
+	}
+	_, err := eachAlike(ctx, e, files, r.tags, likeness{}, func(group []twin, _ likeness) bool {
+		for _, old := range group {
+			repeats := func(other twin) bool {
+				if other.company == old.company || other.timestamp != old.timestamp || !files.at(other.at).Action(other.at.row).Stays() {
+					return false
+				}
+				isSame, given := e.lookalikes.about(files.companyOf(other))
+				// A young row from before the reset is yet to be set aside.
+				willStay := other.kept || r.sent[other.company] || !r.tags[other.company]
+				return (isSame || !given) && willStay && isUnstored(files.companyOf(other))
+			}
+			if old.kept && slices.ContainsFunc(group, repeats) {
+				setAside(old)
+			}
+		}
+		return false
+	})
+	return err
 }
 
 // setAsideKept sets aside a row that the delete window would keep.

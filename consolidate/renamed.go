@@ -8,31 +8,57 @@ import (
 	"path"
 	"slices"
 	"time"
+
+	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
+
+// No merge adds a row that stays in the data under another company's name too, unless the user
+// has called the two different. A copied company keeps its systemIds, but a database gives each
+// timestamp once, so a row is the same if it has both. A merge that would add one stops, and a
+// rebuild of the new name drops the old.
 
 // A rename is a company's rows that have come again under another name.
 type rename struct{ old, now company }
 
-// countRenamed counts the incoming rows that another company has stored with the same systemId
-// and timestamp. A database gives each timestamp once, so a copied company has new ones. In a
-// further company of a ledger, it also counts those with the same values under another systemId,
-// unless the user is naming the old company already.
-func countRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (map[rename]int64, error) {
-	counts := map[rename]int64{}
+// repeatedRows counts the rows of a rename.
+type repeatedRows struct {
+	// incoming counts those of rows that the deltas hold under both names.
+	rows, incoming int64
+	// byValues says that they only share their values, as after a migration or in a copied company.
+	byValues bool
+}
+
+// findRenames looks at the rows that would stay. In a further company of a ledger, it also finds
+// those with the same values under another systemId, unless the user is naming the old company already.
+func findRenames(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (map[rename]repeatedRows, error) {
+	found, spans := map[rename]repeatedRows{}, in.spans()
 	count := func(by likeness, repeats func(old, row twin) bool) error {
+		var counted []uint64
 		_, err := eachAlike(ctx, e, files, nil, by, func(group []twin, _ likeness) bool {
 			stored, sent := divideTwins(group)
 			if by.allValues && len(stored) > fewestMigrated {
 				return false // such values tell no row from another
 			}
 			for _, row := range sent {
-				at := slices.IndexFunc(stored, func(old twin) bool { return old.company != row.company && repeats(old, row) })
-				if at < 0 {
-					continue
-				}
-				found := rename{files.companyOf(stored[at]), files.companyOf(row)}
-				if isSame, given := e.lookalikes.about(found.now); (isSame || !given) && !reset.rebuilds(found.old) {
-					counts[found]++
+				counted = append(counted[:0], row.company)
+				for _, old := range group {
+					if slices.Contains(counted, old.company) || !repeats(old, row) {
+						continue
+					}
+					r := rename{files.companyOf(old), files.companyOf(row)}
+					if isSame, given := e.lookalikes.about(r.now); given && !isSame {
+						break
+					}
+					rows := found[r]
+					switch {
+					case old.kept && !reset.rebuilds(r.old):
+					case !old.kept && in.isNew(r.now) && spans[r.old.tag].first < spans[r.now.tag].first:
+						rows.incoming++
+					default:
+						continue
+					}
+					rows.rows, rows.byValues = rows.rows+1, by.allValues
+					found[r], counted = rows, append(counted, old.company)
 				}
 			}
 			return false
@@ -40,46 +66,147 @@ func countRenamed(ctx context.Context, e *storedEntity, files sources, in *incom
 		return err
 	}
 	err := count(likeness{}, func(old, row twin) bool { return old.timestamp == row.timestamp })
-	if err != nil || len(counts) > 0 || reset.drops() || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, in.isNew) {
-		return counts, err
+	if err != nil || len(found) > 0 || reset.drops() || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, in.isNew) {
+		return found, err
 	}
-	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool { return old.id != row.id && in.isNew(files.companyOf(row)) })
+	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool {
+		return old.kept && old.id != row.id && in.isNew(files.companyOf(row))
+	})
 	sent := in.byCompany()
-	maps.DeleteFunc(counts, func(r rename, rows int64) bool { return rows < fewestMigrated || 2*rows < sent[r.now.key].newRows })
-	return counts, err
+	maps.DeleteFunc(found, func(r rename, n repeatedRows) bool {
+		return n.rows < fewestMigrated || 2*n.rows < sent[r.now.key].newRows
+	})
+	return found, err
 }
 
-// checkNotRenamed refuses the rows of a renamed company. Of a few rows it only warns, so that a
-// rename does not stop every table of settings too.
-func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, result *Result) error {
+// checkNotRenamed refuses the rows of a renamed company. It returns errReadAgain if the
+// rebuild, which may be nil, is to drop the old name instead.
+func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, hints *readHints) error {
 	if e.Table.Company == "" || !slices.ContainsFunc(in.companies.list, func(c company) bool { return m.mayBeNewName(e, in, c) }) {
 		return nil
 	}
-	counts, err := countRenamed(ctx, e, files, in, m, reset)
+	found, err := findRenames(ctx, e, files, in, m, reset)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	staying, err := countStaying(ctx, e, in.files)
 	if err != nil {
 		return err
 	}
-	byNames := func(a, b rename) int {
+	// Rows under the old name that the new one lacks may be of a company that has taken the name.
+	strays := func(r rename) int64 {
+		if found[r].byValues || r.old.key == r.now.key {
+			return 0
+		}
+		return staying[r.old.tag] - found[r].incoming
+	}
+	renames := slices.SortedFunc(maps.Keys(found), func(a, b rename) int {
 		return cmp.Or(cmp.Compare(a.old.name, b.old.name), cmp.Compare(a.now.name, b.now.name))
+	})
+	for _, r := range renames {
+		// The new name may have changed or deleted a few rows since.
+		isWhole := strays(r) == 0 || in.isNew(r.old) && strays(r) <= found[r].incoming
+		if isWhole && reset.follows(r, hints) && (!found[r].byValues || e.isCalledRenamed(r, found)) {
+			hints.renames = append(hints.renames, r)
+			return errReadAgain
+		}
 	}
-	for _, r := range slices.SortedFunc(maps.Keys(counts), byNames) {
-		first, isFormerName := "let the export finish", m.Companies[r.now.key].Dropped
-		if isFormerName {
-			first = "reset the table in Business Central, since the exporter may not send again what it has sent under that name before, " + first
-		}
-		found := fmt.Sprintf("%d stored rows of company %q have come again as those of %q; if the company was renamed, %s, "+
-			"and run consolidate --entity %s --rebuild --company %s --allow-shrink%s, and the same for every other entity that has its rows",
-			counts[r], r.old.name, r.now.name, first, e.Snapshot.Name, shellWord(r.old.name), m.sinceForDrop(in, r))
-		if sent := in.byCompany()[r.old.key]; r.old.key != r.now.key && sent.newRows > 0 {
-			found += fmt.Sprintf("; that also sets aside the %d new rows under the old name, so if another company has been given that name, "+
-				"then reset the table in Business Central and consolidate with --allow-late", sent.newRows)
-		}
-		if counts[r] >= fewestMigrated || isFormerName {
-			return aboutCompany(r.now.name, askf("%s; if these are two companies, run consolidate again with %s to keep both", found, Lookalikes().flagFor(r.now.name, false)))
-		}
-		result.note("%s", found)
+
+	r, command := renames[0], "consolidate --entity "+e.Snapshot.Name+" --rebuild"
+	const resetFirst = "reset the table in Business Central"
+	var advice string
+	switch isFormerName := e.exported[r.now.key].dropped; {
+	case strays(r) > 0 && !in.isNew(r.old):
+		advice = fmt.Sprintf("let the export finish, %s for any company that now has the old name, which has %d new rows of its own, let that finish too, and run %s --company %s --allow-shrink --since %s",
+			resetFirst, strays(r), command, shellWord(r.old.name), exactTime(in.deltas[len(in.deltas)-1].Modified.Add(time.Nanosecond)))
+	case found[r].byValues && reset.rebuilds(r.now) && len(found) == 1 && reset.follows(r, hints):
+		advice = "run the command again with " + Lookalikes().flagFor(r.now.name, true)
+	case isFormerName && r.old.key != r.now.key && !reset.rebuilds(r.now):
+		advice = fmt.Sprintf("%s, since the exporter may not send again what it has sent under that name before, let the export finish, and run %s --company %s",
+			resetFirst, command, shellWord(r.now.name))
+	case in.isNew(r.old) && reset == nil:
+		advice = fmt.Sprintf("let the export finish, and run %s --company %s", command, shellWord(r.now.name))
+	default:
+		advice = fmt.Sprintf("let the export finish, and run %s --company %s --allow-shrink%s", command, shellWord(r.old.name), m.sinceForDrop(in, r))
 	}
-	return nil
+	return aboutCompany(r.now.name, askf("%d stored rows of company %q have come again as those of %q; if the company was renamed, %s, and the same for every other entity that has its rows; "+
+		"if these are two companies, run consolidate again with %s to keep both", found[r].rows, r.old.name, r.now.name, advice, Lookalikes().flagFor(r.now.name, false)))
+}
+
+// isCalledRenamed reports whether the user's answer makes a rename of rows that only share their values.
+// An answer for all companies may be meant for another question, so it counts only for a former name.
+func (e *storedEntity) isCalledRenamed(r rename, found map[rename]repeatedRows) bool {
+	isSame, _ := e.lookalikes.about(r.now)
+	return isSame && len(found) == 1 && (e.lookalikes[r.now.key] || e.exported[r.now.key].dropped)
+}
+
+// follows reports whether r, which may be nil, can drop the old name of a company: it loads the
+// new name, and the deltas of the old one had ended by then.
+func (r *rebuild) follows(found rename, hints *readHints) bool {
+	if r == nil || found.old.key == found.now.key || !r.in.isNew(found.now) || slices.Contains(hints.renames, found) {
+		return false
+	}
+	spans := r.in.spans()
+	old, hasDeltas := spans[found.old.tag]
+	if hasDeltas && (old.last >= spans[found.now.tag].first || old.isMixed) {
+		return false
+	}
+	// A drop loads whatever names the company has had since.
+	return r.rebuilds(found.now) || r.drops() && r.in.isNew(found.old)
+}
+
+// deltaSpan holds the places, in order of export, of the first and the last delta of a company.
+type deltaSpan struct {
+	first, last int
+	// isMixed says that one of its deltas holds another company too.
+	isMixed bool
+}
+
+// spans is by the tag of each company.
+func (in *incoming) spans() map[uint64]deltaSpan {
+	spans := map[uint64]deltaSpan{}
+	for i, d := range in.deltas {
+		for number, share := range d.shares {
+			if !share.present {
+				continue
+			}
+			span, isKnown := spans[in.companies.list[number].tag]
+			if !isKnown {
+				span.first = i
+			}
+			span.last, span.isMixed = i, span.isMixed || len(d.byCompany(in.companies)) > 1
+			spans[in.companies.list[number].tag] = span
+		}
+	}
+	return spans
+}
+
+// countStaying counts the rows of files that stay, by the tag of their company.
+func countStaying(ctx context.Context, e *storedEntity, files []*rewrite.File) (map[uint64]int64, error) {
+	counts := map[uint64]int64{}
+	for _, f := range rewrite.Where(files, hasStayingRows) {
+		err := scanCompaniesBy(ctx, e, f, nil, func(row uint32, c *company, _, _ int64) {
+			if f.Action(row).Stays() {
+				counts[c.tag]++
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return counts, nil
+}
+
+// beginAlike reports whether the rows of two companies in the deltas begin at the same timestamp.
+func (in *incoming) beginAlike() bool {
+	lows := map[int64]bool{}
+	for _, share := range in.byCompany() {
+		if share.rows > 0 && lows[share.low] {
+			return true
+		}
+		lows[share.low] = share.rows > 0
+	}
+	return false
 }
 
 // mayBeNewName reports whether the deltas begin a company anew, or it began within the last month,
@@ -87,7 +214,7 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 func (m memory) mayBeNewName(e *storedEntity, in *incoming, c company) bool {
 	known := m.Companies[c.key]
 	showsReset := func(d *delta) bool { return m.Deltas[path.Base(d.Name)].Companies[c.key].Kind.showsReset() }
-	if known.Dropped || in.isNew(c) || slices.ContainsFunc(in.deltas, showsReset) {
+	if e.exported[c.key].dropped || in.isNew(c) || slices.ContainsFunc(in.deltas, showsReset) {
 		return true
 	}
 	isSilent := func(other exportedSoFar) bool { return other.by.Before(known.FirstDelta) }

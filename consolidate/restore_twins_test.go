@@ -34,7 +34,7 @@ func TestRestoreLeavesOutRowsDeletedUnderAnyLaterName(t *testing.T) {
 	step := func(file string, exported ...row) {
 		opts := c.after(day, Options{})
 		b.export(file, exported...)
-		b.consolidate(opts)
+		b.consolidate(keepingBoth(opts))
 	}
 	step("north.csv", rows...)
 	step("south.csv", named("South", rows)...)
@@ -56,7 +56,7 @@ func TestRestoreFindsSummariesUnderANewName(t *testing.T) {
 	b.export("compression.csv", b.Deletion(rows[0]), b.Deletion(rows[1]), left[2])
 	run := b.consolidate(c.after(day, Options{})).Outcome.Record.Run
 	b.export("south.csv", named("South", left)...)
-	b.consolidate(c.after(day, Options{}))
+	b.consolidate(keepingBoth(c.after(day, Options{})))
 	b.consolidate(c.after(day, dropping("North")))
 	if _, err := RestoreRemoved(t.Context(), b, name, run, Common{}); err == nil || !strings.Contains(err.Error(), "--backdated") {
 		t.Fatalf("the restore gave %v", err)

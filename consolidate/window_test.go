@@ -306,9 +306,9 @@ func TestAnswerAboutSummariesKeepsThePurgeOfACompanyThatHasNone(t *testing.T) {
 	b.want(append(others, summary)...)
 
 	// That company's summary is still asked about when it comes.
-	b.export("late.csv", south(summary))
+	b.export("late.csv", south(edited(summary)))
 	b.consolidate(b.answering(c.after(0, Options{}), "South=summaries"))
-	b.want(summary, south(summary))
+	b.want(summary, south(edited(summary)))
 }
 
 func TestRowWithoutTheWindowsColumnIsAgedByItsCreation(t *testing.T) {

@@ -59,7 +59,7 @@ func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
 
 			acceptLoss(t, st)
 			export(t, st, rows...)
-			export(t, st, inCompany("Renamed", rows...)...)
+			exportWith(t, st, keepingBoth(), inCompany("Renamed", rows...)...)
 			wantStored(t, st, slices.Concat(d.leaves(rows), []row{entry(9)}, inCompany("Renamed", d.leaves(rows)...)))
 			wantNowhere(t, st, secret)
 			s, err := entity.Load(t.Context(), st, name)

@@ -51,7 +51,7 @@ func TestFindShowsRowsWhereverTheyAre(t *testing.T) {
 
 func TestFindGoesByTheIndexAndByStatistics(t *testing.T) {
 	l := newLedger(t)
-	south := with(entry(34), fixtures.Company, "South", entryNo, "500")
+	south := with(entry(34), fixtures.Company, "South", entryNo, "500", fixtures.Timestamp, "5000")
 	export(t, l, south)
 	counted := laketest.Count(l)
 	if got := find(t, counted, "systemId = "+south[fixtures.SystemID]); !slices.Equal(got, []string{"34 live", "500 live"}) {

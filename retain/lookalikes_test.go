@@ -101,7 +101,7 @@ func TestDestroyedRowsStayOutWhenAMigrationChangesTheValuesThatChoseThem(t *test
 				_, err := d.do(t.Context(), st)
 				must(t, err)
 				if company != "North" {
-					export(t, st, rows...)
+					exportWith(t, st, keepingBoth(), rows...)
 				}
 				change := func(rows []row) (changed []row) {
 					for _, r := range rekeyed(rows) {

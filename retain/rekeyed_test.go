@@ -174,9 +174,14 @@ func TestErasureReachesARowFromBeforeAMigrationWithoutAPrimaryKey(t *testing.T) 
 	}
 }
 
+// keepingBoth lets a merge store a company under its new name beside the old.
+func keepingBoth() consolidate.Options {
+	return consolidate.Options{Common: consolidate.Common{Lookalikes: consolidate.Answers{"": false}}}
+}
+
 func TestErasureReachesARowFromBeforeARenameAndALaterMigration(t *testing.T) {
 	st, renamed := exported(t, entries(1, 8)), inCompany("South", entries(1, 8)...)
-	export(t, st, renamed...)
+	exportWith(t, st, keepingBoth(), renamed...)
 	dropNorth(t, st)
 	moved := rekeyed(renamed)
 	rebuildWith(t, st, moved...)
@@ -188,7 +193,7 @@ func TestRowsThatAnErasureSparedUnderTheirNewCompanyNameSurviveARebuild(t *testi
 	for _, isDropped := range []bool{true, false} {
 		for _, columns := range [][]string{nil, {person}} {
 			st, renamed := exported(t, entries(1, 8)), inCompany("South", entries(1, 8)...)
-			export(t, st, renamed...)
+			exportWith(t, st, keepingBoth(), renamed...)
 			if isDropped {
 				dropNorth(t, st)
 			}
@@ -223,7 +228,7 @@ func TestRowsThatStayLiveUnderTheirNewCompanyNameSurviveAnExpiryAndARebuild(t *t
 	keepsSouth := rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01", Where: guards(t, "Company != South")}
 	_, err := split.Run(t.Context(), st, name, split.Options{Rule: keepsSouth})
 	must(t, err)
-	export(t, st, renamed...)
+	exportWith(t, st, keepingBoth(), renamed...)
 	dropNorth(t, st)
 	result, err := expire(t.Context(), st, "2023-01-01")
 	must(t, err)

@@ -190,9 +190,9 @@ func TestDestroyedRowsStayOutThroughChangesAndRenames(t *testing.T) {
 			want := d.leaves(rows)
 			for i, company := range []string{"Second", "Third"} {
 				rows = inCompany(company, rows...)
-				export(t, st, rows...)
+				exportWith(t, st, keepingBoth(), rows...)
 				rows[6] = with(rows[6], amount, "1", fixtures.Timestamp, []string{"1000", "2000"}[i])
-				export(t, st, rows[6])
+				exportWith(t, st, keepingBoth(), rows[6])
 				want = append(want, d.leaves(rows)...)
 				wantStored(t, st, want)
 				wantNowhere(t, st, secret)
