@@ -305,6 +305,12 @@ func TestAnErasureInPlaceSurvivesEveryCrash(t *testing.T) {
 		must(t, erase(t.Context(), s))
 		readback.WantRows(t, "erased", readback.Partitioned(t, s, root), s.rows)
 	}
+	takeInIfAsked := func(s *sales) {
+		if err := erase(t.Context(), s); errors.Is(err, intake.ErrDestroyed) {
+			_, err = compact.Run(t.Context(), s, name, compact.Options{AllowDestroyed: true})
+			must(t, err)
+		}
+	}
 	eachKindOfStore(t, func(t *testing.T, moves laketest.Moves) {
 		s.sweepOf(moves, erase, func(t *testing.T, st lake.Store) {
 			readback.WantRows(t, "erased", readback.Partitioned(t, st, root), s.rows)
@@ -320,10 +326,7 @@ func TestAnErasureInPlaceSurvivesEveryCrash(t *testing.T) {
 		fresh := []row{withID(old[0], "9003")}
 		s.produce(t, "more.parquet", fresh...)
 		s.replaceRows(old, fresh)
-		if err := erase(t.Context(), s); errors.Is(err, intake.ErrDestroyed) {
-			_, err = compact.Run(t.Context(), s, name, compact.Options{AllowDestroyed: true})
-			must(t, err)
-		}
+		takeInIfAsked(s)
 		finish(s)
 	})
 
@@ -335,6 +338,8 @@ func TestAnErasureInPlaceSurvivesEveryCrash(t *testing.T) {
 			wantText(t, err.Error(), "--accept-loss")
 			_, err = audit.AcceptLoss(t.Context(), s, name, "staging was emptied", audit.Options{}, entity.Options{})
 			must(t, err)
+			// The commit may have recorded its erasure of a file that it did not get to overwrite.
+			takeInIfAsked(s)
 		}
 		finish(s)
 	})
