@@ -17,6 +17,7 @@ import (
 // The export does not announce a rename. Only a row that keeps both its systemId and its
 // timestamp under another name proves one. Where rows of a dropped company merely share
 // a systemId or a primary key with another company's, the user must say what that means.
+// A rename keeps systemIds, so it is no reason to take rows with one primary key for the same.
 
 // renameSearch finds the rows that the source now has under a new name of their company.
 type renameSearch struct {
@@ -89,13 +90,19 @@ func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[
 	if len(newNames) == 0 {
 		return nil, nil
 	}
-	return newNames, s.eachPair(ctx, func(old, other twin, by likeness) {
+	open := openQuestions{}
+	err = s.eachPair(ctx, func(old, other twin, by likeness) {
 		now, wasRenamed := newNames[old.company]
-		// Where the systemIds have stayed, a primary key under another one was used again.
-		if wasRenamed && now.tag == other.company && (by.columns == nil || !proved[old.company]) {
+		switch {
+		case !wasRenamed || now.tag != other.company:
+		case by.columns == nil:
+			fn(old)
+		case proved[old.company]: // the systemIds have stayed, so a primary key under another one was used again
+		case old.id == other.id || by.allValues || s.entity.isSameRow(s.files, old, other, open):
 			fn(old)
 		}
 	})
+	return newNames, cmp.Or(err, s.entity.askAboutRekeyed(open))
 }
 
 // newNameOf picks the new name of a company, or returns the zero overlap if none of others is it.

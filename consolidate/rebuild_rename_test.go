@@ -123,10 +123,12 @@ func TestNoOldRowStaysBesideItselfUnderANewName(t *testing.T) {
 	for shape, c := range map[string]struct {
 		entity fixtures.Entity
 		change func(row) row
+		// onlyByKey says that nothing but its primary key ties a row to its old self.
+		onlyByKey bool
 	}{
-		"new timestamps":            {entries(), newer},
-		"a move and changed values": {entries(), func(r row) row { return newer(migrated(r)) }},
-		"a move and no primary key": {withoutPrimaryKey(entries()), migrated},
+		"new timestamps":            {entries(), newer, false},
+		"a move and changed values": {entries(), func(r row) row { return newer(migrated(r)) }, true},
+		"a move and no primary key": {withoutPrimaryKey(entries()), migrated, false},
 	} {
 		for _, dropsFirst := range []bool{false, true} {
 			t.Run(fmt.Sprint(shape, dropsFirst), func(t *testing.T) {
@@ -141,7 +143,11 @@ func TestNoOldRowStaysBesideItselfUnderANewName(t *testing.T) {
 				b.export("renamed.csv", renamed[:2]...)
 				b.consolidate(b.answering(clock.after(day, opts), "South=same"))
 				b.export("rest.csv", renamed[2:]...)
-				b.consolidate(clock.after(day, Options{}))
+				rest := clock.after(day, Options{})
+				if c.onlyByKey {
+					rest = b.answering(rest, "South=same")
+				}
+				b.consolidate(rest)
 				b.want(append(renamed, rows[0])...)
 			})
 		}
@@ -478,5 +484,21 @@ func TestDropAfterADateCompressionUnderTheNewNameDoublesNoTotal(t *testing.T) {
 		b.export("renamed.csv", south(recent), summary)
 		b.consolidate(b.answering(c.after(day, dropping("North")), answer))
 		b.want(append(slices.Clone(kept), purged, south(recent), summary)...)
+	}
+}
+
+func TestRenameIsNoGroundForMatchingByPrimaryKey(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 4, oldDay)
+	renamed, reused := each(rows[1:], south), south(migrated(rows[0]))
+	for answer, kept := range map[string][]row{"South=same": nil, "South=different": rows[:1]} {
+		b := newBooks(t, entries(), rows)
+		c := b.clock()
+		b.consolidate(c.after(day, Options{Window: &Window{Months: 12}}))
+		b.export("renamed.csv", renamed...)
+		b.consolidate(c.after(day, dropping("North")))
+		b.export("reused.csv", reused)
+		b.consolidate(b.answering(c.after(day, Options{AllowLate: true}), answer))
+		b.want(slices.Concat(renamed, kept, []row{reused})...)
 	}
 }
