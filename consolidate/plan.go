@@ -151,7 +151,7 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 	}
 	switch {
 	case p.NothingToDo:
-		result := Result{Entity: name, DeltasKept: len(p.Deltas)}
+		result := Result{Entity: name, DeltasKept: len(p.Deltas), KeepsDeltas: p.opts.KeepDeltas}
 		p.memory.warnOfOlder(p.Deltas, &result)
 		return result, nil
 	case p.opts.DryRun:
@@ -258,6 +258,7 @@ func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Option
 
 	settled := m.retire(deltas, opts, now)
 	result.DeltasDeleted, result.DeltasKept = len(settled), len(deltas)-len(settled)
+	result.KeepsDeltas = opts.KeepDeltas
 	m.warnOfOlder(deltas, &result)
 	if t.run == nil {
 		return result, nil

@@ -63,6 +63,8 @@ type Result struct {
 	FilesMerged    int `json:"files_merged"`
 	DeltasDeleted  int `json:"deltas_deleted"`
 	DeltasKept     int `json:"deltas_kept"`
+	// KeepsDeltas repeats [Options.KeepDeltas].
+	KeepsDeltas bool `json:"-"`
 
 	ColumnsAdded []string `json:"columns_added,omitempty"`
 	// ColumnsRenamed holds the new name of each old one, and ColumnsRetyped the new

@@ -67,7 +67,7 @@ func (p *plan) carryOut(ctx context.Context, st lake.Store, run *entity.Run, opt
 	if err != nil {
 		return nil, err
 	}
-	result.OutOfReach = p.outOfReach()
+	result.OutOfReach = p.outOfReach(opts)
 	return result, nil
 }
 
@@ -165,7 +165,7 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 	return j.Run.ForgetQuotedValues(ctx)
 }
 
-func (p *plan) outOfReach() []string {
+func (p *plan) outOfReach(opts Options) []string {
 	s := p.snapshot
 	var places []string
 	if len(p.stillListing) > 0 {
@@ -173,8 +173,12 @@ func (p *plan) outOfReach() []string {
 			"if one is personal, erase again with a guard that names it", strings.Join(p.stillListing, ", ")))
 	}
 	if len(p.deltas) > 0 {
-		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once they have settled; "+
-			"run this command again after that", s.Layout.Deltas(), len(p.deltas)))
+		when := "they have settled"
+		if opts.KeepDeltas {
+			when = "keep_deltas is off"
+		}
+		places = append(places, fmt.Sprintf("the deltas that wait in %s (%d): consolidate deletes them once %s; "+
+			"run this command again after that", s.Layout.Deltas(), len(p.deltas), when))
 	}
 	if len(s.State.Account.Losses) > 0 {
 		places = append(places, "files whose loss was accepted")

@@ -35,6 +35,8 @@ type Options struct {
 	SQLDatings func(ctx context.Context, table string) ([]SQLDating, error)
 	// Rewritten says what a producer's new files mean, as for a split.
 	Rewritten intake.Choice
+	// KeepDeltas says that no consolidation deletes a delta.
+	KeepDeltas bool
 	// Unmerged returns those of the deltas whose rows are yet to be merged, and Repairable counts
 	// the rows that a repair would set aside. If one is nil, rows are destroyed without that check.
 	Unmerged   func(s *entity.Snapshot, deltas []lake.Entry) ([]lake.Entry, error)

@@ -33,7 +33,8 @@ func (p *plan) checkMerged(opts Options) error {
 	}
 	return fmt.Errorf("some deltas (%d), such as %s, have not been merged, and may hold corrections after which these rows would stay; "+
 		"nothing was changed; first %s and then this command at once, with the export paused if it keeps overtaking you; "+
-		"if a delta cannot be merged and corrects none of these rows, move it out of its folder meanwhile", len(waiting), waiting[0].Name, first)
+		"if a delta cannot be merged and corrects none of these rows, move it out of its folder meanwhile, "+
+		"and repeat this command once it is merged, since it may add rows that should go too", len(waiting), waiting[0].Name, first)
 }
 
 // checkRepaired refuses to destroy a row that may be the only sign that a stored one was rolled back.

@@ -205,6 +205,10 @@ func consolidationRemarks(r consolidate.Result) []string {
 	for _, name := range slices.Sorted(maps.Keys(r.ColumnsRetyped)) {
 		remarks = append(remarks, fmt.Sprintf("%s is now of type %s", name, r.ColumnsRetyped[name]))
 	}
-	add(int64(r.DeltasKept), "delta", "keeping %s (see --settle)")
+	if r.KeepsDeltas {
+		add(int64(r.DeltasKept), "delta", "keeping %s (see keep_deltas)")
+	} else {
+		add(int64(r.DeltasKept), "delta", "keeping %s (see --settle)")
+	}
 	return remarks
 }

@@ -30,7 +30,7 @@ func (l *Lake) RetainOptions(name string) (retain.Options, error) {
 	}
 	return retain.Options{
 		Options: l.Options(name), DateColumn: auditing.DateColumn, TimeZone: auditing.TimeZone, Rewritten: auditing.Rewritten,
-		Unmerged: consolidate.Unmerged, Repairable: repairable,
+		KeepDeltas: l.ConsolidateOptions(name).KeepDeltas, Unmerged: consolidate.Unmerged, Repairable: repairable,
 	}, nil
 }
 
