@@ -33,7 +33,7 @@ func (t *twinSearch) addRemoved(ctx context.Context, s *subject, file entity.Fil
 	}
 	return s.eachVersion(ctx, &t.readers, f, 0, func(_, primaries []spill.Item[keyedVersion]) error {
 		for i := range primaries {
-			primaries[i].Value.deleted = true
+			primaries[i].Value.standing = deleted
 		}
 		return t.rows.Add(primaries)
 	})
@@ -75,9 +75,9 @@ func (t *twinSearch) witnesses(ctx context.Context, s *subject, space *spill.Spa
 	defer candidates.Free()
 	var addErr error
 	err := eachDouble(ctx, t.rows, func(rows []spill.Item[keyedVersion]) {
-		stored := slices.DeleteFunc(slices.Clone(rows), func(row spill.Item[keyedVersion]) bool { return row.Value.deleted })
+		stored := slices.DeleteFunc(slices.Clone(rows), func(row spill.Item[keyedVersion]) bool { return row.Value.standing == deleted })
 		for _, row := range rows {
-			if row.Value.deleted && followsAll(row.Value, stored) {
+			if row.Value.standing == deleted && followsAll(row.Value, stored) {
 				addErr = cmp.Or(addErr, candidates.Add([]spill.Item[candidate]{{Hash: row.Value.key.Hi, Value: candidate{row.Hash, row.Value}}}))
 			}
 		}
@@ -109,13 +109,9 @@ func (t *twinSearch) witnesses(ctx context.Context, s *subject, space *spill.Spa
 	})
 }
 
-// followsAll reports whether a row came after each of the stored ones, by its timestamp and by
-// the clock. The clock goes on when a backup or a migration sets the timestamps back.
+// followsAll reports whether there are stored rows, and a row follows each.
 func followsAll(row keyedVersion, stored []spill.Item[keyedVersion]) bool {
-	return len(stored) > 0 && !slices.ContainsFunc(stored, func(item spill.Item[keyedVersion]) bool {
-		old := item.Value
-		return old.key == row.key || old.timestamp >= row.timestamp || old.created <= 0 || old.created > row.created
-	})
+	return len(stored) > 0 && !slices.ContainsFunc(stored, func(old spill.Item[keyedVersion]) bool { return !row.follows(old.Value) })
 }
 
 // isDeletionOf reports whether the source has deleted this very version of a row, and no rebuild

@@ -1,7 +1,6 @@
 package audit_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -19,13 +18,6 @@ func TestADeletedTwinCountsOnlyAgainstARolledBackRow(t *testing.T) {
 		r[fixtures.CreatedAt] = "2020-01-01T00:00:00Z"
 	}
 	first, twin := rows[0], with(entries(101, 1)[0], entryNo, "1", fixtures.CreatedAt, "2020-01-01T00:00:05Z")
-	export := func(t *testing.T, st lake.Store, opts consolidate.Options, rows ...row) string {
-		t.Helper()
-		must(t, smallEntity().WriteDelta(t.Context(), st, fmt.Sprintf("%d.csv", time.Now().UnixNano()), rows))
-		result, err := consolidate.Run(t.Context(), st, name, opts)
-		must(t, err)
-		return result.Outcome.Record.Run
-	}
 	var plain consolidate.Options
 	postAndDelete := func(t *testing.T, st lake.Store) {
 		export(t, st, plain, twin)

@@ -34,8 +34,8 @@ type keyedVersion struct {
 	doubt uint8
 	// unsure says that the row's primary key may be an outdated one, from another caption.
 	unsure bool
-	// deleted marks a row of removed/, for which at means nothing.
-	deleted bool
+	// standing is current for every stored row until its tombstones have been read. For a deleted row, at means nothing.
+	standing standing
 }
 
 type versionSorter = spill.Sorter[keyedVersion]
@@ -158,7 +158,7 @@ func (d *doubles) add(surplusRows int, newest, surplus keyedVersion) {
 	d.keys++
 	d.surplusRows += int64(surplusRows)
 	shown := []scan.Place{newest.at, surplus.at}
-	if newest.deleted {
+	if newest.standing == deleted {
 		d.deletedTwins++
 		shown = shown[1:]
 	}
@@ -213,7 +213,7 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	rowsOf, surplusOf, wholesale := map[uint64]int64{}, map[uint64]int64{}, false
 	err := byPrimary.Each(ctx, func(items []spill.Item[keyedVersion]) error {
 		for i := range items {
-			if !items[i].Value.deleted {
+			if items[i].Value.standing != deleted {
 				rowsOf[items[i].Value.company]++
 			}
 		}
@@ -226,7 +226,7 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	if err != nil {
 		return err
 	}
-	purged, err := v.subject.findPurged(ctx, space, byPrimary)
+	kept, err := v.subject.findKept(ctx, space, byPrimary)
 	if err != nil && !v.blocked() { // a damaged file of tombstones has been reported
 		return err
 	}
@@ -236,29 +236,29 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	anyUnsure := false
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		// A stale version of a row may have a primary key that the row has given up.
-		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool { return !row.Value.deleted && v.superseded.Has(row.Value.at) })
-		if len(rows) == 0 {
+		rows = slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
+			return row.Value.standing != deleted && v.superseded.Has(row.Value.at)
+		})
+		for i := range rows {
+			rows[i].Value.standing = kept.standingOf(rows[i].Value)
+		}
+		rivals := rivalries(rows)
+		if len(rivals) == 0 {
 			return
 		}
-		newest := rows[0].Value
-		// Only the purge of the older row frees its number.
-		rivals := slices.DeleteFunc(rows, func(row spill.Item[keyedVersion]) bool {
-			return row.Value.key == newest.key || row.Value.deleted || purged.Has(row.Value.at)
-		})
+		all.add(len(rivals), rivals[0].twin, rivals[0].row)
+		company := rivals[0].row.company
+		surplusOf[company] += int64(len(rivals))
+		wholesale = wholesale || surplusOf[company] > mostRepairable(rowsOf[company])
+		rivals = slices.DeleteFunc(rivals, func(r rivalry) bool { return r.outlivedWindow(window) })
 		if len(rivals) > 0 {
-			all.add(len(rivals), newest, rivals[0].Value)
+			d.add(len(rivals), rivals[0].twin, rivals[0].row)
 		}
-		surplusOf[newest.company] += int64(len(rivals))
-		wholesale = wholesale || surplusOf[newest.company] > mostRepairable(rowsOf[newest.company])
-		rivals = slices.DeleteFunc(rivals, func(row spill.Item[keyedVersion]) bool { return outlivedWindow(window, row.Value, newest) })
-		if len(rivals) > 0 {
-			d.add(len(rivals), newest, rivals[0].Value)
-		}
-		for _, rival := range rivals {
-			if rival.Value.unsure || newest.unsure {
+		for _, r := range rivals {
+			if r.row.unsure || r.twin.unsure {
 				anyUnsure = true
-			} else if t := rival.Value.timestamp; 0 < t && t < newest.timestamp && !wholesale {
-				older = append(older, rival.Value)
+			} else if r.twin.follows(r.row) && !wholesale {
+				older = append(older, r.row)
 			}
 		}
 	})

@@ -55,9 +55,9 @@ func (v *Verdict) blocked() bool {
 }
 
 // Repair verifies an entity. It brings lost files back from the Delta table, or
-// else mends the table from the entity. Where several rows hold one systemId or one
-// primary key, it keeps the row with the highest timestamp and moves the others
-// to removed/<run>/. Like any run, it first finishes an interrupted one.
+// else mends the table from the entity. It moves the older versions of a systemId, and the
+// entries that the source has rolled back, to removed/<run>/. Like any run,
+// it first finishes an interrupted one.
 // Its errors are those of [entity.Update].
 func Repair(ctx context.Context, st lake.Store, name string, opts Options, commit entity.Options) (*Repaired, error) {
 	v, err := Verify(ctx, st, name, opts)

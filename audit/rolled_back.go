@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,29 +12,91 @@ import (
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// The lake keeps rows that the source has deleted, and the source may give their numbers
-// out again. Such a pair is no double. A deadlock differs in that no deletion is exported,
-// and in that the number is taken again by the very next posting.
+// After a deadlock, the source sends no deletion of the entry that it rolled back, and the very
+// next posting takes its primary key. But the lake also keeps rows on purpose that the source no
+// longer has, and the source may give their keys out again. Such a pair is no double.
 
-// findPurged returns those rows of repeated primary keys whose deletion the lake has seen and
-// does not apply.
-func (s *subject) findPurged(ctx context.Context, space *spill.Space, byPrimary *versionSorter) (purged scan.RowSet, err error) {
+// standing says why the lake has a row.
+type standing uint8
+
+const (
+	// current rows are in the source, for all that the lake knows. Only they can have been rolled back.
+	current standing = iota
+	// deleted rows are in removed/.
+	deleted
+	// spared rows stay although they were deleted: by a purge, or before a restore.
+	spared
+	// leftover rows have outlived a rebuild, so their timestamps are of another history of the source.
+	leftover
+)
+
+// follows reports whether a row came after an old one, by its timestamp and by the clock. The
+// clock goes on when a backup or a migration sets the timestamps back.
+func (row keyedVersion) follows(old keyedVersion) bool {
+	byTimestamp := 0 < old.timestamp && old.timestamp < row.timestamp
+	byClock := 0 < old.created && old.created <= row.created
+	hasNoClock := old.created == 0 && row.created == 0 && row.standing == current
+	return row.key != old.key && row.standing != leftover && byTimestamp && (byClock || hasNoClock)
+}
+
+// A rivalry is a current row whose primary key another row has.
+type rivalry struct{ row, twin keyedVersion }
+
+// rivalries takes the rows of one primary key, newest first. Two current rows cannot both be
+// right. Any other row counts only against one that it follows.
+func rivalries(rows []spill.Item[keyedVersion]) (found []rivalry) {
+	var newest, newestCurrent *keyedVersion
+	for i := range rows {
+		row := &rows[i].Value
+		if newest == nil && row.standing != leftover {
+			newest = row
+		}
+		if row.standing != current {
+			continue
+		}
+		newestCurrent = cmp.Or(newestCurrent, row)
+		if newest.follows(*row) {
+			found = append(found, rivalry{*row, *newest})
+		} else if row.key != newestCurrent.key {
+			found = append(found, rivalry{*row, *newestCurrent})
+		}
+	}
+	return found
+}
+
+// keptRows holds the stored rows that are not current.
+type keptRows struct{ spared, leftover scan.RowSet }
+
+func (k *keptRows) standingOf(row keyedVersion) standing {
+	switch {
+	case row.standing == deleted:
+		return deleted
+	case k.leftover.Has(row.at):
+		return leftover
+	case k.spared.Has(row.at):
+		return spared
+	}
+	return current
+}
+
+// findKept reads the tombstones of the rows whose primary key is repeated.
+func (s *subject) findKept(ctx context.Context, space *spill.Space, byPrimary *versionSorter) (kept keptRows, err error) {
 	repeated := spill.NewSorter[keyedVersion](space)
 	defer repeated.Free()
 	var addErr error
 	err = eachDouble(ctx, byPrimary, func(rows []spill.Item[keyedVersion]) {
 		for _, row := range rows {
-			if addErr == nil && !row.Value.deleted {
+			if addErr == nil && row.Value.standing != deleted {
 				addErr = repeated.Add([]spill.Item[keyedVersion]{{Hash: row.Value.key.Hi, Value: row.Value}})
 			}
 		}
 	})
 	if err != nil || addErr != nil || repeated.Len() == 0 {
-		return purged, errors.Join(err, addErr)
+		return kept, errors.Join(err, addErr)
 	}
 	tombstones, err := keyindex.OpenTombstones(ctx, s.st, s.Layout.Tombstones())
 	if err != nil {
-		return purged, err
+		return kept, err
 	}
 	err = repeated.Each(ctx, func(batch []spill.Item[keyedVersion]) error {
 		var hashes []uint64
@@ -47,23 +110,26 @@ func (s *subject) findPurged(ctx context.Context, space *spill.Space, byPrimary 
 		return tombstones.Find(ctx, hashes, func(item spill.Item[keyindex.Tombstone]) error {
 			t := item.Value
 			for _, row := range byKey[keyindex.Key{Hi: item.Hash, Lo: t.Lo}] {
-				// A repair's tombstone has the row's own timestamp, and a deletion a higher one.
-				if t.PurgeBefore == keyindex.SparesAll && (t.Timestamp > row.timestamp || t.Timestamp == keyindex.Void) && !purged.Has(row.at) {
-					purged.Add(row.at)
+				spares := t.PurgeBefore == keyindex.SparesAll
+				switch {
+				case t.PurgeBefore == keyindex.Leftover || spares && t.Timestamp == keyindex.Void:
+					kept.leftover.Add(row.at)
+				case spares && t.Timestamp >= row.timestamp: // that of a repair has the row's own timestamp
+					kept.spared.Add(row.at)
 				}
 			}
 			return nil
 		})
 	})
-	return purged, err
+	return kept, err
 }
 
-// outlivedWindow reports whether a row was older than the delete window when the newer one was
-// created. That shows the purges that left no tombstone: those of lake format 1, and those
-// that only a rebuild found.
-func outlivedWindow(window calendar.Span, old, newer keyedVersion) bool {
-	if window == (calendar.Span{}) || old.created == 0 || newer.created == 0 {
+// outlivedWindow reports whether one row was older than the delete window when the other was
+// created. That shows the purges that left no tombstone, such as those of lake format 1.
+func (r rivalry) outlivedWindow(window calendar.Span) bool {
+	if window == (calendar.Span{}) || r.row.created == 0 || r.twin.created == 0 {
 		return false
 	}
-	return old.created < window.Before(time.Unix(newer.created, 0).UTC()).Unix()
+	first, last := min(r.row.created, r.twin.created), max(r.row.created, r.twin.created)
+	return first < window.Before(time.Unix(last, 0).UTC()).Unix()
 }

@@ -136,7 +136,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	m.learnFromKeys(in)
 	out.Older = in.olderRows()
 	if reset != nil {
-		err = reset.conclude(ctx, e, files, &out.Result)
+		err = reset.conclude(ctx, e, files, decided, &out.Result)
 	} else {
 		err = checkWentBack(in)
 	}

@@ -40,6 +40,8 @@ type rebuild struct {
 	newestStored map[string]int64
 	// recentPurges holds the numbers of the runs that have lately kept rows which a compression may have deleted.
 	recentPurges map[int64]bool
+	// lacking holds the old rows that the reset does not send again.
+	lacking lackingRows
 	// undeletes says that a row has come again which the source had deleted.
 	undeletes bool
 
@@ -324,7 +326,7 @@ func (r *rebuild) checkOrder(h history, isEarly func(*version) bool) (resent boo
 
 // conclude refuses a rebuild that would shrink a company by more than half, and
 // otherwise completes the result.
-func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, result *Result) error {
+func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, decided *decisions, result *Result) error {
 	whole := rebuiltCompany{setAside: r.unmatchedRows}
 	for _, key := range slices.Sorted(maps.Keys(r.companies)) {
 		c := r.companies[key]
@@ -342,6 +344,12 @@ func (r *rebuild) conclude(ctx context.Context, e *storedEntity, files sources, 
 		return err
 	}
 	result.KeptOld = whole.kept
+	// The other lacking rows have the tombstone of their purge.
+	for _, rows := range []rowSet{r.lacking.unexplained, r.lacking.justPurged} {
+		if err := recordLeftovers(ctx, e, files, rows, decided); err != nil {
+			return err
+		}
+	}
 	if err := setAsideOnce(ctx, e, files); err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ func (r *rebuild) settleLacking(ctx context.Context, e *storedEntity, files sour
 	if err != nil {
 		return err
 	}
+	r.lacking = lacking
 	if err := r.settleSummarised(ctx, e, files, lacking); err != nil {
 		return err
 	}

@@ -16,6 +16,27 @@ import (
 // back. Later merges must let such a leftover give way to what the source has sent
 // since, although its timestamp may be higher and its systemId another.
 
+// recordLeftovers gives a [keyindex.Leftover] tombstone to those of some rows that stay. The source
+// may use their primary keys again, and a repair would take them for entries that it rolled back.
+func recordLeftovers(ctx context.Context, e *storedEntity, files sources, rows rowSet, decided *decisions) error {
+	if e.Run == nil || len(e.Table.Definition.PrimaryKey()) == 0 {
+		return nil
+	}
+	return rewrite.Each(ctx, rows.holding(files), func(ctx context.Context, f *rewrite.File) error {
+		var found []spill.Item[keyindex.Tombstone]
+		return e.ScanKeys(ctx, f, nil, func(b *rewrite.KeyBatch) error {
+			found = found[:0]
+			for i, key := range b.Keys {
+				if row := b.First + uint32(i); b.Keyed[i] && rows.has(place{files.numbers[f], row}) && f.Action(row).Stays() {
+					t := keyindex.Tombstone{Lo: key.Lo, Timestamp: keyindex.Void, PurgeBefore: keyindex.Leftover, Recorded: e.Snapshot.State.Epoch}
+					found = append(found, spill.Item[keyindex.Tombstone]{Hash: key.Hi, Value: t})
+				}
+			}
+			return decided.tombstones.Add(found)
+		})
+	})
+}
+
 // outrankOldHistory ranks a stored row below the deltas if it has outlived a rebuild
 // of its company, by its age or by a restore. Only such a row can have a timestamp
 // above every one that the source has sent since, and it means nothing now.

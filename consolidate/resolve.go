@@ -37,6 +37,8 @@ type decisions struct {
 	stray *versions
 	// purged holds the rows that this run has spared from a deletion, or brought back after one.
 	purged rowSet
+	// leftovers holds the rows that a restore brings back although the source sent no deletion of them.
+	leftovers rowSet
 }
 
 // keyCounts counts keys by what became of them. See [Result].
@@ -105,7 +107,7 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
 			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{}, purged: rowSet{},
-			chosenBy: destroyedRows{}, stray: spill.NewSorter[version](e.Space),
+			chosenBy: destroyedRows{}, stray: spill.NewSorter[version](e.Space), leftovers: rowSet{},
 		},
 	}
 }

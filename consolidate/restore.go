@@ -178,6 +178,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err := rememberAsPurge(ctx, e, files, r.purged, m, opts); err != nil {
 		return result, err
 	}
+	if err := recordLeftovers(ctx, e, files, r.leftovers, r.decisions); err != nil {
+		return result, err
+	}
 
 	written, err := write(ctx, st, e, files, r.decisions, entity.Restored, nil)
 	if err != nil {
@@ -300,6 +303,9 @@ func (r *resolver) restoreKey(h history) error {
 	default:
 		r.counts.inserted++
 		newest := slices.IndexFunc(known, func(item spill.Item[version]) bool { return item.Value.origin == fromTombstone })
+		if newest < 0 || known[newest].Value.timestamp == keyindex.Void {
+			r.leftovers.add(row.at, r.files.at(row.at).Rows)
+		}
 		if newest >= 0 && known[newest].Value.age != keyindex.SparesAll {
 			r.purged.add(row.at, r.files.at(row.at).Rows)
 			return r.bury(known[newest], keyindex.SparesAll) // the deletion must not apply again

@@ -20,7 +20,7 @@ func findTombstones(ctx context.Context, stored *keyindex.Tombstones, hashes []u
 	return stored.Find(ctx, hashes, func(item spill.Item[keyindex.Tombstone]) error {
 		t := item.Value
 		isLater := later != nil && later(t)
-		if t.Timestamp == keyindex.Void && !isLater {
+		if t.PurgeBefore == keyindex.Leftover || t.Timestamp == keyindex.Void && !isLater {
 			return nil
 		}
 		v := version{

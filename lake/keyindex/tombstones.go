@@ -29,6 +29,9 @@ const (
 	// SparesAll records that the deletion must never apply: it was a purge, or
 	// the user has brought the row back.
 	SparesAll = math.MaxInt64
+	// Leftover records no deletion, and its timestamp is [Void]. The reset that a rebuild
+	// followed lacked the row, which was kept or brought back all the same.
+	Leftover = SparesAll - 1
 )
 
 // Void is the timestamp of a tombstone that a rebuild has put out of use. It
