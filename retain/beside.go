@@ -35,9 +35,14 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 		isData[f.Name], isOurs[f.Name] = true, f.Hash != ""
 		changed = changed || isOurs[f.Name] || entity.IsNamedByARun(f.Name)
 	}
-	isOldSummary := func(name string) bool { return changed && path.Base(name) == entity.SummaryName }
+	isOldSummary := map[string]bool{}
 	for _, e := range entries {
-		exists[e.Name] = !isOldSummary(e.Name) && !isOurs[e.Name]
+		isSummary, err := entity.IsSummary(ctx, st, e)
+		if err != nil {
+			return err
+		}
+		isOldSummary[e.Name] = changed && isSummary
+		exists[e.Name] = !isOldSummary[e.Name] && !isOurs[e.Name]
 	}
 	var (
 		outdated   []lake.Entry
@@ -46,7 +51,7 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 	for _, e := range entries {
 		checked, isChecksum := checkedBy(e.Name)
 		switch {
-		case isOldSummary(e.Name) || isChecksum && !exists[checked]:
+		case isOldSummary[e.Name] || isChecksum && !exists[checked]:
 			outdated = append(outdated, e)
 		case !isData[e.Name] && !e.IsClutter() && path.Dir(e.Name) != s.Layout.Staging():
 			unsearched = append(unsearched, e.Name)

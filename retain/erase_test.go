@@ -260,7 +260,7 @@ func TestEraseClearsWhatAProducerLeftBesideTheData(t *testing.T) {
 		must(t, table().WriteData(t.Context(), st, "who="+who+"/year=2020/a.parquet", []row{entry(n + 1)}))
 		laketest.Write(t, st, root+"/who="+who+"/year=2020/.a.parquet.crc", []byte("crc"))
 	}
-	laketest.Write(t, st, root+"/_metadata", []byte("who=Quixote"))
+	laketest.Write(t, st, root+"/_metadata", []byte("PAR1who=Quixote\x0b\x00\x00\x00PAR1"))
 	laketest.Write(t, st, root+"/_temporary/0/b.parquet", []byte("half written"))
 	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: "year", Before: "2025-01-01"}})
 	must(t, err)
@@ -287,7 +287,7 @@ func TestEraseClearsTheSummaryOfAFileThatItDeletesWhole(t *testing.T) {
 	for n, who := range []string{"Quixote", "Panza"} {
 		must(t, table().WriteData(t.Context(), st, "who="+who+"/a.parquet", []row{entry(n + 1)}))
 	}
-	laketest.Write(t, st, "data/"+name+"/_metadata", []byte("who=Quixote"))
+	laketest.Write(t, st, "data/"+name+"/_metadata", []byte("PAR1who=Quixote\x0b\x00\x00\x00PAR1"))
 	_, err := retain.Erase(t.Context(), st, name, guards(t, "who = Quixote"), nil, confirmed())
 	must(t, err)
 	if files, _, err := st.Children(t.Context(), "data/"+name); err != nil || len(files) > 0 {

@@ -329,14 +329,24 @@ func TestACopyThatTheUserHasAddedIsNoProblem(t *testing.T) {
 func TestASummaryGoesWithTheFilesThatItNames(t *testing.T) {
 	st := splitFrame(t, "k=1/a.parquet", nil, intake.Add)
 	writeFrame(t, st, "k=2/a.parquet", 0, nil, 3)
-	summaries := map[string]int{"/_metadata": 0, "/k=2/_metadata": 0, "/_other/_metadata": 1, "/_common_metadata": 1}
-	for file := range summaries {
-		laketest.Write(t, st, root+file, []byte("footers"))
+	const summary, withPages = "PAR1footers\x07\x00\x00\x00PAR1", "PAR1pages, footer\x06\x00\x00\x00PAR1"
+	writeFrame(t, st, "k=3/a.parquet", 0, nil, 4)
+	writeFrame(t, st, "k=4/a.parquet", 0, nil, 5)
+	files := map[string]struct {
+		content string
+		want    int
+	}{
+		"/_metadata": {summary, 0}, "/k=2/_metadata": {summary, 0}, "/archive/_metadata": {summary, 0},
+		"/archive/k=1/_metadata": {summary, 1}, "/_other/_metadata": {summary, 1}, "/_common_metadata": {summary, 1},
+		"/k=3/_metadata": {`{"owner":"finance"}`, 1}, "/k=4/_metadata": {withPages, 1},
+	}
+	for name, f := range files {
+		laketest.Write(t, st, root+name, []byte(f.content))
 	}
 	mustSplit(t, st, split.Options{})
-	for file, want := range summaries {
-		if got := len(laketest.List(t, st, root+file)); got != want {
-			t.Errorf("%s is there %d times", file, got)
+	for name, f := range files {
+		if got := len(laketest.List(t, st, root+name)); got != f.want {
+			t.Errorf("%s is there %d times", name, got)
 		}
 	}
 }

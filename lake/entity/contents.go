@@ -31,7 +31,7 @@ var ErrTable = errors.New("the folder is a table")
 type contents struct {
 	data       []File
 	staged     []lake.Entry
-	summaries  []lake.Entry // see [SummaryName]
+	summaries  []lake.Entry // see [summaryName]
 	problems   []error      // what stops a run from writing
 	refused    []string     // the files that are neither data nor hidden
 	workFolder string       // see [Snapshot.WorkFolder]
@@ -63,7 +63,7 @@ func (l Layout) classify(entries []lake.Entry) contents {
 			refuse("staging", fmt.Errorf("%s was not staged by lakearchive and may be the only copy of its rows; "+
 				"move it into %s if they are missing there, or else out of the entity's folder", e.Name, l.Root()))
 		case slices.ContainsFunc(segments, isHidden):
-			if base == SummaryName {
+			if base == summaryName {
 				c.summaries = append(c.summaries, e)
 			}
 			if at := slices.IndexFunc(segments, isWorkFolder); at >= 0 {

@@ -12,7 +12,7 @@
 //     they staged.
 //  3. Take the entity out of the deltas manifest, then stage files in split/.
 //  4. Check that the account adds up, and that the data files are as they were
-//     listed. Delete each _metadata that names a file which leaves. Write the
+//     listed. Delete each _metadata above a file that comes or goes. Write the
 //     marker in data/, if asked. Write the new state with its pending commit,
 //     conditionally. This is the commit point. Write the state's copy.
 //  5. Publish the staged files, then move the files that change folder.

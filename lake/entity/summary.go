@@ -3,41 +3,59 @@ package entity
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/columnar"
 )
 
-// SummaryName is the file in which Dask, PyArrow and Spark can gather the footers of all files below its folder.
-const SummaryName = "_metadata"
+// summaryName is the file in which Dask, PyArrow and Spark can gather the footers of all files below its folder.
+const summaryName = "_metadata"
 
-// deleteOutdatedSummaries deletes the summaries above the files that a commit moves or deletes.
-// It comes before the commit point, since readers do without a summary, but fail on an outdated one.
+// IsSummary reports whether e is such a file, and not something else of that name.
+func IsSummary(ctx context.Context, st lake.Reader, e lake.Entry) (bool, error) {
+	if path.Base(e.Name) != summaryName {
+		return false, nil
+	}
+	return columnar.IsOnlyFooter(ctx, st, e)
+}
+
+// deleteOutdatedSummaries deletes the summaries above the files that a commit adds, moves or deletes.
+// It comes before the commit point, since readers do without a summary, but fail or miss rows with an outdated one.
 func (r *updater) deleteOutdatedSummaries(ctx context.Context, p *Pending) error {
 	if len(r.Snapshot.summaries) == 0 {
 		return nil
 	}
 	changed := map[string]bool{}
-	leaves := func(f File) {
-		if _, isData := find(r.Snapshot.Files, f.Name); isData {
-			for folder := path.Dir(f.Name); !changed[folder]; folder = path.Dir(folder) {
-				changed[folder] = true
-			}
+	change := func(name string) {
+		for folder := path.Dir(name); !changed[folder]; folder = path.Dir(folder) {
+			changed[folder] = true
 		}
 	}
-	for _, t := range p.Move {
+	leaves := func(f File) {
+		if _, isData := find(r.Snapshot.Files, f.Name); isData {
+			change(f.Name)
+		}
+	}
+	for _, t := range slices.Concat(p.Publish, p.Move) {
 		leaves(t.From)
+		change(t.To)
 	}
 	for _, f := range p.Delete {
 		leaves(f)
 	}
 	outdated := slices.DeleteFunc(slices.Clone(r.Snapshot.summaries), func(e lake.Entry) bool { return !changed[path.Dir(e.Name)] })
 	return work.Requests(ctx, len(outdated), func(ctx context.Context, i int) error {
-		if err := r.st.Delete(ctx, outdated[i].Name, outdated[i].Version); !errors.Is(err, lake.ErrConflict) {
-			return err
+		isSummary, err := IsSummary(ctx, r.st, outdated[i])
+		if isSummary {
+			err = r.st.Delete(ctx, outdated[i].Name, outdated[i].Version)
 		}
-		return nil // its producer has just written it anew
+		if errors.Is(err, lake.ErrConflict) || errors.Is(err, fs.ErrNotExist) {
+			return nil // its producer is writing it anew
+		}
+		return err
 	})
 }
