@@ -101,6 +101,9 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, p.opts.answers()); err != nil {
 		return err
 	}
+	if err := p.intake.CheckFirstSplit(ctx, st); err != nil {
+		return err
+	}
 	if err := p.intake.CheckCutoffMayMove(ctx, st, p.Rule); err != nil {
 		return err
 	}

@@ -292,7 +292,7 @@ func TestAddingDoesNotDoubleAFileThatIsTheSame(t *testing.T) {
 	doubtful := s.month("2025-01")[:1]
 	s.produce(t, "data_0.parquet", s.month("2023-04")...)
 	s.produce(t, "new.parquet", doubtful...)
-	s.wantStopped(t, "new.parquet repeats", "in 1 other partitions")
+	s.wantStopped(t, "new.parquet repeats", "other new files (1, ")
 	mustSplit(t, s, split.Options{Rewritten: intake.Add})
 	s.rows = append(s.rows, doubtful...)
 	s.wantBefore(t, midDecember)

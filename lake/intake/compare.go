@@ -32,6 +32,8 @@ type file struct {
 	meaning uint64
 
 	overlap
+	// hasNaN says that one of the compared values is NaN.
+	hasNaN bool
 	// otherBytes says that a new file differs from the earlier ones that have its footer.
 	otherBytes bool
 	leaves     bool
@@ -71,6 +73,23 @@ func rowsOf(files []*file) (rows int64) {
 	return rows
 }
 
+// isKnownEmpty reports whether f has no rows. Until it is identified, every file seems to have none.
+func isKnownEmpty(f entity.File) bool { return f.Rows == 0 && f.Fingerprint != "" }
+
+// identify reads the footers of those files that are not identified yet.
+func identify(ctx context.Context, st lake.Reader, files []entity.File) error {
+	return work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		if files[i].Fingerprint != "" {
+			return nil
+		}
+		opened, err := files[i].Open(ctx, st)
+		if err == nil {
+			files[i] = files[i].Identified(opened)
+		}
+		return err
+	})
+}
+
 // groupsOf returns the partitions that have new files, in order.
 func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 	byPartition := map[partition.Path]*group{}
@@ -93,8 +112,7 @@ func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 		return nil
 	}
 	for _, f := range files {
-		isEmpty := f.Rows == 0 && f.Fingerprint != ""
-		if g := byPartition[asReadersSee(f.Partition, textKeys)]; g != nil && !isNew(f) && !isEmpty {
+		if g := byPartition[asReadersSee(f.Partition, textKeys)]; g != nil && !isNew(f) && !isKnownEmpty(f) {
 			g.stored = append(g.stored, &file{File: f, in: g})
 			g.addSpelling(f.Partition)
 		}
@@ -102,8 +120,8 @@ func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
 	return groups
 }
 
-// hashFiles reads the rows of files, each by the columns of its group. withForms has it read their forms too.
-func hashFiles(ctx context.Context, st lake.Reader, files []*file, space *spill.Space, columns func(*group) []string, withForms bool) (rowHashes, error) {
+// hashFiles reads the rows of files, each by the columns and the hasher that hashing gives it. withForms has it read their forms too.
+func hashFiles(ctx context.Context, st lake.Reader, files []*file, space *spill.Space, hashing func(*file) ([]string, hasher), withForms bool) (rowHashes, error) {
 	hashes := rowHashes{spill.NewSorter[uint32](space), files}
 	return hashes, work.Tasks(ctx, len(files), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 		opened, release, err := hold(ctx, st, files[i].File)
@@ -117,7 +135,8 @@ func hashFiles(ctx context.Context, st lake.Reader, files []*file, space *spill.
 				return err
 			}
 		}
-		return hashes.add(ctx, i, opened, columns(files[i].in))
+		names, hash := hashing(files[i])
+		return hashRows(ctx, opened, files[i].in.partition, names, hash, uint32(i), hashes.Add)
 	})
 }
 

@@ -20,7 +20,7 @@ func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
 	for _, c := range copies {
 		if p.newNamesAdd() {
 			return lake.Mark(fmt.Errorf("%s is an exact copy of the new file %s; if their producer wrote the same rows twice, take one away; "+
-				"if both hold rows of their own, run %s with --rewritten %s", c.Name, c.of, p.command(), Add), ErrRepeats)
+				"if both hold rows of their own, run %s with --rewritten %s%s", c.Name, c.of, p.command(), Add, p.otherNewFiles(c.names())), ErrRepeats)
 		}
 		p.Repeats, p.leaving[c.Name] = append(p.Repeats, c.File), true
 	}
@@ -33,25 +33,20 @@ type exactCopy struct {
 	of string
 }
 
+func (c exactCopy) names() map[string]bool { return map[string]bool{c.Name: true, c.of: true} }
+
 // findCopies returns the wanted files that are copies of others. Of equal files that are all wanted,
 // the first counts as the original. It reuses the memory of files.
 func findCopies(ctx context.Context, st lake.Reader, files []entity.File, wanted func(entity.File) bool) ([]exactCopy, error) {
 	// Each step reads only the files that the cheaper one before could not tell apart.
 	files = withLookalikes(files, wanted, func(entity.File) string { return "" })
-	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
-		opened, err := files[i].Open(ctx, st)
-		if err == nil {
-			files[i] = files[i].Identified(opened)
-		}
-		return err
-	})
-	if err != nil {
+	if err := identify(ctx, st, files); err != nil {
 		return nil, err
 	}
 	files = withLookalikes(files, wanted, func(f entity.File) string { return f.Fingerprint })
 	files = slices.Concat(slices.DeleteFunc(slices.Clone(files), wanted), slices.DeleteFunc(files, func(f entity.File) bool { return !wanted(f) }))
 	hashes := make([]string, len(files))
-	err = work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
+	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) (err error) {
 		hashes[i], err = files[i].ReadHash(ctx, st)
 		return err
 	})
@@ -92,7 +87,7 @@ func (j judge) checkOneVersion(g *group) error {
 		}
 		others := slices.DeleteFunc(slices.Clone(g.new), func(other *file) bool { return other == f })
 		other := slices.MaxFunc(others, func(a, b *file) int { return cmp.Compare(alsoNew(a), alsoNew(b)) })
-		ifBothCount := fmt.Sprintf("run %s with --rewritten %s", j.command(), Add)
+		ifBothCount := fmt.Sprintf("run %s with --rewritten %s%s", j.command(), Add, j.otherNewFiles(newNamesIn(g)))
 		if replacesAll {
 			ifBothCount = "have it write them as one file"
 		}

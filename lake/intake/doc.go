@@ -20,8 +20,9 @@
 //     from then on a file under a new name is added or stops the run.
 //
 // Whatever the answer, erased.go stops a file with a row that equals an erased one,
-// destroyed.go one that may hold expired rows or new versions of erased ones, and
-// putback.go one that no producer has written.
+// destroyed.go one that may hold expired rows or new versions of erased ones,
+// putback.go one that no producer has written, and spelling.go one whose partition
+// may be another in a new spelling.
 //
 // [NewPlan] only reads. [Plan.Stage] adds to the caller's commit.
 package intake

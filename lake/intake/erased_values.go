@@ -16,17 +16,23 @@ import (
 // types: pandas makes floats of whole numbers as soon as one is missing, timestamps of dates, and NaN of null.
 // The hashes are stored, so the way in which they are made must not change.
 func erasedValueHasher(c columnar.Column) func(value []byte) uint64 {
-	hash := formerValueHasher(c)
+	return onNaN(c, formerValueHasher(c), asNull)
+}
+
+// onNaN hashes a column's NaN with special, and its other values with hash.
+func onNaN(c columnar.Column, hash, special func(value []byte) uint64) func(value []byte) uint64 {
 	if c.Type.Kind != columnar.KindFloat {
 		return hash
 	}
 	return func(value []byte) uint64 {
 		if x, _ := floatOf(c.Type, value); math.IsNaN(x) {
-			return nullHash
+			return special(value)
 		}
 		return hash(value)
 	}
 }
+
+func asNull([]byte) uint64 { return nullHash }
 
 // formerValueHasher is what earlier builds hashed erased rows with. It tells NaN from null.
 func formerValueHasher(c columnar.Column) func(value []byte) uint64 {

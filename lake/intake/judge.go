@@ -273,9 +273,6 @@ func (j judge) doubt(g *group) string {
 
 // settle fills in the plan, or says why it cannot.
 func (j judge) settle(groups []*group) error {
-	if err := j.checkNoneRespelled(groups); err != nil {
-		return err
-	}
 	var conflicting, undecided []*group
 	for _, g := range groups {
 		if err := j.checkOneVersion(g); err != nil {
@@ -375,17 +372,16 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 		others = fmt.Sprintf("; %d more partitions have such files", len(unsettled)-1)
 	}
 	var partitions, rows int64
-	all = slices.DeleteFunc(slices.Clone(all), func(g *group) bool { return len(g.stored) == 0 })
+	var fresh []*group
 	for _, g := range all {
-		if !g.isOnlyRepeated() {
+		if len(g.stored) == 0 {
+			fresh = append(fresh, g)
+		} else if !g.isOnlyRepeated() {
 			partitions, rows = partitions+1, rows+rowsOf(g.stored)
 		}
 	}
-	var caution string
-	if settled := len(all) - len(unsettled); settled > 0 {
-		caution = fmt.Sprintf("; either choice also holds for the new files in %d other partitions, which need none, "+
-			"so if it is not true of those, first run %s with the doubtful files moved out of the dataset, and then put them back", settled, j.command())
-	}
+	// Where nothing is stored, every choice has the same effect.
+	caution := j.otherNewFiles(newNamesIn(slices.Concat(unsettled, fresh)...))
 	where := path.Join(l.Root(), string(unsettled[0].partition))
 	if partitions > 1 {
 		where = fmt.Sprintf("the %d partitions that they change", partitions)
@@ -422,6 +418,27 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 		"if the new files hold all rows of %s, run %s with --rewritten %s, which sets the %d rows stored there aside in %s; "+
 		"if their producer only adds new rows, %srun %s with --rewritten %s, which is remembered; otherwise have the producer write either of those%s",
 		cause, others, takeAway, byName, liveOnly, where, j.command(), Replace, rows, l.Removed(""), rename, j.command(), Add, caution)
+}
+
+// otherNewFiles ends a stop that advises a [Choice] for the files named doubtful, since the choice holds for all new files.
+func (p *Plan) otherNewFiles(doubtful map[string]bool) string {
+	others := slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return !p.isNew(f) || doubtful[f.Name] })
+	if len(others) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; --rewritten also holds for the other new files (%d, such as %s), and could double or set aside the rows of their partitions, "+
+		"so if it is not true of those, first run %s without it and with the doubtful files moved out of the dataset, and then put them back",
+		len(others), others[0].Name, p.command())
+}
+
+func newNamesIn(groups ...*group) map[string]bool {
+	names := map[string]bool{}
+	for _, g := range groups {
+		for _, f := range g.new {
+			names[f.Name] = true
+		}
+	}
+	return names
 }
 
 // wasTaken reports whether a file with this fingerprint was taken from the partition.

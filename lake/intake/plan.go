@@ -122,6 +122,9 @@ func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifes
 	if err := p.searchForErased(ctx, st); err != nil {
 		return nil, err
 	}
+	if err := p.checkNoneRespelled(ctx, st, p.isNew); err != nil {
+		return nil, err
+	}
 	if answers.Rewritten != Add && !p.exported {
 		if err := p.takeOutCopies(ctx, st); err != nil {
 			return nil, err
@@ -175,7 +178,7 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 	if err != nil {
 		return err
 	}
-	hashes, err := hashFiles(ctx, st, files, space, func(g *group) []string { return g.common }, j.comparesForms())
+	hashes, err := hashFiles(ctx, st, files, space, (*file).exactHashing, j.comparesForms())
 	if err != nil {
 		return err
 	}
@@ -194,7 +197,7 @@ func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*gro
 		}
 	}
 	hashes.Free()
-	return j.recountWithoutPositions(ctx, st, groups, files, space)
+	return j.recountLoosely(ctx, st, groups, files, space)
 }
 
 // newNamesAdd reports whether the user has said that a file under a new name holds new rows.

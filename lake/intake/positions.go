@@ -13,6 +13,7 @@ import (
 // An index of integers without a name mostly holds the positions that rows had in a data frame,
 // which differ when the rows come again. It may also hold their only key. So it counts
 // where a file is found to leave, and does not count where a run is stopped.
+// The same goes for the difference between NaN and null, which pandas does not keep.
 
 // unnamedIndex matches the names under which pandas and Dask store an index that has none.
 var unnamedIndex = regexp.MustCompile(`^__(index_level_\d+|null_dask_index)__$`)
@@ -33,6 +34,22 @@ func withoutPositions(names []string, types map[string]columnar.Type) []string {
 // commonValues names the common columns that are not positions.
 func (g *group) commonValues() []string { return withoutPositions(g.common, g.new[0].columns) }
 
+// exactHashing tells all values apart, and sets hasNaN.
+func (f *file) exactHashing() ([]string, hasher) {
+	return f.in.common, func(c columnar.Column) func([]byte) uint64 {
+		hash := valueHasher(c)
+		return onNaN(c, hash, func(value []byte) uint64 {
+			f.hasNaN = true
+			return hash(value)
+		})
+	}
+}
+
+// looseHashing leaves out positions, and takes NaN for null.
+func (f *file) looseHashing() ([]string, hasher) {
+	return f.in.commonValues(), func(c columnar.Column) func([]byte) uint64 { return onNaN(c, valueHasher(c), asNull) }
+}
+
 // valuesCompared is [file.comparedInFull] for all columns but positions.
 func (f *file) valuesCompared() bool {
 	for name, t := range f.columns {
@@ -43,13 +60,14 @@ func (f *file) valuesCompared() bool {
 	return !f.nested
 }
 
-// recountWithoutPositions counts the shared rows of files anew, once it is settled which of them leave.
-// A partition that is stopped already keeps its counts, since more rows are equal by chance without positions.
-func (j judge) recountWithoutPositions(ctx context.Context, st lake.Reader, groups []*group, files []*file, space *spill.Space) error {
+// recountLoosely counts the shared rows of files anew, without positions and with NaN as null, once it is settled which
+// of them leave. A partition that is stopped already keeps its counts, since more rows are now equal by chance.
+func (j judge) recountLoosely(ctx context.Context, st lake.Reader, groups []*group, files []*file, space *spill.Space) error {
 	repeats := func(f *file) bool { return !f.leaves && f.repeatsStoredRows() }
 	again := map[*group]bool{}
 	for _, g := range groups {
-		if len(g.commonValues()) < len(g.common) {
+		hasNaN := slices.ContainsFunc(slices.Concat(g.new, g.stored), func(f *file) bool { return f.hasNaN })
+		if hasNaN || len(g.commonValues()) < len(g.common) {
 			stopped := j.answers.Rewritten != Replace && slices.ContainsFunc(g.new, repeats) || j.checkOneVersion(g) != nil
 			again[g] = !stopped
 		}
@@ -58,7 +76,7 @@ func (j judge) recountWithoutPositions(ctx context.Context, st lake.Reader, grou
 	if len(files) == 0 {
 		return nil
 	}
-	hashes, err := hashFiles(ctx, st, files, space, (*group).commonValues, false)
+	hashes, err := hashFiles(ctx, st, files, space, (*file).looseHashing, false)
 	if err != nil {
 		return err
 	}

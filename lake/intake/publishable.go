@@ -73,5 +73,6 @@ func checkNoCopyEntersTable(ctx context.Context, st lake.Reader, s *entity.Snaps
 		return err
 	}
 	return lake.Mark(fmt.Errorf("%s and %s are exact copies, so the table would show their rows twice; take away the one that the job has not written, "+
-		"and accept the loss if the next run reports one; if both hold rows of their own, run compact with --rewritten %s", copies[0].Name, copies[0].of, Add), ErrRepeats)
+		"and accept the loss if the next run reports one; if both hold rows of their own, run compact with --rewritten %s%s",
+		copies[0].Name, copies[0].of, Add, (&Plan{snapshot: s}).otherNewFiles(copies[0].names())), ErrRepeats)
 }

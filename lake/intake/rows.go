@@ -43,16 +43,14 @@ type overlap struct {
 	sharedAtFirst, alsoNewAtFirst int64
 }
 
-// add hashes the named columns of every row of a file.
-func (h rowHashes) add(ctx context.Context, index int, opened *columnar.File, names []string) error {
-	return hashRows(ctx, opened, h.files[index].in.partition, names, valueHasher, uint32(index), h.Add)
-}
+// hasher returns the function that hashes the values of a column.
+type hasher func(columnar.Column) func(value []byte) uint64
 
 // hashRows passes emit a hash of the named columns for each row, with a tag, one row group at a time.
 // A column that the file lacks counts as null. Rows of two partitions never get the same hash.
 // The hashes of erased rows are stored, so the way in which they are made must not change.
 func hashRows[T any](ctx context.Context, opened *columnar.File, in partition.Path, names []string,
-	hasher func(columnar.Column) func(value []byte) uint64, tag T, emit func([]spill.Item[T]) error,
+	hasher hasher, tag T, emit func([]spill.Item[T]) error,
 ) error {
 	stored := opened.Schema.Stored()
 	var columns []int
