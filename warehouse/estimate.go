@@ -174,12 +174,38 @@ func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
 	}
 	if p.rule.Mode == ModeOffload {
 		var counts map[Period]int64
-		counts, err = p.dating.countByPeriod(ctx, p.conn, due, p.rule.Period)
+		counts, err = p.countByFolder(ctx, due)
 		e.Periods = list.Map(sortedPeriods(counts), func(period Period) DuePeriod {
 			return DuePeriod{Period: period, DueRows: DueRows{Table: root.Name, Rows: counts[period]}}
 		})
 	}
 	return e, err
+}
+
+// countByFolder counts the due rows of the root, and those that go along, by the period that they would get in the lake.
+func (p *plan) countByFolder(ctx context.Context, due string) (map[Period]int64, error) {
+	if len(p.family.linksTo(0)) == 0 {
+		return p.dating.countByPeriod(ctx, p.conn, due, p.rule.Period)
+	}
+	x, err := newSelection(ctx, p.conn, p.family)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := x.gather(ctx, search{where: due, unlocked: true}); err != nil {
+		return nil, err
+	}
+	part, err := x.newPart(ctx)
+	if err != nil {
+		return nil, err
+	}
+	counts := map[Period]int64{}
+	err = p.splitByLatestDate(ctx, x, part, due, func(period Period) error {
+		if part.rows[0] > 0 {
+			counts[period] = part.rows[0]
+		}
+		return nil
+	})
+	return counts, err
 }
 
 // untaken is true of a member's rows that the rule has yet to mark, if it marks.

@@ -30,7 +30,7 @@ type link struct {
 	conn.Reference
 	// parent and child index the members. Child is outside if it is not one.
 	parent, child int
-	// upward is set on a link that a restore follows from a child to its parent.
+	// upward is set on a link that is followed from a child to its parent.
 	upward bool
 }
 
@@ -40,6 +40,12 @@ const outside = -1
 const listedLink = "children"
 
 func (l link) isListed() bool { return l.Name == listedLink }
+
+// reversed leads from the child to its parent.
+func (l link) reversed() link {
+	up := conn.Reference{Name: l.Name, Columns: l.Referenced, Referenced: l.Columns}
+	return link{Reference: up, parent: l.child, child: l.parent, upward: true}
+}
 
 // lacksParent is true of the live children that point along a link at no live row.
 func (f *family) lacksParent(q conn.Syntax, l link) string {
@@ -272,10 +278,6 @@ func (f *family) isShared(member int) bool {
 	return member > 0 && len(links) > 1 && slices.ContainsFunc(links, func(l link) bool { return !l.Cascades })
 }
 
-func (f *family) sharesChildren() bool {
-	return slices.ContainsFunc(f.links, func(l link) bool { return f.isShared(l.child) })
-}
-
 // hasTrigger reports whether some member has a trigger of which matches is true.
 func (f *family) hasTrigger(matches func(conn.Trigger) bool) bool {
 	return slices.ContainsFunc(f.members, func(t *conn.Table) bool { return slices.ContainsFunc(t.Triggers, matches) })
@@ -313,8 +315,7 @@ func (f *family) forRestore(tables []*conn.Table) *family {
 		return mirror
 	}
 	for _, l := range list.Filter(f.allLinks(), func(l link) bool { return l.child != outside }) {
-		up := conn.Reference{Name: l.Name, Columns: l.Referenced, Referenced: l.Columns}
-		mirror.links = append(mirror.links, link{Reference: up, parent: l.child, child: l.parent, upward: true})
+		mirror.links = append(mirror.links, l.reversed())
 	}
 	return mirror
 }

@@ -5,52 +5,85 @@ import (
 	"slices"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
+	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
-// holds decides which rows of a selection may not leave. The parents of a shared
-// child can be in different batches, so the held ones are known from one to the next.
+// holds decides which rows of a selection may not leave. Where a row can have several parents,
+// these can be in different batches, so a survey of all rows that are to leave decides first.
+// The batches then take what it let go, and hold only what has changed since.
 type holds struct {
 	plan *plan
 	// leaving is true of the root's rows that are to leave, unless they are held.
 	leaving string
 	// purges is set if children must have been marked long enough ago.
 	purges bool
-	// heldRoots is a temporary table with the keys of such rows that are held. It is "" if no child can be lost.
-	heldRoots string
+
+	// The rest is unset for a tree.
+
+	// heldRoots is a temporary table with the keys of the root's rows that are held,
+	// and alongRoots one with those that the survey found to go along with another.
+	heldRoots, alongRoots string
+	// surveyed counts the rows that the survey held. No batch counts them again.
+	surveyed []Held
+	// above is for the ancestors of rows.
+	above *selection
 }
 
 // newHolds is for the removable rows that meet a condition. It must be called outside a transaction.
 func (p *plan) newHolds(ctx context.Context, c *conn.Conn, condition string) (*holds, error) {
 	h := &holds{plan: p, leaving: conn.And(p.dated(p.removable()), condition), purges: p.rule.Mode == ModeArchive && p.rule.marks()}
-	if !p.family.sharesChildren() {
+	if p.family.isTree() {
 		return h, nil
 	}
 	root := p.family.root()
-	keys, err := c.Temp(ctx, "held", root.KeyColumns(), root.Key.Columns)
+	held, err := c.Temp(ctx, "held", root.KeyColumns(), root.Key.Columns)
 	if err != nil {
 		return nil, err
 	}
-	h.heldRoots = keys.From
-	return h, c.Exec(ctx, "TRUNCATE TABLE "+h.heldRoots)
+	along, err := c.Temp(ctx, "along", root.KeyColumns(), root.Key.Columns)
+	if err != nil {
+		return nil, err
+	}
+	h.heldRoots, h.alongRoots = held.From, along.From
+	return h, c.Exec(ctx, "TRUNCATE TABLE "+h.heldRoots, "TRUNCATE TABLE "+h.alongRoots)
 }
 
-// findHolds returns the holds for the worker's batches. Where children are shared, it
-// first goes through all rows that are to leave, and does so again after a lost connection.
-// Such a family has only one worker. It must be called outside a transaction.
+// findHolds returns the holds for the worker's batches. Unless the family is a tree, it first surveys the rows,
+// and does so again after a lost connection. Such a family has only one worker. It must be called outside a transaction.
 func (w *worker) findHolds(ctx context.Context) (*holds, error) {
 	p, c := w.job.plan, w.source
 	if w.holds != nil && w.holdsSession == c.Sessions() {
 		return w.holds, nil
 	}
 	h, err := p.newHolds(ctx, c, p.purgeable(w.job.result().Action))
-	if err == nil && h.heldRoots != "" {
-		_, _, err = h.selectUnlocked(ctx, c, h.leaving)
+	if err == nil && !p.family.isTree() {
+		err = h.survey(ctx, c)
 	}
 	if err != nil {
 		return nil, err
 	}
 	w.holds, w.holdsSession = h, c.Sessions()
 	return h, nil
+}
+
+// survey applies the holds to all rows that are to leave, and prepares for the batches.
+func (h *holds) survey(ctx context.Context, c *conn.Conn) error {
+	x, held, err := h.selectUnlocked(ctx, c, h.leaving)
+	if err != nil {
+		return err
+	}
+	h.surveyed = held
+	if h.above, err = newSelectionUpward(ctx, c, x.family); err != nil {
+		return err
+	}
+	key := c.SQL.List(x.family.root().Key.Columns)
+	return c.Exec(ctx, conn.Words("INSERT INTO", h.alongRoots, "("+key+")", "SELECT", key, "FROM", x.keys[0], "WHERE", stepColumn, "> 0"))
+}
+
+// stays is true of the root's rows that no batch is to take. It is not for a tree.
+func (h *holds) stays() string {
+	q, root := h.plan.conn.SQL, h.plan.family.root()
+	return conn.Or(conn.And(conn.Unmet(h.leaving), "NOT "+q.KeyIn(root, h.alongRoots)), q.KeyIn(root, h.heldRoots))
 }
 
 // purgeable is true of the root's rows whose marks let an action remove them, if it goes by marks.
@@ -66,7 +99,7 @@ func (p *plan) purgeable(action Action) string {
 
 // lockRemovable selects rows of the root with all their children, less what must stay.
 func (h *holds) lockRemovable(ctx context.Context, b *batch, x *selection, where string) error {
-	found, err := x.gather(ctx, search{where: where})
+	found, err := h.gather(ctx, x, search{where: where})
 	if err != nil {
 		return err
 	}
@@ -81,11 +114,50 @@ func (h *holds) selectUnlocked(ctx context.Context, c *conn.Conn, where string) 
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := x.gather(ctx, search{where: where, unlocked: true}); err != nil {
+	if _, err := h.gather(ctx, x, search{where: where, unlocked: true}); err != nil {
 		return nil, nil, err
 	}
 	held, err := h.apply(ctx, x)
 	return x, held, err
+}
+
+// gather is that of the selection. After a survey it passes over the rows that are held, and adds
+// those of later batches that would hold a selected one by referring to it.
+func (h *holds) gather(ctx context.Context, x *selection, s search) (int64, error) {
+	if h.above == nil {
+		return x.gather(ctx, s)
+	}
+	q, root := x.conn.SQL, x.family.root()
+	isFree := "NOT " + q.KeyIn(root, h.heldRoots)
+	s.where = conn.And(s.where, isFree)
+	found, err := x.gather(ctx, s)
+	referrers := x.referrers()
+	if err != nil || len(referrers) == 0 {
+		return found, err
+	}
+	s.where = conn.And(h.above.has(0), conn.Opaque(h.leaving), isFree)
+	for {
+		if err := h.above.gatherFrom(ctx, referrers, nil); err != nil || h.above.rows[0] == 0 {
+			return found, err
+		}
+		added, err := x.extend(ctx, s)
+		if err != nil || added == 0 {
+			return found, err
+		}
+		found += added
+	}
+}
+
+// withAncestors returns a selection of the rows of x, and of all rows that would take one of them along in some batch.
+func (h *holds) withAncestors(ctx context.Context, x *selection) (*selection, error) {
+	q, f := x.conn.SQL, x.family
+	selected := list.Map(x.filled(), func(member int) someRows { return someRows{member, q.KeyIn(f.members[member], x.keys[member])} })
+	return h.above, h.above.gatherFrom(ctx, selected, func(l link, _ *conn.Table) string {
+		if l.child == 0 {
+			return conn.Unmet(h.stays())
+		}
+		return conn.Always
+	})
 }
 
 // apply takes all that must stay out of a selection that has just been gathered.
@@ -126,6 +198,8 @@ func (h *holds) spread(ctx context.Context, x *selection, held []Held) ([]Held, 
 
 // withholdShared takes out the children that a row which stays has too.
 func (h *holds) withholdShared(ctx context.Context, x *selection) ([]Held, error) {
-	stays := conn.Or(conn.Unmet(h.leaving), x.conn.SQL.KeyIn(x.family.root(), h.heldRoots))
-	return x.withhold(ctx, HeldWithParent, func(member int) string { return x.ofStayingRoot(member, stays) })
+	if x.family.isTree() {
+		return nil, nil
+	}
+	return x.withhold(ctx, HeldWithParent, func(member int) string { return x.ofStayingRoot(member, h.stays()) })
 }

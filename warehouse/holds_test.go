@@ -1,11 +1,14 @@
 package warehouse_test
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/lakearchive/lakearchive/fixtures/pgtest"
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/warehouse"
 )
 
@@ -39,7 +42,7 @@ func TestHoldSpreadsAlongSharedChildren(t *testing.T) {
 				estimate, err := w.Estimate(t.Context(), rule)
 				must(t, err)
 				run(t, dryRunOf(w), rule)
-				run(t, w, rule)
+				wantHeld(t, run(t, w, rule).Held, held...)
 				db.want("SELECT id FROM pairs", pairs...)
 				db.want("SELECT id FROM t", "1", "2", "3", "4", "7")
 				wantHeld(t, estimate.Held, held...)
@@ -88,4 +91,83 @@ func TestEstimateCountsChildrenThatAreTooYoung(t *testing.T) {
 	estimate, err := db.warehouse().Estimate(t.Context(), rule)
 	must(t, err)
 	wantEqual(t, "held", fmt.Sprint(estimate.Held), fmt.Sprint(run(t, db.warehouse(), rule).Held))
+}
+
+// Each database is retired in batches of one size, and must end as the estimate says, and as one batch leaves it.
+func TestBatchesDoNotChangeWhatLeaves(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			var want string
+			for _, size := range []int{100, 1, 3} {
+				db, rule := newDatabase(t, onPostgres), offloadT()
+				db.tangle(rand.New(rand.NewPCG(seed, 0)))
+				rule.Mode = []warehouse.Mode{warehouse.ModeOffload, warehouse.ModeArchive, warehouse.ModeOffload, warehouse.ModeDelete}[seed%4]
+				rule.Purges, rule.Children, rule.BatchSize = rule.Mode == warehouse.ModeArchive, true, size
+				w, st := db.offloading()
+				estimate, err := w.Estimate(t.Context(), rule)
+				must(t, err)
+				wantEqual(t, "held", fmt.Sprint(run(t, w, rule).Held), fmt.Sprint(estimate.Held))
+				got := fmt.Sprint(db.rows("SELECT id FROM t"), db.rows("SELECT id FROM pairs"))
+				if rule.Mode == warehouse.ModeOffload {
+					got += fmt.Sprint(db.inFolders(st, "t"), db.inFolders(st, "pairs"))
+				}
+				want = cmp.Or(want, got)
+				wantEqual(t, fmt.Sprint("rows after batches of ", size), got, want)
+				if rule.Mode != warehouse.ModeDelete {
+					restore(t, w, rule, "")
+					db.want("SELECT (SELECT count(*) FROM t), (SELECT count(*) FROM pairs)", "16|7")
+				}
+			}
+		})
+	}
+}
+
+// tangle makes rows, most of them due, that share children, refer to each other and cascade at random.
+func (db *database) tangle(random *rand.Rand) {
+	const rows = 16
+	sometimes := func() string {
+		if random.IntN(4) > 0 {
+			return "NULL"
+		}
+		return fmt.Sprint(1 + random.IntN(rows))
+	}
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, reverses int REFERENCES t, parent int REFERENCES t ON DELETE CASCADE)",
+		"CREATE TABLE pairs (id int PRIMARY KEY, a int REFERENCES t, b int REFERENCES t)")
+	db.insert("t", rows, func(i int) string {
+		return fmt.Sprintf("%d, '%d-01-01', %s, %s", i, []int{2016, 2017, 2018, 2019, 2020, 2026}[random.IntN(6)], sometimes(), sometimes())
+	})
+	db.insert("pairs", 7, func(i int) string { return fmt.Sprintf("%d, %d, %d", i, 1+random.IntN(rows), 1+random.IntN(rows)) })
+}
+
+// inFolders returns "id|period" for each offloaded row of a table.
+func (db *database) inFolders(st lake.Reader, table string) []string {
+	return db.inLake(st, table, "id", "archive_period")
+}
+
+func TestSharedChildLiesInTheLatestPeriodOfItsParents(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 2, 100} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			db := onlyPostgres(t)
+			rule := db.chain()
+			db.exec("UPDATE t SET reverses = 3 WHERE id = 1")
+			rule.BatchSize = size
+			w, st := db.offloading()
+			wantHeld(t, run(t, w, rule).Held)
+			db.wantCount("t", 0)
+			wantLines(t, "children", db.inFolders(st, "pairs"), "12|2021", "23|2021", "34|2021", "56|2021")
+			wantLines(t, "parents", db.inFolders(st, "t"), "1|2021", "2|2020", "3|2021", "4|2020", "5|2021", "6|2020")
+		})
+	}
+}
+
+func TestEstimateNamesThePeriodsOfRowsThatCascade(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, parent int REFERENCES t ON DELETE CASCADE)",
+		"INSERT INTO t VALUES (1, '2015-01-01', NULL), (2, '2026-01-01', 1), (3, '2014-01-01', 1)")
+	estimate, err := db.warehouse().Estimate(t.Context(), offloadT())
+	must(t, err)
+	wantEqual(t, "periods", fmt.Sprint(estimate.Periods), "[{2015 {public.t 2}} {2026 {public.t 1}}]")
 }

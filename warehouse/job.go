@@ -83,6 +83,9 @@ func (j *job) perform(ctx context.Context, work func(context.Context) error) (Re
 	if err == nil {
 		err = work(ctx)
 	}
+	if h := j.main.holds; h != nil {
+		j.result().addHeld(h.surveyed...)
+	}
 	err = j.finish(ctx, err)
 	return *j.result(), err
 }

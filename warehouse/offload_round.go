@@ -136,12 +136,25 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 	if err != nil {
 		return nil, err
 	}
-	if len(p.family.linksTo(0)) > 0 {
+	if !p.family.isTree() {
 		x, held, err := h.selectUnlocked(ctx, c, where)
 		if err != nil {
 			return nil, err
 		}
-		return held, p.splitByLatestDate(ctx, x, where, sendAll)
+		all, err := h.withAncestors(ctx, x)
+		if err != nil {
+			return nil, err
+		}
+		part, err := x.newPart(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return held, p.splitByLatestDate(ctx, all, part, where, func(period Period) error {
+			if err := part.narrowTo(ctx, x); err != nil {
+				return err
+			}
+			return sendAll(period, part)
+		})
 	}
 	counts, err := p.dating.countByPeriod(ctx, c, where, p.rule.Period)
 	if err != nil {
@@ -169,19 +182,15 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 	return held, nil
 }
 
-// splitByLatestDate hands out a selection in which rows of the root have gone along with others, which met where.
-// A period expires whole, so each row goes to the latest among its own and those of the rows that took it along.
-func (p *plan) splitByLatestDate(ctx context.Context, x *selection, where string, take func(Period, *selection) error) error {
+// splitByLatestDate moves the rows of x to part, a period at a time, and calls take for each. Its first rows met where.
+// A period expires whole, so each row goes to the latest among its own and those of the root's rows that take it along.
+func (p *plan) splitByLatestDate(ctx context.Context, x, part *selection, where string, take func(Period) error) error {
 	// The last period whose end is a valid day also takes dates such as 9999-12-31.
 	last := periodOf(allTime().before.AddDate(-1, 0, 0), p.rule.Period)
 	if !x.conn.DryRun() { // which has selected nothing
 		where = conn.And(x.has(0), p.dating.in(before(last.start)))
 	}
 	counts, err := p.dating.countByPeriod(ctx, x.conn, where, p.rule.Period)
-	if err != nil {
-		return err
-	}
-	part, err := x.newPart(ctx)
 	if err != nil {
 		return err
 	}
@@ -193,7 +202,7 @@ func (p *plan) splitByLatestDate(ctx context.Context, x *selection, where string
 		if err := x.splitOff(ctx, part, conn.Opaque(dated)); err != nil {
 			return err
 		}
-		if err := take(period, part); err != nil {
+		if err := take(period); err != nil {
 			return err
 		}
 	}

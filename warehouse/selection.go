@@ -47,6 +47,11 @@ func newLockedSelection(ctx context.Context, c *conn.Conn, f *family) (*selectio
 	return (&selection{conn: c, family: f, addressed: addressed}).open(ctx, "keys")
 }
 
+// newSelectionUpward returns one that spreads from children to their parents, and can be used beside another.
+func newSelectionUpward(ctx context.Context, c *conn.Conn, f *family) (*selection, error) {
+	return (&selection{conn: c, family: &family{members: f.members, links: list.Map(f.links, link.reversed)}}).open(ctx, "above")
+}
+
 // newPart returns an empty selection that can be used beside x.
 func (x *selection) newPart(ctx context.Context) (*selection, error) {
 	return (&selection{conn: x.conn, family: x.family, addressed: x.addressed}).open(ctx, "part")
@@ -127,7 +132,7 @@ func (x *selection) gather(ctx context.Context, s search) (int64, error) {
 	clear(x.rows)
 	x.unlocked = s.unlocked
 	steps := []step{x.newStep(s, 0, s.member, cmp.Or(s.table, x.family.members[s.member]), s.where)}
-	empty := list.Map(x.keys, func(keys string) string { return "TRUNCATE TABLE " + keys })
+	empty := x.emptying()
 	if !x.family.isTree() {
 		return x.spread(ctx, s, empty, steps)
 	}
@@ -142,6 +147,37 @@ func (x *selection) gather(ctx context.Context, s search) (int64, error) {
 	return added[0], nil
 }
 
+func (x *selection) emptying() []string {
+	return list.Map(x.keys, func(keys string) string { return "TRUNCATE TABLE " + keys })
+}
+
+// someRows are those of a member that meet a condition.
+type someRows struct {
+	member int
+	where  string
+}
+
+// gatherFrom is gather with first rows in several members. It takes no lock, and is not for a tree.
+func (x *selection) gatherFrom(ctx context.Context, first []someRows, along func(link, *conn.Table) string) error {
+	clear(x.rows)
+	x.unlocked = true
+	s := search{along: along, unlocked: true}
+	var steps []step
+	for number, rows := range first {
+		steps = append(steps, x.newStep(s, number, rows.member, x.family.members[rows.member], rows.where))
+	}
+	if err := x.conn.Exec(ctx, x.emptying()...); err != nil {
+		return err
+	}
+	_, err := x.spread(ctx, s, nil, steps)
+	return err
+}
+
+// extend adds further first rows of the root with their children, and returns their number. It is not for a tree.
+func (x *selection) extend(ctx context.Context, s search) (int64, error) {
+	return x.spread(ctx, s, nil, []step{x.newStep(s, 0, 0, x.family.root(), s.where)})
+}
+
 // splitOff moves to part the selected rows of the root that meet a condition, and their selected children. It takes no lock.
 func (x *selection) splitOff(ctx context.Context, part *selection, where string) error {
 	selected := func(l link, _ *conn.Table) string { return x.has(l.child) }
@@ -149,14 +185,30 @@ func (x *selection) splitOff(ctx context.Context, part *selection, where string)
 		return err
 	}
 	for _, member := range part.filled() {
-		key := x.family.members[member].Key.Columns
-		isInPart := conn.Exists(part.keys[member]+" AS la_part", x.conn.SQL.Equal("la_part", key, x.keys[member], key))
-		if err := x.conn.Exec(ctx, "DELETE FROM "+x.keys[member]+" WHERE "+isInPart); err != nil {
+		if err := x.conn.Exec(ctx, "DELETE FROM "+x.keys[member]+" WHERE "+x.isAlsoIn(part, member)); err != nil {
 			return err
 		}
 		x.rows[member] -= part.rows[member]
 	}
 	return nil
+}
+
+// narrowTo takes out the rows that another selection lacks.
+func (x *selection) narrowTo(ctx context.Context, other *selection) error {
+	for _, member := range x.filled() {
+		dropped, err := x.conn.Change(ctx, "DELETE FROM "+x.keys[member]+" WHERE NOT "+x.isAlsoIn(other, member))
+		if err != nil {
+			return err
+		}
+		x.rows[member] -= dropped[0]
+	}
+	return nil
+}
+
+// isAlsoIn is true of the keys of a member that another selection has too.
+func (x *selection) isAlsoIn(other *selection, member int) string {
+	key := x.family.members[member].Key.Columns
+	return conn.Exists(other.keys[member]+" AS la_other", x.conn.SQL.Equal("la_other", key, x.keys[member], key))
 }
 
 // spread follows the links from each step's rows, until no step finds any more.

@@ -64,6 +64,17 @@ func (x *selection) referenced(l link) string {
 	return conn.Exists(conn.Words(q.Name(l.From), "AS la_child", lock), where)
 }
 
+// referrers returns the unselected rows that point at a selected one along a link that is
+// not followed, and that would no longer hold it if they were selected too.
+func (x *selection) referrers() []someRows {
+	q := x.conn.SQL
+	return list.Map(list.Filter(x.family.others, func(l link) bool { return l.child >= l.parent }), func(l link) someRows {
+		child := x.family.members[l.child]
+		refers := conn.Exists(x.keys[l.parent]+" AS la_parent", q.Equal("la_parent", l.Referenced, q.Alias(child), l.Columns))
+		return someRows{l.child, conn.And(refers, "NOT "+q.KeyIn(child, x.keys[l.child]))}
+	})
+}
+
 // orphaned is true of the keys that came along with a parent that now stays.
 func (x *selection) orphaned(member int) string {
 	conditions := []string{stepColumn + " > 0"}
