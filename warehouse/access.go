@@ -1,12 +1,16 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
+	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 	"github.com/lakearchive/lakearchive/warehouse/internal/list"
 )
 
@@ -18,41 +22,177 @@ func (b *builder) firstAccess(ctx context.Context, made, live Name) (books.Acces
 		return books.Access{}, err
 	}
 	denied, err := b.conn.Catalog.Denied(ctx, live)
-	return books.Access{Readers: granted, Denied: denied}, err
+	return newAccess(granted, denied), err
 }
 
-// followAccess closes a table or view of ours to those of its first readers who may no longer read
-// all of its table, and to those who have been denied that since the last run. It returns the new record.
-func (b *builder) followAccess(ctx context.Context, made, live Name, last books.Access) (books.Access, error) {
-	catalog := b.conn.Catalog
+// partitionAccess is firstAccess for a partition. A grant to one who may not read its table counts as one by hand.
+func (b *builder) partitionAccess(ctx context.Context, part, live Name) (books.Access, error) {
+	granted, ungranted, err := grantees(ctx, b.conn.Catalog, part, live)
+	return newAccess(without(granted, ungranted), nil), err
+}
+
+// grantees returns those who have a grant on a table or view of ours, and those of them who may not read all of its table.
+func grantees(ctx context.Context, catalog conn.Catalog, made, live Name) (all, ungranted []conn.Grantee, err error) {
+	if all, err = catalog.Ungranted(ctx, made, Name{}); err != nil || len(all) == 0 {
+		return nil, nil, err
+	}
+	ungranted, err = catalog.Ungranted(ctx, made, live)
+	return all, ungranted, err
+}
+
+func without(all, some []conn.Grantee) []conn.Grantee {
+	return list.Filter(all, func(g conn.Grantee) bool { return !slices.Contains(some, g) })
+}
+
+func granteeNames(all []conn.Grantee) []string {
+	return list.Map(all, func(g conn.Grantee) string { return g.Name })
+}
+
+func newAccess(readers []conn.Grantee, denied []string) books.Access {
+	access := books.Access{Denied: denied}
+	if len(readers) > 0 {
+		access.Readers, access.ReaderIDs = granteeNames(readers), map[string]string{}
+	}
+	for _, reader := range readers {
+		access.ReaderIDs[reader.Name] = reader.ID
+	}
+	return access
+}
+
+// firstReaders finds the recorded readers among the present grantees: by name or, where that is gone, by id.
+// One that has lost its grant is not among them, so a later grant counts as one by hand.
+func firstReaders(last books.Access, granted []conn.Grantee) []conn.Grantee {
+	names := granteeNames(granted)
+	return list.Filter(granted, func(g conn.Grantee) bool {
+		return slices.ContainsFunc(last.Readers, func(name string) bool {
+			return name == g.Name || last.ReaderIDs[name] == g.ID && !slices.Contains(names, name)
+		})
+	})
+}
+
+// closure closes a table or view of ours to those of its first readers who may no longer
+// read all of its table, and to those who have been denied that since the last run.
+type closure struct {
+	made, live   Name
+	revoke, deny []string
+	// next is the record once that is done.
+	next books.Access
+}
+
+func planClosure(ctx context.Context, catalog conn.Catalog, made, live Name, last books.Access) (closure, error) {
 	denied, err := catalog.Denied(ctx, live)
 	if err != nil || len(last.Readers)+len(denied) == 0 {
-		return books.Access{Denied: denied}, err
+		return closure{next: books.Access{Denied: denied}}, err
 	}
-	ungranted, err := catalog.Ungranted(ctx, made, live)
+	granted, ungranted, err := grantees(ctx, catalog, made, live)
 	if err != nil {
-		return last, err
+		return closure{}, err
 	}
-	former := list.Filter(ungranted, func(grantee string) bool { return slices.Contains(last.Readers, grantee) })
-	isFormer := func(grantee string) bool { return slices.Contains(former, grantee) }
+	readers := firstReaders(last, granted)
+	remaining := without(readers, ungranted)
+	former := granteeNames(without(readers, remaining))
 	deny := list.Filter(denied, func(grantee string) bool {
 		isNew := last.Denied != nil && !slices.Contains(last.Denied, grantee)
 		// A denial would replace a grant that was given by hand.
-		return isFormer(grantee) || isNew && !slices.Contains(ungranted, grantee)
+		return slices.Contains(former, grantee) || isNew && !slices.Contains(granteeNames(ungranted), grantee)
 	})
-	next := books.Access{Readers: slices.DeleteFunc(slices.Clone(last.Readers), isFormer), Denied: denied}
-	if len(former)+len(deny) == 0 {
-		return next, nil
+	return closure{made: made, live: live, revoke: former, deny: deny, next: newAccess(remaining, denied)}, nil
+}
+
+func (k closure) apply(ctx context.Context, c *conn.Conn, result *Result) error {
+	if len(k.revoke)+len(k.deny) == 0 {
+		return nil
 	}
-	if err := catalog.KeepOut(ctx, made, former, deny); err != nil {
+	if err := c.Catalog.KeepOut(ctx, k.made, k.revoke, k.deny); err != nil {
+		return err
+	}
+	who := fmt.Sprintf("%s, who may no longer read all of %s", strings.Join(list.Distinct(slices.Concat(k.revoke, k.deny)), ", "), k.live)
+	// PostgreSQL only warns when a user revokes what another has granted.
+	left, err := c.Catalog.Ungranted(ctx, k.made, k.live)
+	if err != nil {
+		return err
+	}
+	if !c.DryRun() && slices.ContainsFunc(left, func(g conn.Grantee) bool { return slices.Contains(k.revoke, g.Name) }) {
+		return fmt.Errorf("%s is still open to %s; have its owner revoke that", k.made, who)
+	}
+	result.note(fmt.Sprintf("%s is now closed to %s; a grant that you give by hand stays", k.made, who))
+	return nil
+}
+
+// followAccess plans and applies the closure of a table or view that the rule uses. It returns the new record.
+func (b *builder) followAccess(ctx context.Context, made, live Name, last books.Access) (books.Access, error) {
+	b.job.followed[made] = true
+	if b.conn.DryRun() { // which may not have made it
+		if found, err := b.conn.Catalog.Find(ctx, made); err != nil || found == nil {
+			return last, err
+		}
+	}
+	k, err := planClosure(ctx, b.conn.Catalog, made, live, last)
+	if err != nil {
 		return last, err
 	}
-	who := fmt.Sprintf("%s, who may no longer read all of %s", strings.Join(list.Distinct(slices.Concat(former, deny)), ", "), live)
-	// PostgreSQL only warns when a user revokes what another has granted.
-	left, err := catalog.Ungranted(ctx, made, live)
-	if err == nil && !b.conn.DryRun() && slices.ContainsFunc(left, isFormer) {
-		return last, fmt.Errorf("%s is still open to %s; have its owner revoke that", made, who)
+	return k.next, k.apply(ctx, b.conn, b.job.result())
+}
+
+// followOtherAccess does the same for the rest of our tables and views in the source, such as those of a
+// former child or a removed rule. They may have another owner, so one that stays open is only noted.
+func (j *job) followOtherAccess(ctx context.Context) error {
+	var record books.Record
+	err := j.main.retry(ctx, func() (err error) {
+		record, err = j.books.Objects().Read(ctx)
+		return err
+	})
+	if err != nil { // a rule without archives needs no right to read it
+		j.result().note(fmt.Sprintf("the archives of other rules do not follow the rights on their tables: %v", err))
 	}
-	b.job.result().note(fmt.Sprintf("%s is now closed to %s; a grant that you give by hand stays", made, who))
-	return next, err
+	for _, o := range record {
+		// The record does not name the live_table of a view.
+		if o.Layout == nil || o.Origin.Database != "" || j.followed[o.Name] || strings.HasPrefix(o.Detail, conn.OwnPrefix(overLiveTable)) {
+			continue
+		}
+		if err := j.main.retry(ctx, func() error { return j.followAccessOf(ctx, o) }); err != nil {
+			j.result().note(fmt.Sprintf("%s does not follow the rights on %s: %v", o.Name, o.Origin.Table, err))
+		}
+	}
+	return ctx.Err()
+}
+
+func (j *job) followAccessOf(ctx context.Context, o books.Object) error {
+	c, live := j.main.source, o.Origin.Table
+	k, err := planClosure(ctx, c.Catalog, o.Name, live, o.Layout.Access)
+	if err != nil || reflect.DeepEqual(k.next, o.Layout.Access) {
+		return err
+	}
+	// Nobody has lost a table that was only renamed.
+	for _, name := range []Name{o.Name, live} {
+		if found, err := c.Catalog.Find(ctx, name); err != nil || found == nil {
+			return err
+		}
+	}
+	// A run that is at work on the table owns its record, and follows the rights itself.
+	return c.Locks.IfFree(ctx, live.String(), func() error {
+		record, err := j.books.Objects().Read(ctx)
+		if now, _ := record.Find(o.Name); err != nil || !reflect.DeepEqual(now, o) {
+			return err
+		}
+		layout, next := *o.Layout, o
+		layout.Access, next.Layout = k.next, &layout
+		return c.Transact(ctx, func() error {
+			if err := k.apply(ctx, c, j.result()); err != nil {
+				return err
+			}
+			return c.Exec(ctx, j.books.Objects().Remember(next)...)
+		})
+	})
+}
+
+// thenFollowAccess returns work that ends with followOtherAccess, even if it has run out of time.
+func (j *job) thenFollowAccess(work func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := work(ctx)
+		if err != nil && !errors.Is(err, errOutOfTime) {
+			return err
+		}
+		return cmp.Or(j.followOtherAccess(ctx), err)
+	}
 }

@@ -40,6 +40,8 @@ type job struct {
 	account *account
 	// dryBuilder remembers what a dry run would have made.
 	dryBuilder *builder
+	// followed are the tables and views that have been made to follow the rights on their table.
+	followed map[Name]bool
 
 	tally tally
 
@@ -53,7 +55,7 @@ type job struct {
 
 func (w *Warehouse) newJob(rule Rule, action Action, trigger Trigger) *job {
 	rule = rule.withDefaults()
-	j := &job{warehouse: w, rule: rule, trigger: trigger, token: uuid.NewString(), started: w.now()}
+	j := &job{warehouse: w, rule: rule, trigger: trigger, token: uuid.NewString(), started: w.now(), followed: map[Name]bool{}}
 	j.partitions, j.target, j.marking, j.building, j.walker = partitionTaker{j}, targetOpener{j}, marking{j}, building{j}, walker{j}
 	j.main = &worker{job: j, source: j.newConn(w.Source, "source")}
 	j.tally.result = Result{

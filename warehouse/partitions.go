@@ -285,6 +285,9 @@ func (taker partitionTaker) showDetached(ctx context.Context, archive *archiveTa
 	if err := b.adoptPeriods(ctx); err != nil {
 		return err
 	}
+	if archive.object.Layout.Access, err = b.partitionAccess(ctx, archive.Name, root.Name); err != nil {
+		return err
+	}
 	if err := b.align(ctx, root, archive); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package warehouse_test
 
 import (
+	"fmt"
 	"net/url"
 	"testing"
 
@@ -120,4 +121,45 @@ func TestArchiveIsClosedToThoseWhoLoseItsTable(t *testing.T) {
 			db.want(mayRead, "true", "true")
 		})
 	}
+}
+
+func TestDefaultPrivilegesLetOnlyThoseWriteWhoCouldRunTheRule(t *testing.T) {
+	db, rule := onlyPostgres(t), offloadT()
+	db.exec("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO pg_monitor, pg_signal_backend", "CREATE TABLE t (id int PRIMARY KEY, day date)",
+		"REVOKE DELETE ON t FROM pg_monitor", "REVOKE INSERT ON t FROM pg_signal_backend", "INSERT INTO t VALUES (1, '2021-01-01')")
+	rule.Mode = warehouse.ModeMove
+	early := rule
+	early.Before = day("2010-01-01")
+	run(t, db.warehouse(), early)
+	db.want("SELECT pg_relation_is_updatable('t_all', true)", "0")
+	run(t, db.warehouse(), rule)
+	db.want(`SELECT relname, grantee::regrole::text, string_agg(privilege_type, ' ' ORDER BY privilege_type) FROM pg_class, aclexplode(relacl)
+		WHERE relname IN ('t_all', 't_2021') AND grantee <> relowner GROUP BY 1, 2`,
+		"t_all|pg_monitor|SELECT", "t_all|pg_signal_backend|SELECT", "t_2021|pg_monitor|SELECT", "t_2021|pg_signal_backend|DELETE INSERT SELECT UPDATE")
+}
+
+func TestRunClosesEveryObjectOnRecord(t *testing.T) {
+	db, rule := onlyPostgres(t), offloadT()
+	const reads = "SELECT name FROM unnest('{t_all, t_old, sales_all, sales_2023}'::text[]) name WHERE has_table_privilege('%s', name, 'SELECT')"
+	db.exec("CREATE ROLE maiden", "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO maiden",
+		"CREATE TABLE t (id int, day date) PARTITION BY RANGE (day)",
+		"CREATE TABLE t_old PARTITION OF t FOR VALUES FROM ('2021-01-01') TO ('2022-01-01')",
+		"INSERT INTO t VALUES (1, '2021-01-01')", "GRANT SELECT ON t_old TO pg_monitor")
+	_, removed := db.sales(4)
+	rule.Mode = warehouse.ModeMove
+	w := db.warehouse()
+	run(t, w, removed)
+	run(t, w, rule)
+	db.exec("ALTER ROLE maiden RENAME TO married", "ALTER TABLE sales RENAME TO aside", "REVOKE ALL ON t FROM married")
+	run(t, w, rule)
+	db.want(fmt.Sprintf(reads, "married"), "sales_all", "sales_2023")
+	db.exec("ALTER TABLE aside RENAME TO sales", "REVOKE ALL ON sales FROM married")
+	run(t, dryRunOf(w), rule)
+	wantNote(t, run(t, w, rule).Notes, "sales_2023 is now closed to married")
+	db.want(fmt.Sprintf(reads, "married"))
+	db.exec("GRANT SELECT ON sales_all TO married")
+	run(t, w, rule)
+	db.want(fmt.Sprintf(reads, "married"), "sales_all")
+	db.want(fmt.Sprintf(reads, "pg_monitor"), "t_old")
+	db.exec("DROP OWNED BY married", "DROP ROLE married")
 }

@@ -65,6 +65,10 @@ func (b *builder) refreshViews(ctx context.Context, live *conn.Table, wanted Nam
 			plan.branches, plan.tables = append(plan.branches, branch), append(plan.tables, archive.Name)
 		}
 	}
+	if len(plan.branches) == 1 {
+		// The server would pass writes through a view of one table, with its owner's rights.
+		plan.branches = append(plan.branches, plan.branches[0]+" WHERE "+conn.Never)
+	}
 	standing, err := b.standing(ctx, books.KindView, live)
 	if err != nil {
 		return err

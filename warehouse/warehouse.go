@@ -46,9 +46,9 @@ const (
 // is filled in after an error too.
 func (w *Warehouse) Run(ctx context.Context, rule Rule, trigger Trigger) (Result, error) {
 	j := w.newJob(rule, ActionRun, trigger)
-	return j.perform(ctx, map[Mode]func(context.Context) error{
+	return j.perform(ctx, j.thenFollowAccess(map[Mode]func(context.Context) error{
 		ModeArchive: j.archive, ModeMove: j.move, ModeMark: j.mark, ModeDelete: j.delete, ModeOffload: j.offload,
-	}[j.rule.Mode])
+	}[j.rule.Mode]))
 }
 
 // Purge removes the rows that were marked long enough ago. Only ModeArchive has such rows.

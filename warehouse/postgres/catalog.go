@@ -157,12 +157,21 @@ WHERE c.oid = @table AND g.privilege_type = 'SELECT' AND NOT c.relrowsecurity AN
 ORDER BY 1`
 
 	// Default privileges are granted whoever may read @source. A right to some columns or rows is no right to a copy.
-	outsidersQuery = `SELECT DISTINCT CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END
+	outsidersQuery = `SELECT DISTINCT CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END, g.grantee
 FROM pg_class c CROSS JOIN LATERAL aclexplode(c.relacl) g
 CROSS JOIN LATERAL (SELECT CASE WHEN g.grantee = 0 THEN 'public' ELSE pg_get_userbyid(g.grantee) END AS name) r
 WHERE c.oid = @table AND g.grantee <> c.relowner AND NOT EXISTS (SELECT 1 FROM pg_class s
   WHERE s.oid = @source AND NOT s.relrowsecurity AND has_table_privilege(r.name, s.oid, 'SELECT') AND has_schema_privilege(r.name, s.relnamespace, 'USAGE'))
 ORDER BY 1`
+
+	// Whoever may update and delete the rows of @source may be the next to run its rule, which writes the archives.
+	writersQuery = `SELECT CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END, string_agg(DISTINCT g.privilege_type, ', ')
+FROM pg_class c CROSS JOIN LATERAL aclexplode(c.relacl) g
+CROSS JOIN LATERAL (SELECT CASE WHEN g.grantee = 0 THEN 'public' ELSE pg_get_userbyid(g.grantee) END AS name) r
+WHERE c.oid = @table AND g.grantee <> c.relowner AND g.privilege_type <> 'SELECT' AND NOT EXISTS (SELECT 1 FROM pg_class s
+  WHERE s.oid = @source AND c.relkind <> 'v' AND g.privilege_type IN ('INSERT', 'UPDATE', 'DELETE')
+    AND has_table_privilege(r.name, s.oid, 'UPDATE') AND has_table_privilege(r.name, s.oid, 'DELETE'))
+GROUP BY 1 ORDER BY 1`
 
 	sizeQuery = `SELECT sum(pg_total_relation_size(oid)), sum(greatest(reltuples, 0) / greatest(relpages, 1) * pages)::bigint, max(pages)
 FROM pg_class CROSS JOIN LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS pages) p
@@ -195,7 +204,8 @@ func oidOf(table conn.Name) string {
 
 // Outsiders implements conn.CatalogQueries.
 func (*Engine) Outsiders(made, source conn.Name) conn.OutsiderQueries {
-	return conn.OutsiderQueries{Ungranted: strings.NewReplacer("@table", oidOf(made), "@source", oidOf(source)).Replace(outsidersQuery)}
+	fill := strings.NewReplacer("@table", oidOf(made), "@source", oidOf(source)).Replace
+	return conn.OutsiderQueries{Ungranted: fill(outsidersQuery), Writers: fill(writersQuery)}
 }
 
 // Describe implements conn.CatalogQueries.

@@ -149,7 +149,7 @@ ORDER BY 1`
 
 	// A grantee may read @table by a grant on it, its schema or the database, to itself or to a role, unless it is denied something there.
 	// The grants of fixed roles are not listed, but their members need none on @made either.
-	ungrantedQuery = `SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+	ungrantedQuery = `SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted, g.grantee_principal_id FROM sys.database_permissions AS g
 WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
   AND g.grantee_principal_id <> USER_ID()
   AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')

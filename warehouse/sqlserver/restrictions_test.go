@@ -177,7 +177,7 @@ func TestGoldenAdviceOnMarks(t *testing.T) {
 func TestArchivesAndViewsFollowTheRightsOnTheirTable(t *testing.T) {
 	const layout = `{"readers":["[clerk]","[stays]"],"denied":["[earlier]"]}`
 	result, err := dryMove(t, unchanged, append([]answer{
-		{"AS ungranted", header + "_all", []string{"[clerk]", "[by hand]"}},
+		{"AS ungranted", header + "_all", []string{"[clerk]|5", "[by hand]|6"}},
 		{"COUNT_BIG(*) FROM [dbo].[O'Neil$Sales [Header]]_2023]", "", []string{"0"}},
 		{"AS denied", header, []string{"[by hand]", "[earlier]", "[intern]"}},
 		{"FROM [lakearchive].[objects]", "", []string{

@@ -67,8 +67,10 @@ type Layout struct {
 
 // Access is what a table or view took over from the rights on its source. It names users and roles as a GRANT does.
 type Access struct {
-	// Readers may read it because they could read the source when it was made.
+	// Readers may read it because they could read the source when it was made, or detached.
 	Readers []string `json:"readers,omitempty"`
+	// ReaderIDs gives the id that each of them had when a run last looked.
+	ReaderIDs map[string]string `json:"reader_ids,omitempty"`
 	// Denied were denied the source when a run last looked. It is nil if none has, and on an engine without denials.
 	Denied []string `json:"denied,omitzero"`
 }

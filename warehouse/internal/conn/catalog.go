@@ -221,23 +221,39 @@ func (c Catalog) TablesReadBy(ctx context.Context, query string, skip []Name) (t
 	return tables, err
 }
 
-// Restrict closes a new table or view to those who may not read all of source, or to all but
-// its owner if source is zero, as far as Engine.Outsiders can. Call it in the transaction that made it.
+// Restrict closes a new table or view to those who may not read all of source, or to all but its owner if source is zero,
+// and lets only those write it who could run a rule, as far as Engine.Outsiders can. Call it in the transaction that made it.
 func (c Catalog) Restrict(ctx context.Context, made, source Name) error {
-	ungranted, err := c.Ungranted(ctx, made, source)
+	queries := c.conn.Engine.Outsiders(made, source)
+	answers, err := c.Ask(ctx, queries.Ungranted, queries.Writers)
 	if err != nil {
-		return err
+		return fmt.Errorf("find who may use %s: %w", made, err)
+	}
+	revokes := list.Map(answers[1], func(writer Row) string {
+		return Words("REVOKE", writer[1], "ON", c.conn.SQL.Name(made), "FROM", writer[0])
+	})
+	if err := c.conn.Exec(ctx, revokes...); err != nil {
+		return fmt.Errorf("restrict who may write %s: %w", made, err)
 	}
 	denied, err := c.Denied(ctx, source)
 	if err != nil {
 		return err
 	}
-	return c.KeepOut(ctx, made, ungranted, denied)
+	return c.KeepOut(ctx, made, list.Map(answers[0], func(row Row) string { return row[0] }), denied)
+}
+
+// Grantee is a user or role.
+type Grantee struct {
+	// Name is as a GRANT spells it.
+	Name string
+	// ID outlasts a new name, but not a dump and reload.
+	ID string
 }
 
 // Ungranted answers that of OutsiderQueries.
-func (c Catalog) Ungranted(ctx context.Context, made, source Name) ([]string, error) {
-	return c.grantees(ctx, made, c.conn.Engine.Outsiders(made, source).Ungranted)
+func (c Catalog) Ungranted(ctx context.Context, made, source Name) ([]Grantee, error) {
+	rows, err := c.conn.Query(ctx, c.conn.Engine.Outsiders(made, source).Ungranted)
+	return list.Map(rows, func(row Row) Grantee { return Grantee{Name: row[0], ID: row[1]} }), Wrap(err, "find who may read "+made.String())
 }
 
 // Denied answers that of OutsiderQueries. It returns nil only if there is nothing to ask.
@@ -246,16 +262,8 @@ func (c Catalog) Denied(ctx context.Context, source Name) ([]string, error) {
 	if query == "" {
 		return nil, nil
 	}
-	denied, err := c.grantees(ctx, source, query)
-	return append([]string{}, denied...), err
-}
-
-func (c Catalog) grantees(ctx context.Context, table Name, query string) (names []string, err error) {
 	rows, err := c.conn.Query(ctx, query)
-	for _, row := range rows {
-		names = append(names, row[0])
-	}
-	return names, Wrap(err, "find who may read "+table.String())
+	return append([]string{}, list.Map(rows, func(row Row) string { return row[0] })...), Wrap(err, "find who may read "+source.String())
 }
 
 // KeepOut takes their grants on a table or view from some users and roles, and then denies it to some.

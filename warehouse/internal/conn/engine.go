@@ -74,7 +74,11 @@ type CatalogQueries interface {
 // OutsiderQueries list users and roles, as a GRANT names them.
 type OutsiderQueries struct {
 	// Ungranted have a grant on what we made, but may not read all of its source. Nobody may read a zero source.
+	// Each comes with its id, which outlasts a new name.
 	Ungranted string
+	// Writers have rights on what we made that no rule needs them to have. Each comes with
+	// those rights, as a REVOKE lists them. It is empty if the engine grants nothing on a new table.
+	Writers string
 	// Denied are denied something of the source. It is empty for a zero source, and if the engine has no denials.
 	Denied string
 }

@@ -63,6 +63,21 @@ func (l *Locks) Alone(ctx context.Context, work func() error) error {
 	} else if err != nil {
 		return err
 	}
+	return l.releaseAfter(ctx, key, work)
+}
+
+// IfFree runs work under the lock on key, unless another connection holds that.
+func (l *Locks) IfFree(ctx context.Context, key string, work func() error) error {
+	if l.conn.DryRun() || l.IsHeld(key) {
+		return work()
+	}
+	if free, err := l.try(ctx, key, 0); !free {
+		return err
+	}
+	return l.releaseAfter(ctx, key, work)
+}
+
+func (l *Locks) releaseAfter(ctx context.Context, key string, work func() error) error {
 	if err := work(); err != nil {
 		if l.conn.Reset(ctx) {
 			_ = l.release(ctx, key) // it ends with the connection otherwise

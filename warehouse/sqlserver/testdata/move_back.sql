@@ -71,6 +71,8 @@ GO
 -- source []
 ALTER VIEW [dbo].[O'Neil$Sales [Header]]_all] AS
 SELECT [Company], [No_], [Posting Date], [timestamp], [Amount], [Doubled], [$systemId], [Note], [archived_at] FROM [dbo].[O'Neil$Sales [Header]]]
+UNION ALL
+SELECT [Company], [No_], [Posting Date], [timestamp], [Amount], [Doubled], [$systemId], [Note], [archived_at] FROM [dbo].[O'Neil$Sales [Header]]] WHERE 1 = 0
 GO
 -- source []
 ALTER TABLE [dbo].[O'Neil$Sales [Header]]_2023] ADD CONSTRAINT lakearchive_empty_a33e1bb581896e37 CHECK (1 = 0)

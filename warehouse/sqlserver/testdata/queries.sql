@@ -22,7 +22,7 @@ WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p3;
-SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted, g.grantee_principal_id FROM sys.database_permissions AS g
 WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
   AND g.grantee_principal_id <> USER_ID()
   AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
@@ -39,7 +39,7 @@ WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V') AND s.name = @p3 AND o.name = @p2;
-SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted, g.grantee_principal_id FROM sys.database_permissions AS g
 WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
   AND g.grantee_principal_id <> USER_ID()
   AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
@@ -56,7 +56,7 @@ WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V') AND s.name = @p3 AND o.name = @p3;
-SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted, g.grantee_principal_id FROM sys.database_permissions AS g
 WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
   AND g.grantee_principal_id <> USER_ID()
   AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
@@ -73,7 +73,7 @@ WHERE o.type IN ('U', 'V') AND s.name = @p1 AND o.name = @p2;
 DECLARE @table int;
 SELECT @table = o.object_id FROM sys.objects AS o JOIN sys.schemas AS s ON s.schema_id = o.schema_id
 WHERE o.type IN ('U', 'V') AND s.name = @p3 AND o.name = @p4;
-SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted FROM sys.database_permissions AS g
+SELECT DISTINCT QUOTENAME(USER_NAME(g.grantee_principal_id)) AS ungranted, g.grantee_principal_id FROM sys.database_permissions AS g
 WHERE g.class = 1 AND g.major_id = @made AND g.minor_id = 0 AND g.permission_name = 'SELECT' AND g.state IN ('G', 'W')
   AND g.grantee_principal_id <> USER_ID()
   AND (@table IS NULL OR NOT EXISTS (SELECT 1 FROM sys.database_permissions AS p WHERE p.state IN ('G', 'W') AND p.permission_name IN ('SELECT', 'CONTROL')
