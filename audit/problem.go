@@ -106,6 +106,9 @@ func (s *subject) lostFile(kind Kind, f entity.File, how string) Problem {
 		Kind: kind, File: f.Name, Rows: f.Rows, Remedy: s.putBack(), inSnapshot: true,
 		Detail: fmt.Sprintf("%s, with %s, %s", f.Name, count(f.Rows, "row"), how),
 	}
+	if s.MayHaveHadSuccessor(f) {
+		p.Remedy = s.SynapseLossAdvice()
+	}
 	if f.Side == entity.Live {
 		p.Remedy = s.OverwriteAdvice() + p.Remedy
 	}

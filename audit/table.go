@@ -103,6 +103,9 @@ func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 	for i, c := range found.Copies {
 		switch {
 		case !sources[i].lost || hashes[i] == "":
+		case s.MayHaveHadSuccessor(sources[i].File):
+			v.Notes = append(v.Notes, fmt.Sprintf("%s holds the rows of %s, but lacks what Synapse has merged since, so no repair brings it back; "+
+				"save it before you accept the loss, after which the table drops it", c.Name, sources[i].Name))
 		case c.Exact:
 			v.table.spares = append(v.table.spares, entity.Spare{Of: sources[i].File, Copy: c.Entry, Hash: hashes[i]})
 		default:

@@ -87,13 +87,16 @@ func (s *Snapshot) lostFiles(files []File, how string) error {
 	if len(files) == 0 {
 		return nil
 	}
-	remedy := "put it back from soft delete or a backup"
-	if s.State.Publish.Name != "" {
-		remedy = "bring it back from the Delta table with lakearchive verify --repair --entity " + s.Name + ", or else from soft delete or a backup"
+	remedy := "stop whatever else writes there, and put it back from soft delete or a backup; " + AcceptLossAdvice(s.Name)
+	switch {
+	case s.MayHaveHadSuccessor(files[0]):
+		remedy = s.SynapseLossAdvice()
+	case s.State.Publish.Name != "":
+		remedy = "stop whatever else writes there, and bring it back from the Delta table with lakearchive verify --repair --entity " + s.Name +
+			", or else from soft delete or a backup; " + AcceptLossAdvice(s.Name)
 	}
-	return fmt.Errorf("%s file %s %s (%d in all, with %d rows), and the lake may have held the only copy; "+
-		"%sstop whatever else writes there, and %s; %s",
-		files[0].Side, files[0].Name, how, len(files), TotalOf(files).Rows, s.OverwriteAdvice(), remedy, AcceptLossAdvice(s.Name))
+	return fmt.Errorf("%s file %s %s (%d in all, with %d rows), and the lake may have held the only copy; %s%s",
+		files[0].Side, files[0].Name, how, len(files), TotalOf(files).Rows, s.OverwriteAdvice(), remedy)
 }
 
 // RememberAlone stores a setting in an entity that no commit may change, because of

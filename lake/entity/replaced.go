@@ -36,16 +36,13 @@ func jobEmptiesFolders(ctx context.Context, name string) bool {
 	return ok && overwrites(name)
 }
 
-// hasOverwritingWriter reports whether the entity's writer is known to empty folders.
-func (s *Snapshot) hasOverwritingWriter(ctx context.Context, st lake.Reader) (bool, error) {
+// isWrittenBySynapse reports whether Synapse writes the live files of an entity that lakearchive does not consolidate.
+func (s *Snapshot) isWrittenBySynapse(ctx context.Context, st lake.Reader) (bool, error) {
 	if s.State.Synapse.Keep || s.JobEmptiesFolders {
-		return true, nil
+		return s.State.Synapse.Keep, nil
 	}
 	manifests, err := cdm.Read(ctx, st)
-	if err != nil {
-		return false, err
-	}
-	return manifests.Data.Has(s.Name), nil
+	return err == nil && manifests.Data.Has(s.Name), err
 }
 
 // excuseReplaced moves the live files that were replaced from Missing and Changed to Replaced.
@@ -75,11 +72,17 @@ func (s *Snapshot) excuseReplaced(ctx context.Context, st lake.Reader, resaved m
 	s.excuse(cutShort, func(f File) bool {
 		return f.Side == Live && s.Unknown(f) && !IsNamedByARun(f.Name) || f.Rows == 0 && isInRefilledFolder(f)
 	})
+	if !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), func(f File) bool { return f.Side == Live }) {
+		return nil
+	}
+	if s.bySynapse, err = s.isWrittenBySynapse(ctx, st); err != nil {
+		return err
+	}
 	mayBeExcused := func(f File) bool { return !cutShort[f.Name] && isInRefilledFolder(f) }
 	if !slices.ContainsFunc(slices.Concat(s.Missing, s.Changed), mayBeExcused) {
 		return nil
 	}
-	overwrites, err := s.hasOverwritingWriter(ctx, st)
+	overwrites := s.bySynapse || s.JobEmptiesFolders
 	if overwrites {
 		gone := slices.DeleteFunc(slices.Concat(s.Missing, s.Changed), func(f File) bool { return !mayBeExcused(f) })
 		s.shrunk, err = s.lacksMostOf(ctx, st, gone)
@@ -105,20 +108,27 @@ func (s *Snapshot) lacksMostOf(ctx context.Context, st lake.Reader, gone []File)
 	if areLargeEnoughFor(written, gone) {
 		return false, nil
 	}
-	err := work.Requests(ctx, len(written), func(ctx context.Context, i int) error {
-		if written[i].Fingerprint != "" {
+	rows, err := countReadableRows(ctx, st, written)
+	return 2*rows < known, err
+}
+
+// countReadableRows opens those of files that have not been identified.
+func countReadableRows(ctx context.Context, st lake.Reader, files []File) (int64, error) {
+	files = slices.Clone(files)
+	err := work.Requests(ctx, len(files), func(ctx context.Context, i int) error {
+		if files[i].Fingerprint != "" {
 			return nil
 		}
-		opened, err := written[i].Open(ctx, st)
+		opened, err := files[i].Open(ctx, st)
 		if err == nil {
-			written[i].Rows = opened.Rows
+			files[i].Rows = opened.Rows
 		}
 		if errors.Is(err, columnar.ErrCorrupt) || errors.Is(err, columnar.ErrEncrypted) {
-			return nil // it holds no rows that could be read
+			return nil
 		}
 		return err
 	})
-	return 2*TotalOf(written).Rows < known, err
+	return TotalOf(files).Rows, err
 }
 
 // areLargeEnoughFor reports whether the sizes alone show that written can hold most rows of gone.
@@ -239,6 +249,20 @@ func (s *Snapshot) markOverwrote() {
 
 // MayBeOverwritten reports whether new files may hold the rows of the missing live files.
 func (s *Snapshot) MayBeOverwritten() bool { return s.mayBeOverwritten }
+
+// MayHaveHadSuccessor reports whether f is a lost live file that Synapse may have replaced
+// any number of times. A copy of it would then undo all that Synapse has merged since.
+func (s *Snapshot) MayHaveHadSuccessor(f File) bool {
+	isIt := func(lost File) bool { return lost.Name == f.Name }
+	return s.bySynapse && f.Side == Live && (slices.ContainsFunc(s.Missing, isIt) || slices.ContainsFunc(s.Changed, isIt))
+}
+
+// SynapseLossAdvice is the remedy for a file that [Snapshot.MayHaveHadSuccessor].
+func (s *Snapshot) SynapseLossAdvice() string {
+	return fmt.Sprintf("from soft delete or a backup, put back the last whole set of live files that Synapse wrote, without any later ones, "+
+		"and the deltas that it has deleted since, and let it merge those; %s, and then, with Synapse off and a delete window if purged rows are to stay, "+
+		"reset the table in Business Central, let the export finish, and run lakearchive consolidate --entity %s --rebuild", AcceptLossAdvice(s.Name), s.Name)
+}
 
 // OverwriteAdvice says how to go on if some missing live files may be no loss, and is empty
 // otherwise. It stands before the remedies for a loss.

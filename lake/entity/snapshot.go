@@ -58,6 +58,8 @@ type Snapshot struct {
 	// writtenAgain is for [Snapshot.WrittenAgain], and the other three are for [Snapshot.OverwriteAdvice].
 	writtenAgain                           map[string]File
 	mayBeOverwritten, hasOtherLoss, shrunk bool
+	// bySynapse is for [Snapshot.MayHaveHadSuccessor], and is set only if live files are gone.
+	bySynapse bool
 	// perhapsCopied is for [Snapshot.PerhapsWrittenAgain].
 	perhapsCopied map[string]File
 	// halfCommitted names a run whose commit the state has forgotten half way.

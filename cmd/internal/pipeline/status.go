@@ -68,7 +68,10 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		}
 		status.exported = status.Source.Table == "" && (l.isExported(name) || !status.LastExport.IsZero())
 		if s, t := status.Snapshot, status.Table; status.exported && t != nil && t.Behind == "" && !s.Unfinished() && slices.ContainsFunc(s.Files, s.Unknown) {
-			t.Behind = "another program has written the entity's files; the next publish or run takes them in"
+			t.Behind = "another program has written the entity's files"
+			if len(status.Problems) == 0 && !status.Failing {
+				t.Behind += "; the next publish or run takes them in"
+			}
 		}
 		opts := l.Options(name)
 		status.Hold, status.Due = opts.RetentionOf(status.Snapshot).Hold, retain.DueOf(status.Snapshot, opts)
