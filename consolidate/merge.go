@@ -124,9 +124,11 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 
 	// Steps 3 and 4: find the stored versions of each key, and pick its winner.
 	files := newSources(e.stored, in.files)
+	knownCompanies := e.Index.CountCompanies()
 	if err := locate(ctx, e, files, in.versions, voidTombstonesFor(e.putBack)); err != nil {
 		return merged{}, err
 	}
+	adoptsCompany := e.Index.CountCompanies() > max(knownCompanies, 1)
 	in.indexCompanies(e, m)
 	decided, err := resolve(ctx, e, files, in, m, reset, compressed)
 	if err != nil {
@@ -176,13 +178,16 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, err
 	}
+	if reset == nil {
+		err = checkAdoptedKeysStayed(ctx, e, files, adoptsCompany)
+	} else {
+		err = reset.dropFormerNames(ctx, e, files, hints)
+	}
+	if err != nil {
+		return merged{}, err
+	}
 	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, hints); err != nil {
 		return merged{}, reset.postpone(err, hints)
-	}
-	if reset == nil {
-		if err := checkAdoptedNotMigrated(ctx, e, files); err != nil {
-			return merged{}, err
-		}
 	}
 	if !opts.AllowLate {
 		if err := checkTimestampsRise(ctx, e, files, in, decided, reset); err != nil {

@@ -69,53 +69,6 @@ func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *i
 		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, false), others))
 }
 
-// checkAdoptedNotMigrated is [checkNotMigrated] for live files that Synapse has written beside the
-// archive. It searches only if they have brought many more rows than they replace.
-func checkAdoptedNotMigrated(ctx context.Context, e *storedEntity, files sources) error {
-	if e.Snapshot.State.Consolidated() || !mayRepeatArchive(e.Snapshot) {
-		return nil
-	}
-	isAdopted := func(f *rewrite.File) bool { return !f.Incoming && f.Side == entity.Live && f.Unchecked && !f.Placed }
-	isArchived := func(f *rewrite.File) bool { return !f.Incoming && f.Side == entity.Archive }
-	added, archived := -entity.TotalOf(e.Snapshot.Replaced).Rows, int64(0)
-	for _, f := range e.stored {
-		if isAdopted(f) {
-			added += f.Tally().Staying()
-		} else if isArchived(f) {
-			archived += f.Tally().Staying()
-		}
-	}
-	if added < fewestMigrated || rowsPerDouble*added < archived {
-		return nil
-	}
-
-	open := openQuestions{}
-	err := eachAlikeUnderAnyID(ctx, e, files, nil, true, func(group []twin, by likeness) (isUnclear bool) {
-		old := slices.DeleteFunc(slices.Clone(group), func(t twin) bool { return !isArchived(files.at(t.at)) })
-		written := slices.DeleteFunc(group, func(t twin) bool { return !isAdopted(files.at(t.at)) })
-		if len(old) == 0 || len(written) == 0 {
-			return false
-		}
-		if !by.allValues && (len(old) > 1 || len(written) > 1) {
-			return true
-		}
-		c := files.companyOf(old[0])
-		if isSame, given := e.lookalikes.about(c); isSame || !given {
-			open[c.name] += int64(len(old))
-		}
-		return false
-	})
-	maps.DeleteFunc(open, func(_ string, rows int64) bool { return rows < fewestMigrated })
-	if err != nil || len(open) == 0 {
-		return err
-	}
-	name, others := open.first()
-	return askf("%d archived rows%s are in another tool's live files under a new systemId, so they would be doubled; "+
-		"if Business Central was migrated, turn Synapse off, reset the table, let the export finish, and run consolidate --entity %s --rebuild; "+
-		"if the new rows only share their primary key or their values with those, run consolidate --entity %[3]s %s to keep both%s",
-		open[name], ofCompany(name), e.Snapshot.Name, Lookalikes().flagFor(name, false), others)
-}
-
 // knowsCompanyBefore reports whether any company has had a delta before those of in.
 func (m memory) knowsCompanyBefore(in *incoming) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), func(c companyRecord) bool { return c.FirstDelta.Before(in.deltas[0].Modified) })

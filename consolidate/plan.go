@@ -126,7 +126,7 @@ func mustCheckFiles(s *entity.Snapshot) bool {
 	return (hasMemory(s) || hasDestroyed) && len(s.Keys()) == 0 && slices.ContainsFunc(s.Files, func(f entity.File) bool { return f.Unchecked })
 }
 
-// answersAboutAdopted reports whether the options may answer [checkAdoptedNotMigrated], which needs no delta.
+// answersAboutAdopted reports whether the options may answer [checkAdoptedKeysStayed], which needs no delta.
 func (o Options) answersAboutAdopted(s *entity.Snapshot) bool {
 	return len(o.Lookalikes) > 0 && mayRepeatArchive(s)
 }

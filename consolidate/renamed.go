@@ -1,7 +1,6 @@
 package consolidate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -100,9 +99,7 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 		}
 		return staying[r.old.tag] - found[r].incoming
 	}
-	renames := slices.SortedFunc(maps.Keys(found), func(a, b rename) int {
-		return cmp.Or(cmp.Compare(a.old.name, b.old.name), cmp.Compare(a.now.name, b.now.name))
-	})
+	renames := slices.SortedFunc(maps.Keys(found), byNames)
 	for _, r := range renames {
 		// The new name may have changed or deleted a few rows since.
 		isWhole := strays(r) == 0 || in.isNew(r.old) && strays(r) <= found[r].incoming

@@ -96,7 +96,7 @@ func writeSmallDelta(ts *testscript.TestScript, args []string) {
 }
 
 // writeSmallData writes such entries as a Parquet file of another tool, in their version of $TIMESTAMP.
-// If $MIGRATED is set, they have other systemIds.
+// If $MIGRATED is set, they have other systemIds. $RENAMED is the new name of company DK.
 func writeSmallData(ts *testscript.TestScript, args []string) {
 	e := smallEntity(args[1])
 	timestamp, err := strconv.Atoi(ts.Getenv("TIMESTAMP"))
@@ -117,6 +117,9 @@ func smallChanges(ts *testscript.TestScript, e fixtures.Entity, changes []string
 		}
 		if row := rows[len(rows)-1]; ts.Getenv("MIGRATED") != "" {
 			row[fixtures.SystemID] = strings.Replace(row[fixtures.SystemID], "{0", "{A", 1)
+		}
+		if row := rows[len(rows)-1]; ts.Getenv("RENAMED") != "" && row[fixtures.Company] == "DK" {
+			row[fixtures.Company] = ts.Getenv("RENAMED")
 		}
 	}
 	return rows

@@ -193,6 +193,13 @@ func (x *Index) HasCompany(c Company) bool {
 	return x.companies[c]
 }
 
+// CountCompanies counts those for which [Index.HasCompany] is true.
+func (x *Index) CountCompanies() int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return len(x.companies)
+}
+
 // HashesOf returns, in ascending order, the hash that a systemId has in each company.
 func (x *Index) HashesOf(id []byte) (hashes []uint64) {
 	for company := range x.companies {
