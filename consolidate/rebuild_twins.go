@@ -84,7 +84,10 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 // That leaves one if another company has taken the old name, or the new one is dropped too.
 func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sources, setAside func(twin)) error {
 	isUnstored := func(c company) bool { return r.newestStored[c.key] == 0 }
-	if len(r.in.companies.list) < 2 || !slices.ContainsFunc(r.in.companies.list, isUnstored) {
+	// Where both names are stored, the rows go from the one that is dropped, or rebuilt alone and allowed to shrink.
+	givesWay := func(c company) bool { return r.rebuilds(c) && (r.replaces(c).dropped || r.shrinksOne()) }
+	hasNewName := len(r.in.companies.list) > 1 && slices.ContainsFunc(r.in.companies.list, isUnstored)
+	if !hasNewName && !r.drops() && !r.shrinksOne() {
 		return nil
 	}
 	_, err := eachAlike(ctx, e, files, r.tags, likeness{}, func(group []twin, _ likeness) bool {
@@ -96,7 +99,8 @@ func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sourc
 				isSame, given := e.lookalikes.about(files.companyOf(other))
 				// A young row from before the reset is yet to be set aside.
 				willStay := other.kept || r.sent[other.company] || !r.tags[other.company]
-				return (isSame || !given) && willStay && isUnstored(files.companyOf(other))
+				isNewName := isUnstored(files.companyOf(other)) || givesWay(files.companyOf(old)) && !givesWay(files.companyOf(other))
+				return (isSame || !given) && willStay && isNewName
 			}
 			if old.kept && slices.ContainsFunc(group, repeats) {
 				setAside(old)
@@ -106,6 +110,8 @@ func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sourc
 	})
 	return err
 }
+
+func (r *rebuild) shrinksOne() bool { return r.opts.Company != "" && r.opts.AllowShrink }
 
 // setAsideKept sets aside a row that the delete window would keep.
 func (r *rebuild) setAsideKept(files sources, at place, of company) {
