@@ -55,9 +55,9 @@ func checkAndPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts 
 }
 
 // check passes without a request if the caller has read the manifests, and a real run,
-// which checks everything again, is to follow.
+// which checks everything again, is to follow. None follows for an entity without files.
 func check(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Options) (cdm.Manifests, error) {
-	if opts.Manifests != nil && !opts.DryRun {
+	if opts.Manifests != nil && !opts.DryRun && len(s.Files) > 0 {
 		return *opts.Manifests, s.CheckFilesForWriting(ctx, st)
 	}
 	opts.TakesInUnsearched = opts.AllowDestroyed

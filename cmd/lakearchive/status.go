@@ -67,6 +67,9 @@ func runStatus(ctx context.Context, inv *invocation) error {
 		}
 	}
 	if check {
+		if err := pipeline.FindEmptied(ctx, lk.Store, statuses); err != nil {
+			return err
+		}
 		if err := pipeline.CheckTables(ctx, lk.Store, statuses); err != nil {
 			return err
 		}

@@ -3,7 +3,9 @@ package cdm
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -13,7 +15,7 @@ import (
 const (
 	// synapseStaging is where the Synapse consolidation writes an entity's new files.
 	synapseStaging = "staging"
-	// flowStaging is where the community's archive flow copies an entity before it deletes it.
+	// flowStaging holds each [FlowFolder].
 	flowStaging = "split"
 	// maxRootNames is how many names of the lake's root one process lists in all. The
 	// root has a file for each entity, so a listing for each would grow with their square.
@@ -84,7 +86,7 @@ func CheckSynapseStalled(ctx context.Context, st lake.Reader, entity string, bef
 }
 
 func checkSynapseStaging(ctx context.Context, st lake.Reader, entity string, counts func(lake.Entry) bool) error {
-	if found, err := hasStaged(ctx, st, synapseStaging, entity, counts); err != nil || !found {
+	if found, err := listStaged(ctx, st, synapseStaging, entity, counts); err != nil || len(found) == 0 {
 		return err
 	}
 	return fmt.Errorf("%s/%s holds files, so the Synapse consolidation is running or has stopped half way; "+
@@ -92,26 +94,30 @@ func checkSynapseStaging(ctx context.Context, st lake.Reader, entity string, cou
 		"if it had begun to delete the entity's live files, put the staged ones in their place, and otherwise move them out of the lake", synapseStaging, entity)
 }
 
-// CheckFlowIdle refuses while the community's archive flow has a copy of the entity.
-func CheckFlowIdle(ctx context.Context, st lake.Reader, entity string) error {
-	if found, err := hasStaged(ctx, st, flowStaging, entity, func(lake.Entry) bool { return true }); err != nil || !found {
-		return err
-	}
-	return fmt.Errorf("%s/%s holds files, so the community's archive flow is running or has stopped half way, and they may be the only copy of their rows; "+
-		"let it finish; if it has stopped, put them in the place of the entity's files; if it has finished, move them out of the lake", flowStaging, entity)
+// FlowFolder is where the community's archive flow copies an entity before it deletes it.
+func FlowFolder(entity string) string { return flowStaging + "/" + entity }
+
+// FlowCopy lists the Parquet files in [FlowFolder].
+func FlowCopy(ctx context.Context, st lake.Reader, entity string) ([]lake.Entry, error) {
+	return listStaged(ctx, st, flowStaging, entity, func(e lake.Entry) bool { return strings.EqualFold(path.Ext(e.Name), ".parquet") })
 }
 
-// hasStaged reports whether the entity's folder in staging holds a file that counts.
-func hasStaged(ctx context.Context, st lake.Reader, staging, entity string, counts func(lake.Entry) bool) (bool, error) {
-	for e, err := range st.List(ctx, staging+"/"+entity+"/") {
-		if err != nil {
-			return false, err
-		}
-		if !e.IsClutter() && counts(e) {
-			// In a lake that the exporter does not fill, the folder is somebody else's.
-			m, err := Read(ctx, st)
-			return err == nil && (m.Data.Has(entity) || m.Deltas.Has(entity)), err
-		}
+// HasStaging reports whether the lake has a folder in which a Synapse flow stages any entity.
+func HasStaging(ctx context.Context, st lake.Reader) (bool, error) {
+	_, folders, err := st.Children(ctx, "")
+	return slices.Contains(folders, synapseStaging) || slices.Contains(folders, flowStaging), err
+}
+
+// listStaged returns the files that count in the entity's folder in staging.
+func listStaged(ctx context.Context, st lake.Reader, staging, entity string, counts func(lake.Entry) bool) ([]lake.Entry, error) {
+	found, err := lake.ListAll(ctx, st, staging+"/"+entity+"/")
+	found = slices.DeleteFunc(found, func(e lake.Entry) bool { return e.IsClutter() || !counts(e) })
+	if err != nil || len(found) == 0 {
+		return nil, err
 	}
-	return false, nil
+	// In a lake that the exporter does not fill, the folder is somebody else's.
+	if m, err := Read(ctx, st); err != nil || !m.Data.Has(entity) && !m.Deltas.Has(entity) {
+		return nil, err
+	}
+	return found, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake"
@@ -21,22 +22,53 @@ func (s *Snapshot) Check(ctx context.Context, st lake.Reader, opts Options) (cdm
 }
 
 func (s *Snapshot) checkSynapseIdle(ctx context.Context, st lake.Reader) error {
-	err := cdm.CheckSynapseIdle(ctx, st, s.Name)
-	if err == nil && s.mayBeEmptiedByFlow() {
-		err = cdm.CheckFlowIdle(ctx, st, s.Name)
-	}
-	if err != nil {
+	if err := s.CheckNotStaged(ctx, st); err != nil {
 		return unchanged(err)
 	}
 	return nil
 }
 
-// mayBeEmptiedByFlow reports whether the community's archive flow may have deleted the entity's files:
-// some are known to be missing, or no commit has recorded any and none lies where Synapse writes them.
-func (s *Snapshot) mayBeEmptiedByFlow() bool {
-	isInRoot := func(f File) bool { return !s.Layout.isOnSide(f) }
+// MayBeEmptied reports whether a Synapse flow may have deleted files of the entity that it has staged:
+// there are none, some are missing, or no commit has recorded which there should be.
+func (s *Snapshot) MayBeEmptied() bool {
 	isFirst := s.State.Commit == 0 && len(s.State.Files) == 0
-	return s.Layout.Path() == "" && (len(s.Missing) > 0 || isFirst && !slices.ContainsFunc(s.Files, isInRoot))
+	return s.Layout.Path() == "" && (isFirst || len(s.Files) == 0 || len(s.Missing) > 0)
+}
+
+// CheckNotStaged refuses while the Synapse consolidation has staged files of the entity, or
+// the community's archive flow has a copy of one that [Snapshot.MayBeEmptied].
+func (s *Snapshot) CheckNotStaged(ctx context.Context, st lake.Reader) error {
+	if err := cdm.CheckSynapseIdle(ctx, st, s.Name); err != nil {
+		return err
+	}
+	return s.CheckNoFlowCopy(ctx, st)
+}
+
+// CheckNoFlowCopy is the part of [Snapshot.CheckNotStaged] about the community's archive flow.
+func (s *Snapshot) CheckNoFlowCopy(ctx context.Context, st lake.Reader) error {
+	if !s.MayBeEmptied() {
+		return nil
+	}
+	entries, err := cdm.FlowCopy(ctx, st, s.Name)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	var copies []File
+	for _, e := range entries {
+		copies = append(copies, File{Name: e.Name, Size: e.Size, Version: e.Version})
+	}
+	copied, err := countReadableRows(ctx, st, copies)
+	if err != nil {
+		return err
+	}
+	stored, err := countReadableRows(ctx, st, s.Files)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("%s holds %d rows and %s holds %d, so the community's archive flow is running or has stopped half way, and either may lack rows of the other; "+
+		"let it finish; if it has finished, or stopped before it deleted any of the entity's files, move the copy out of the lake; "+
+		"otherwise move the copy's files into %[3]s under names of their own, follow lakearchive verify --repair --entity %[5]s until it finds no row stored twice, "+
+		"and if Synapse has merged deltas since, reset the table and rebuild", cdm.FlowFolder(s.Name), copied, s.Layout.Root(), stored, s.Name)
 }
 
 // checkStored checks the entity's files and the manifests, and returns those.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/publish"
@@ -60,8 +62,9 @@ func Run(ctx context.Context, l *Lake) Ran {
 	for _, c := range ran.Consolidations {
 		getsRows[c.Entity] = c.Inserted > 0
 	}
+	hasStaging := sync.OnceValues(func() (bool, error) { return cdm.HasStaging(ctx, l.Store) })
 	splits, err := Each(ctx, toSplit, func(ctx context.Context, name string) (splitStep, error) {
-		return toSplit.splitIfRuled(ctx, name, getsRows[name])
+		return toSplit.splitIfRuled(ctx, name, getsRows[name], hasStaging)
 	})
 	tableDue, compactionDue := map[string]bool{}, map[string][]entity.Side{}
 	for _, s := range splits {
@@ -221,7 +224,7 @@ type splitStep struct {
 	toCompact []entity.Side
 }
 
-func (l *Lake) splitIfRuled(ctx context.Context, name string, getsRows bool) (splitStep, error) {
+func (l *Lake) splitIfRuled(ctx context.Context, name string, getsRows bool, hasStaging func() (bool, error)) (splitStep, error) {
 	step := splitStep{Result: split.Result{Summary: split.Summary{Entity: name}}}
 	s, err := entity.Load(ctx, l.Store, name)
 	if err != nil {
@@ -239,6 +242,12 @@ func (l *Lake) splitIfRuled(ctx context.Context, name string, getsRows bool) (sp
 	step.toCompact, step.offloaded = l.sidesToCompact(s), s.State.Source.Table != ""
 	step.hasTable = s.State.Publish.On || s.State.Table.Owed.Forget || e.Publish != nil && *e.Publish
 	if e.Before.IsZero() && (s.State.Rule == nil || step.offloaded) {
+		// No commit will ask where the files of an empty entity are.
+		if len(s.Files) == 0 && l.isExported(name) {
+			if staging, err := hasStaging(); err != nil || staging {
+				return step, cmp.Or(err, s.CheckNotStaged(ctx, l.Store))
+			}
+		}
 		return step, intake.CheckNoneBack(ctx, l.Store, s, l.Options(name), e.Rewritten)
 	}
 	if err := l.CheckStrayRule(name); err != nil {

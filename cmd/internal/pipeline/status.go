@@ -164,6 +164,31 @@ func FindStalledSynapse(ctx context.Context, st lake.Reader, statuses []Status, 
 	})
 }
 
+// FindEmptied gives an obstacle to each entity whose rows may lie only where a Synapse flow has staged them.
+func FindEmptied(ctx context.Context, st lake.Reader, statuses []Status) error {
+	isInDoubt := func(s Status) bool { return s.exported && s.Snapshot.MayBeEmptied() }
+	if !slices.ContainsFunc(statuses, isInDoubt) {
+		return nil
+	}
+	if staging, err := cdm.HasStaging(ctx, st); err != nil || !staging {
+		return err
+	}
+	return work.Requests(ctx, len(statuses), func(ctx context.Context, i int) error {
+		s := &statuses[i]
+		if !isInDoubt(*s) {
+			return nil
+		}
+		check := s.Snapshot.CheckNotStaged
+		if len(s.Snapshot.Files) > 0 && len(s.Snapshot.Missing) == 0 {
+			check = s.Snapshot.CheckNoFlowCopy // a consolidation at work is no fault
+		}
+		if refusal := check(ctx, st); refusal != nil && !slices.Contains(s.Obstacles, refusal.Error()) {
+			s.addObstacle(refusal.Error())
+		}
+		return ctx.Err()
+	})
+}
+
 // Alert is something that needs a person.
 type Alert struct {
 	// Entity is empty if the alert is about all of them.
