@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/fixtures"
@@ -159,7 +160,7 @@ func TestOnlyOneCompanyCanBeTheNewName(t *testing.T) {
 	rows := series(1, 3, oldDay)
 	east, renamed := named("East", each(rows, migrated)), named("South", each(rows[1:], migrated))
 	b := newBooks(t, entries(), rows, east, renamed)
-	b.consolidate(Options{Window: &Window{Months: 12}})
+	b.consolidate(keepingBoth(Options{Window: &Window{Months: 12}}))
 	drop := dropping("North")
 	drop.Lookalikes = Answers{"": true}
 	b.wantRefusal(drop, `["East" "South"]`)
@@ -501,4 +502,14 @@ func TestRenameIsNoGroundForMatchingByPrimaryKey(t *testing.T) {
 		b.consolidate(b.answering(c.after(day, Options{AllowLate: true}), answer))
 		b.want(slices.Concat(renamed, kept, []row{reused})...)
 	}
+}
+
+func TestRebuildKeepsAPurgedRowOnlyUnderTheNewName(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 3, oldDay)
+	renamed := named("Nord", rows)
+	b := newBooks(t, entries(), rows, renamed)
+	b.export("reset.csv", renamed[1:]...)
+	b.consolidate(Options{Rebuild: true, Since: time.Unix(1, 0), Window: &Window{Months: 12}})
+	b.want(renamed...)
 }

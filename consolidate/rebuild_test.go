@@ -85,11 +85,11 @@ func TestRebuildOfOneCompanyAfterAnother(t *testing.T) {
 
 func TestRebuildLeavesACompanyThatWasNotReset(t *testing.T) {
 	t.Parallel()
-	b := newBooks(t, entries(), []row{newer(entry(1, newDay)), south(entry(1, newDay))})
+	b := newBooks(t, entries(), []row{newer(entry(1, newDay)), south(entry(3, newDay))})
 	b.export("a.csv", entry(1, newDay), south(entry(2, newDay)))
 	b.wantRefusal(rebuilding(), `"South"`, "--company")
 	b.consolidate(Options{Rebuild: true, Company: "North"})
-	b.want(entry(1, newDay), south(entry(1, newDay)), south(entry(2, newDay)))
+	b.want(entry(1, newDay), south(entry(3, newDay)), south(entry(2, newDay)))
 }
 
 func TestRebuildNeedsToKnowWhichDeltasFollowTheReset(t *testing.T) {
@@ -190,7 +190,7 @@ func TestRebuildIsTheWayOutOfAChangedType(t *testing.T) {
 	asText, asNumber := entries(fixtures.Column{Name: project, Type: fixtures.Option}), entries(fixtures.Column{Name: project, Type: fixtures.Int32})
 	named := func(r row) row { return with(r, project, "Invoice") }
 	beside := func(r row) row { return with(r, project+"_old", "Invoice") }
-	b := newBooks(t, asText, []row{named(entry(1, oldDay)), named(entry(2, newDay)), named(south(entry(1, oldDay))), with(south(entry(2, newDay)), project, "7")}).split()
+	b := newBooks(t, asText, []row{named(entry(1, oldDay)), named(entry(2, newDay)), named(south(entry(5, oldDay))), with(south(entry(4, newDay)), project, "7")}).split()
 	c := b.clock()
 	b.export("unmerged.csv", named(south(entry(3, newDay))))
 	b.redefine(asNumber)
@@ -201,7 +201,7 @@ func TestRebuildIsTheWayOutOfAChangedType(t *testing.T) {
 
 	result := b.consolidate(Options{Rebuild: true, Since: c.now})
 	wantNote(t, result, project+"_old")
-	want := []row{fresh, beside(south(entry(1, oldDay))), with(south(entry(2, newDay)), project, "7"), beside(south(entry(3, newDay)))}
+	want := []row{fresh, beside(south(entry(5, oldDay))), with(south(entry(4, newDay)), project, "7"), beside(south(entry(3, newDay)))}
 	b.want(want...)
 	b.wantRemoved(named(entry(1, oldDay)), named(entry(2, newDay)))
 	b.restore(result.Outcome.Record.Run)
@@ -240,13 +240,13 @@ func TestRebuildAfterAChangeOfKeyOrColumns(t *testing.T) {
 func TestNothingFromBeforeARebuildOverridesIt(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 3, newDay)
-	b := newBooks(t, entries(), []row{newer(rows[0]), rows[1], rows[2], entry(4, newDay), south(rows[0])})
+	b := newBooks(t, entries(), []row{newer(rows[0]), rows[1], rows[2], entry(4, newDay), south(entry(5, newDay))})
 	c, backup := b.clock(), laketest.Read(t, b, root+"/part-0.parquet")
 	before := c.now
 	c.now = c.now.Add(time.Hour)
 	b.export("reset.csv", rows...)
 	b.consolidate(rebuilding())
-	want := append(slices.Clone(rows), south(rows[0]))
+	want := append(slices.Clone(rows), south(entry(5, newDay)))
 
 	laketest.Write(t, b, root+"/backup.parquet", backup)
 	wantNote(t, b.consolidate(Options{}), "4 rows", "before the last rebuild")

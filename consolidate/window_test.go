@@ -176,7 +176,7 @@ func TestRuleThatIsYetToBeStoredAgesMigratedRows(t *testing.T) {
 
 func TestDateCompressionDoublesNoTotal(t *testing.T) {
 	t.Parallel()
-	purged, details, others := entry(1, "2020-01-01"), series(2, 4, oldDay), south(entry(2, oldDay))
+	purged, details, others := entry(1, "2020-01-01"), series(2, 4, oldDay), south(entry(6, oldDay))
 	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
 	deletions := each(append(slices.Clone(details), others), entries().Deletion)
 	for order, exports := range map[string][2][]row{
@@ -270,7 +270,7 @@ func TestSlowExportOfADateCompressionDoublesNoTotal(t *testing.T) {
 
 func TestRebuildAfterADateCompressionKeepsOtherPurgedRows(t *testing.T) {
 	t.Parallel()
-	purged, rows, others := entry(1, "2016-03-01"), series(2, 5, oldDay), each(series(1, 4, oldDay), south)
+	purged, rows, others := entry(1, "2016-03-01"), series(2, 5, oldDay), each(series(11, 14, oldDay), south)
 	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
 	b := newBooks(t, entries(), append(slices.Clone(rows), purged), others)
 	c := b.clock()
