@@ -29,7 +29,7 @@ func (m memory) exportedSoFar() map[string]exportedSoFar {
 				by = d.Written
 			}
 		}
-		all[key] = exportedSoFar{c.Newest, by, c.Dropped, c.Dropped && c.FirstDelta.IsZero()}
+		all[key] = exportedSoFar{c.Newest, by, c.Dropped, c.isVacant()}
 	}
 	return all
 }

@@ -122,6 +122,8 @@ type companyRecord struct {
 	// that the user has said it did not.
 	NewName   string   `json:"new_name,omitempty"`
 	Unrelated []string `json:"unrelated,omitempty"`
+	// GivenUpBy is read through [companyRecord.givenUpBy].
+	GivenUpBy int64 `json:"given_up_by,omitempty"`
 	// Recent is used only under a delete window.
 	Recent recentChanges `json:"recent,omitzero"`
 	// Gone describes the deleted deltas of the last reset.
@@ -242,6 +244,9 @@ func (m memory) learn(in *incoming) {
 			part.Rows, part.Low, part.High = rows.rows, rows.low, rows.high
 			if part.Kind == ordinary && rows.newRows > 0 && rows.newLow <= known.Newest {
 				part.Kind = resent
+			}
+			if known.isVacant() {
+				m.bypass(company, known.NewName)
 			}
 			known.Newest, known.FirstDelta = max(known.Newest, rows.high), cmp.Or(known.FirstDelta, d.Modified)
 			record.Companies[company], m.Companies[company] = part, known

@@ -176,7 +176,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		}
 	}
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
-		return merged{}, err
+		return merged{}, reset.postpone(provedRenameFirst(ctx, e, files, in, m, reset, hints, err), hints)
 	}
 	if reset == nil {
 		err = checkAdoptedKeysStayed(ctx, e, files, adoptsCompany)

@@ -256,6 +256,7 @@ func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Option
 		return result, nil
 	}
 
+	opts.KeepDeltas = opts.KeepDeltas || m.leavesCompanyOut(deltas, opts)
 	settled := m.retire(deltas, opts, now)
 	result.DeltasDeleted, result.DeltasKept = len(settled), len(deltas)-len(settled)
 	result.KeepsDeltas = opts.KeepDeltas

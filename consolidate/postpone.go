@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
@@ -43,4 +44,22 @@ func (r *rebuild) postpone(err error, hints *readHints) error {
 	}
 	hints.postponed, hints.refusals = slices.Concat(hints.postponed, names), append(hints.refusals, refusal)
 	return errReadAgain
+}
+
+// leavesCompanyOut reports whether a rebuild of one company has merged the rows of another, whose
+// own rebuild may come next and need the deltas. A drop follows no reset.
+func (m memory) leavesCompanyOut(deltas []lake.Entry, opts Options) bool {
+	rebuilt := rule.CompanyKey(opts.Company)
+	if !opts.Rebuild || opts.Company == "" || m.Companies[rebuilt].Dropped {
+		return false
+	}
+	for _, e := range deltas {
+		record, _ := m.of(e)
+		for key, part := range record.Companies {
+			if key != rebuilt && part.Rows > 0 && part.Kind == ordinary && !e.Modified.Before(opts.Since) {
+				return true
+			}
+		}
+	}
+	return false
 }

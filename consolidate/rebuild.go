@@ -42,6 +42,8 @@ type rebuild struct {
 	recentPurges map[int64]bool
 	// lacking holds the old rows that the reset does not send again.
 	lacking lackingRows
+	// successions holds, by tag, those of the companies whose rows have come under a new name.
+	successions map[uint64]*succession
 	// undeletes says that a row has come again which the source had deleted.
 	undeletes bool
 
@@ -133,6 +135,9 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 			d.early = d.early || holds
 		}
 	}
+	if r.successions, err = r.checkSuccessions(ctx, e, chosen, listed); err != nil {
+		return nil, err
+	}
 	for key, c := range chosen {
 		if c.dropped && !stored.hasOtherSpelling(key, c.name) {
 			if err := r.passOnCutoff(e, stored.totals(), hints.refusals, c.name); err != nil {
@@ -154,6 +159,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		}
 	}
 	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)
+	m.recordSuccessions(r.successions)
 	for _, found := range hints.renames {
 		record := m.Companies[found.old.key]
 		record.NewName = found.now.key

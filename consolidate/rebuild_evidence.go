@@ -87,8 +87,9 @@ func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebui
 		}
 		if !showsReset && ev.opts.Company == "" && ev.repeatsAny() && !ev.memory.wasRebuilt(key) {
 			if newRows := unmergedRows(after); 2*newRows >= ev.stored[key].rows && ev.stored[key].rows > 0 {
-				return nil, fmt.Errorf("the deltas hold only new rows of company %q, and another company has been rebuilt already; "+
-					"if this one was reset too, name it with --company, and otherwise run consolidate without --rebuild", candidates[key])
+				return nil, fmt.Errorf("the deltas hold only new rows of company %q, which do not show whether it was reset; "+
+					"if the table has been reset since the last rebuild, say when with --since TIME; if that rebuild left this company out, name it with --company; "+
+					"otherwise run consolidate without --rebuild", candidates[key])
 			}
 			continue
 		}
@@ -293,9 +294,14 @@ func (ev resetEvidence) chooseWithoutRows() (map[string]rebuiltCompany, error) {
 	if ev.isRepeat(key) && (!ev.opts.AllowShrink || known.Shrunk || !slices.Contains(spellings, name)) {
 		return nil, nil
 	}
-	switch {
+	switch earlier, _ := ev.deltasOf(key, nil); {
 	case len(spellings) == 0:
 		return nil, fmt.Errorf("neither the lake nor the deltas hold a row of company %q; check its name", typed)
+	case !ev.opts.AllowShrink && len(earlier) > 0:
+		return nil, fmt.Errorf("the deltas%s hold no row of company %q to rebuild it from; if it was reset before %s was written, at %s, give an earlier --since; otherwise %s",
+			ev.fromWhen(), typed, earlier[len(earlier)-1].Name, exactTime(earlier[len(earlier)-1].Modified), rebuildAdvice)
+	case !ev.opts.AllowShrink && !ev.opts.Since.IsZero() && !known.LastDeleted.Before(ev.opts.Since):
+		return nil, fmt.Errorf("runs have merged and deleted the deltas of company %q%s; to rebuild it all the same, %s", typed, ev.fromWhen(), rebuildAdvice)
 	case !ev.opts.AllowShrink:
 		return nil, fmt.Errorf("the deltas%s hold no row of company %q to rebuild it from; %s; "+
 			"to drop its %d rows instead, as after a rename, add --allow-shrink", ev.fromWhen(), typed, rebuildAdvice, ev.stored[key].rows)
@@ -338,10 +344,10 @@ func (ev resetEvidence) recordRebuild(in *incoming, chosen map[string]rebuiltCom
 		begun[d.Name] = d.begun()
 	}
 	for company, c := range chosen {
-		known := companyRecord{Name: c.name, RebuiltBy: run, Rebuilt: ev.opts.Since, Dropped: c.dropped}
+		known := companyRecord{Name: c.name, RebuiltBy: run, Rebuilt: ev.opts.Since, Dropped: c.dropped, GivenUpBy: ev.memory.Companies[company].givenUpBy()}
 		known.Shrunk = ev.opts.AllowShrink && ev.opts.Company != "" && !c.dropped
 		if c.dropped {
-			known.Newest, known.Reset = ev.memory.Companies[company].Newest, ev.afterLastDelta(company)
+			known.Newest, known.Reset = ev.memory.Companies[company].Newest, ev.memory.afterLastDelta(company, ev.listed)
 		} else {
 			known.Replaced = ev.stored[company].newest
 			known.FirstDelta, known.Recent.Backdated = ev.memory.Companies[company].FirstDelta, ev.memory.Companies[company].Recent.Backdated
@@ -369,11 +375,11 @@ func (ev resetEvidence) recordRebuild(in *incoming, chosen map[string]rebuiltCom
 }
 
 // afterLastDelta returns a time just after every delta that has held the company.
-func (ev resetEvidence) afterLastDelta(company string) time.Time {
-	known := ev.memory.Companies[company]
+func (m memory) afterLastDelta(company string, listed []lake.Entry) time.Time {
+	known := m.Companies[company]
 	times := []time.Time{known.Reset, known.LastDeleted}
-	for _, e := range ev.listed {
-		if record, _ := ev.memory.of(e); record.Companies[company].Rows > 0 {
+	for _, e := range listed {
+		if record, _ := m.of(e); record.Companies[company].Rows > 0 {
 			times = append(times, e.Modified)
 		}
 	}

@@ -133,7 +133,9 @@ func markRenamedLeftovers(ctx context.Context, e *storedEntity, files sources, m
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	search := searchAmongDropped(e, files, m, func(old, other twin) bool { return old.kept && (late.has(other.at) || e.putBack.has(old.at)) })
+	search := searchAmongDropped(e, files, m, func(old, other twin) bool {
+		return old.kept && (late.has(other.at) && m.mayBeRenamed(files, old, other) || e.putBack.has(old.at))
+	})
 	_, err = search.eachRenamed(ctx, func(old twin) { files.set(old.at, rewrite.AsRebuilt) })
 	return err
 }

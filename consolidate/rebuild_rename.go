@@ -78,19 +78,20 @@ func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[
 		return nil, err
 	}
 	newNames, proved := map[uint64]company{}, map[uint64]bool{}
-	for _, old := range slices.Sorted(maps.Keys(overlaps)) {
-		now, err := s.newNameOf(s.files.companyOf(twin{company: old}), slices.Collect(maps.Values(overlaps[old])))
-		if err != nil {
-			return nil, err
-		}
-		if now.rows > 0 {
-			newNames[old], proved[old] = now.other, now.provesRename
+	var open unknownNames
+	for _, tag := range slices.Sorted(maps.Keys(overlaps)) {
+		old := s.files.companyOf(twin{company: tag})
+		now, candidates := s.newNameOf(old, slices.Collect(maps.Values(overlaps[tag])))
+		if len(candidates) > 0 {
+			open = append(open, unknownName{old.name, candidates})
+		} else if now.rows > 0 {
+			newNames[tag], proved[tag] = now.other, now.provesRename
 		}
 	}
 	if len(newNames) == 0 {
-		return nil, nil
+		return nil, open.ask(s.entity)
 	}
-	open := openQuestions{}
+	rekeyed := openQuestions{}
 	err = s.eachPair(ctx, func(old, other twin, by likeness) {
 		now, wasRenamed := newNames[old.company]
 		switch {
@@ -98,15 +99,16 @@ func (s *renameSearch) eachRenamed(ctx context.Context, fn func(old twin)) (map[
 		case by.columns == nil:
 			fn(old)
 		case proved[old.company]: // the systemIds have stayed, so a primary key under another one was used again
-		case old.id == other.id || by.allValues || s.entity.isSameRow(s.files, old, other, open):
+		case old.id == other.id || by.allValues || s.entity.isSameRow(s.files, old, other, rekeyed):
 			fn(old)
 		}
 	})
-	return newNames, cmp.Or(err, s.entity.askAboutRekeyed(open))
+	return newNames, cmp.Or(err, open.ask(s.entity), s.entity.askAboutRekeyed(rekeyed))
 }
 
 // newNameOf picks the new name of a company, or returns the zero overlap if none of others is it.
-func (s *renameSearch) newNameOf(old company, others []overlap) (overlap, error) {
+// If the user must choose, it returns the names to choose from.
+func (s *renameSearch) newNameOf(old company, others []overlap) (now overlap, candidates []string) {
 	record := s.memory.Companies[old.key]
 	firstDelta := func(o overlap) time.Time { return s.memory.Companies[o.other.key].FirstDelta }
 	slices.SortFunc(others, func(a, b overlap) int {
@@ -120,10 +122,11 @@ func (s *renameSearch) newNameOf(old company, others []overlap) (overlap, error)
 		}
 	}
 	if at < 0 {
-		others = slices.DeleteFunc(others, func(o overlap) bool { return slices.Contains(record.Unrelated, o.other.key) })
-		var err error
-		if at, err = s.ask(old, others); err != nil {
-			return overlap{}, err
+		others = slices.DeleteFunc(others, func(o overlap) bool {
+			return slices.Contains(record.Unrelated, o.other.key) || s.isJustTaken(old, o.other)
+		})
+		if at, candidates = s.answered(others); len(candidates) > 0 {
+			return overlap{}, candidates
 		}
 	}
 	if at < 0 {
@@ -152,10 +155,21 @@ func (m memory) presentName(key string) string {
 	return ""
 }
 
-// ask returns the place among others that the user's answers give to the new name, or -1.
-func (s *renameSearch) ask(old company, others []overlap) (int, error) {
+// isJustTaken reports whether other is the new name of a company that was dropped after old, by
+// this run. An answer about other is then meant for that company.
+func (s *renameSearch) isJustTaken(old, other company) bool {
+	for key, c := range s.memory.Companies {
+		if c.NewName == other.key && c.RebuiltBy > max(s.entity.rebuilt[key].RebuiltBy, s.memory.Companies[old.key].RebuiltBy) {
+			return true
+		}
+	}
+	return false
+}
+
+// answered returns the place among others that the user's answers give to the new name, or -1.
+// If they leave it open, it returns the names of others.
+func (s *renameSearch) answered(others []overlap) (at int, candidates []string) {
 	var same []int
-	var names, refusals []string
 	allAnswered := true
 	for i, o := range others {
 		isSame, given := s.entity.lookalikes.about(o.other)
@@ -163,7 +177,7 @@ func (s *renameSearch) ask(old company, others []overlap) (int, error) {
 			same = append(same, i)
 		}
 		allAnswered = allAnswered && given
-		names, refusals = append(names, o.other.name), append(refusals, Lookalikes().flagFor(o.other.name, false))
+		candidates = append(candidates, o.other.name)
 	}
 	switch {
 	case len(same) == 1:
@@ -171,9 +185,37 @@ func (s *renameSearch) ask(old company, others []overlap) (int, error) {
 	case len(same) == 0 && allAnswered:
 		return -1, nil
 	}
-	return -1, askf("old rows of company %q have the systemIds or primary keys of rows in %q, and would be stored twice if it was renamed; "+
-		"if so, run the command for --entity %s again with its one new name, as in %s; if it was not, add %s",
-		old.name, names, s.entity.Snapshot.Name, Lookalikes().flagFor(names[0], true), strings.Join(refusals, " "))
+	return -1, candidates
+}
+
+// An unknownName is a company that may have been renamed to one of some others.
+type unknownName struct {
+	old        string
+	candidates []string
+}
+
+type unknownNames []unknownName
+
+// unknownNameError asks for the new names of dropped companies.
+type unknownNameError struct{ error }
+
+// ask returns nil if no name is unknown. It names every pair, since an answer holds for all of them.
+func (u unknownNames) ask(e *storedEntity) error {
+	if len(u) == 0 {
+		return nil
+	}
+	slices.SortFunc(u, func(a, b unknownName) int { return strings.Compare(a.old, b.old) })
+	var others string
+	for _, next := range u[1:] {
+		others += fmt.Sprintf("; the same question is open for %q and %q, and an answer holds for both", next.old, next.candidates)
+	}
+	var refusals []string
+	for _, name := range u[0].candidates {
+		refusals = append(refusals, Lookalikes().flagFor(name, false))
+	}
+	return &unknownNameError{askf("old rows of company %q have the systemIds or primary keys of rows in %q, and would be stored twice if it was renamed; "+
+		"if so, run the command for --entity %s again with its one new name, as in %s; if it was not, add %s%s",
+		u[0].old, u[0].candidates, e.Snapshot.Name, Lookalikes().flagFor(u[0].candidates[0], true), strings.Join(refusals, " "), others)}
 }
 
 // eachPair calls fn with each row of an old name, and a row of each other company that may be the same.

@@ -63,7 +63,8 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 	}
 	setAside := func(old twin) { r.setAsideKept(files, old.at, files.companyOf(old)) }
 	if e.Table.Company != "" && slices.ContainsFunc(slices.Collect(maps.Keys(keeping)), func(tag uint64) bool { return !r.sent[tag] }) {
-		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: r.tags, sent: r.sent, accepts: func(old, _ twin) bool { return old.kept }}
+		accepts := func(old, other twin) bool { return old.kept && r.memory.mayBeRenamed(files, old, other) }
+		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: r.tags, sent: r.sent, accepts: accepts}
 		if _, err := search.eachRenamed(ctx, setAside); err != nil {
 			return err
 		}
@@ -80,8 +81,8 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
-// markRepeated sets aside the old rows that a new name has with the same systemId and timestamp.
-// That leaves one if another company has taken the old name, or the new one is dropped too.
+// markRepeated sets aside the old rows that a new name has with the same systemId and timestamp, or has changed since.
+// That leaves one if another company has taken the old name, or the new one is replaced too.
 func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sources, setAside func(twin)) error {
 	isUnstored := func(c company) bool { return r.newestStored[c.key] == 0 }
 	// Where both names are stored, the rows go from the one that is dropped, or rebuilt alone and allowed to shrink.
@@ -93,7 +94,8 @@ func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sourc
 	_, err := eachAlike(ctx, e, files, r.tags, likeness{}, func(group []twin, _ likeness) bool {
 		for _, old := range group {
 			repeats := func(other twin) bool {
-				if other.company == old.company || other.timestamp != old.timestamp || !files.at(other.at).Action(other.at.row).Stays() {
+				isSameRow := other.timestamp == old.timestamp || other.timestamp > old.timestamp && r.successions[old.company].hasNewName(other.company)
+				if other.company == old.company || !isSameRow || !files.at(other.at).Action(other.at.row).Stays() {
 					return false
 				}
 				isSame, given := e.lookalikes.about(files.companyOf(other))

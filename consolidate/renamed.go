@@ -1,7 +1,9 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -92,17 +94,29 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 	if err != nil {
 		return err
 	}
+	oldNames := map[uint64]bool{}
+	for r := range found {
+		oldNames[r.old.tag] = true
+	}
+	successions, err := findSuccessions(ctx, e, files, m, oldNames)
+	if err != nil {
+		return err
+	}
+	isTaken := func(r rename) bool { return successions[r.old.tag] != nil && successions[r.old.tag].strays > 0 }
 	// Rows under the old name that the new one lacks may be of a company that has taken the name.
 	strays := func(r rename) int64 {
 		if found[r].byValues || r.old.key == r.now.key {
 			return 0
+		}
+		if isTaken(r) {
+			return successions[r.old.tag].strays
 		}
 		return staying[r.old.tag] - found[r].incoming
 	}
 	renames := slices.SortedFunc(maps.Keys(found), byNames)
 	for _, r := range renames {
 		// The new name may have changed or deleted a few rows since.
-		isWhole := strays(r) == 0 || in.isNew(r.old) && strays(r) <= found[r].incoming
+		isWhole := strays(r) == 0 || in.isNew(r.old) && !isTaken(r) && strays(r) <= found[r].incoming
 		if isWhole && reset.follows(r, hints) && (!found[r].byValues || e.isCalledRenamed(r, found)) {
 			hints.renames = append(hints.renames, r)
 			return errReadAgain
@@ -110,24 +124,43 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 	}
 
 	r, command := renames[0], "consolidate --entity "+e.Snapshot.Name+" --rebuild"
-	const resetFirst = "reset the table in Business Central"
 	var advice string
 	switch isFormerName := e.exported[r.now.key].dropped; {
-	case strays(r) > 0 && !in.isNew(r.old):
-		advice = fmt.Sprintf("let the export finish, %s for any company that now has the old name, which has %d new rows of its own, let that finish too, and run %s --company %s --allow-shrink --since %s",
-			resetFirst, strays(r), command, shellWord(r.old.name), exactTime(in.deltas[len(in.deltas)-1].Modified.Add(time.Nanosecond)))
+	case strays(r) > 0 && (!in.isNew(r.old) || isTaken(r)):
+		advice = reusedNameAdvice(e, r.old, strays(r), in.deltas[len(in.deltas)-1].Modified.Add(time.Nanosecond))
 	case found[r].byValues && reset.rebuilds(r.now) && len(found) == 1 && reset.follows(r, hints):
 		advice = "run the command again with " + Lookalikes().flagFor(r.now.name, true)
 	case isFormerName && r.old.key != r.now.key && !reset.rebuilds(r.now):
-		advice = fmt.Sprintf("%s, since the exporter may not send again what it has sent under that name before, let the export finish, and run %s --company %s",
-			resetFirst, command, shellWord(r.now.name))
+		advice = fmt.Sprintf("reset the table in Business Central, since the exporter may not send again what it has sent under that name before, let the export finish, and run %s --company %s",
+			command, shellWord(r.now.name))
 	case in.isNew(r.old) && reset == nil:
 		advice = fmt.Sprintf("let the export finish, and run %s --company %s", command, shellWord(r.now.name))
 	default:
 		advice = fmt.Sprintf("let the export finish, and run %s --company %s --allow-shrink%s", command, shellWord(r.old.name), m.sinceForDrop(in, r))
 	}
+	var others string
+	for _, next := range renames[1:] {
+		if next.now == r.now {
+			others += fmt.Sprintf(", and the %d that %q has too", found[next].rows, next.old.name)
+		}
+	}
 	return aboutCompany(r.now.name, askf("%d stored rows of company %q have come again as those of %q; if the company was renamed, %s, and the same for every other entity that has its rows; "+
-		"if these are two companies, run consolidate again with %s to keep both", found[r].rows, r.old.name, r.now.name, advice, Lookalikes().flagFor(r.now.name, false)))
+		"if these are two companies, run consolidate again with %s to keep both%s", found[r].rows, r.old.name, r.now.name, advice, Lookalikes().flagFor(r.now.name, false), others))
+}
+
+// provedRenameFirst returns err, unless that asks for the new name of a dropped company while
+// the deltas prove the rename of another. The answer "different" would let that one pass unseen.
+func provedRenameFirst(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, hints *readHints, err error) error {
+	if _, isQuestion := errors.AsType[*unknownNameError](err); !isQuestion || len(in.deltas) == 0 {
+		return err
+	}
+	found, searchErr := findRenames(ctx, e, files, in, m, reset)
+	for r, rows := range found {
+		if searchErr == nil && (!rows.byValues || !e.exported[r.old.key].silent) {
+			return cmp.Or(checkNotRenamed(ctx, e, files, in, m, reset, hints), err)
+		}
+	}
+	return cmp.Or(searchErr, err)
 }
 
 // isCalledRenamed reports whether the user's answer makes a rename of rows that only share their values.
@@ -218,9 +251,12 @@ func (m memory) mayBeNewName(e *storedEntity, in *incoming, c company) bool {
 	return known.FirstDelta.AddDate(0, 1, 0).After(in.deltas[0].Modified) && slices.ContainsFunc(slices.Collect(maps.Values(e.exported)), isSilent)
 }
 
-// sinceForDrop returns the flag that a drop needs while deltas hold rows under the old name, or "".
+// sinceForDrop returns the flag that a drop needs while it could be taken for a rebuild of the old name, or "".
 func (m memory) sinceForDrop(in *incoming, r rename) string {
 	var since time.Time
+	if known := m.Companies[r.old.key]; known.Shrunk {
+		since = known.Rebuilt // the same flags alone would repeat that rebuild
+	}
 	for _, d := range in.deltas {
 		if number := slices.Index(in.companies.list, r.now); r.old.key == r.now.key && d.share(uint16(number)).rows > 0 {
 			return " --since " + exactTime(d.Modified) // the memory does not tell the two spellings apart

@@ -142,7 +142,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 			return result, err
 		}
 	}
-	newNames, err := r.leaveRenamed(ctx, e, m, rebuilt)
+	newNames, err := r.leaveRenamed(ctx, e, m, entity.EpochOf(run), rebuilt)
 	if err != nil {
 		return result, err
 	}

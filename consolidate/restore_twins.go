@@ -213,20 +213,27 @@ func (r *resolver) leaveTwin(row twin) {
 
 // leaveRenamed leaves out the rows of a dropped company that are stored under its new
 // name, or have been deleted there since. It returns the new names by the tags of the old.
-func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, rebuilt []*rewrite.File) (map[uint64]company, error) {
+func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, run int64, rebuilt []*rewrite.File) (map[uint64]company, error) {
 	unrecorded, err := findDroppedByFormat1(ctx, e, r.files, m, rebuilt)
-	if err != nil || e.lastDrop().IsZero() && len(unrecorded) == 0 {
+	givenUp := map[uint64]bool{}
+	for _, known := range e.rebuilt {
+		if known.wasGivenUpSince(run) && e.Table.Company != "" {
+			givenUp[newCompany([]byte(known.Name)).tag] = true
+		}
+	}
+	if err != nil || e.lastDrop().IsZero() && len(unrecorded)+len(givenUp) == 0 {
 		return nil, err
 	}
 	// If the new name was dropped by mistake, its rows must be able to come back.
 	search := searchAmongDropped(e, r.files, m, func(old, other twin) bool {
-		mayFollow := m.cameAfter(r.files.companyOf(other), r.files.companyOf(old))
+		mayFollow := m.mayBeRenamedSince(run, r.files, old, other)
 		if unrecorded[old.company] {
 			mayFollow = !r.files.at(other.at).Incoming || !unrecorded[other.company]
 		}
 		return r.files.at(old.at).Incoming && mayFollow
 	})
 	maps.Copy(search.replaced, unrecorded)
+	maps.Copy(search.replaced, givenUp)
 	newNames, err := search.eachRenamed(ctx, r.leaveTwin)
 	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
 		return newNames, err
