@@ -46,6 +46,32 @@ func (v *Verdict) CheckRepairable() error {
 	return v.subject.CheckPutBack(false)
 }
 
+// RolledBack counts the rolled-back entries that [Repair] would set aside if it ran now with
+// these arguments. That is none if it would refuse. It only reads.
+func RolledBack(ctx context.Context, st lake.Reader, name string, opts Options, commit entity.Options) (int, error) {
+	v, err := steadily(ctx, st, name, opts, func(s *subject) (*Verdict, error) {
+		if s.source.Definition == nil || len(s.source.Definition.PrimaryKey()) == 0 {
+			return &Verdict{}, nil
+		}
+		return s.verify(ctx)
+	})
+	if err != nil || len(v.rolledBack) == 0 || v.blocked() {
+		return 0, err
+	}
+	if refusal := v.checkMayCommit(ctx, st, v.subject.Snapshot, commit); refusal != nil {
+		return 0, ctx.Err()
+	}
+	return len(v.rolledBack), nil
+}
+
+// checkMayCommit returns the error with which a repair of s stops although no problem blocks it.
+func (v *Verdict) checkMayCommit(ctx context.Context, st lake.Reader, s *entity.Snapshot, commit entity.Options) error {
+	if err := v.CheckRepairable(); err != nil {
+		return err
+	}
+	return intake.CheckPublishable(ctx, st, s, commit, v.subject.opts.Rewritten)
+}
+
 // blocked reports whether there is a problem that a repair does not mend.
 func (v *Verdict) blocked() bool {
 	return slices.ContainsFunc(v.Problems, func(p Problem) bool {
@@ -121,10 +147,7 @@ func mend(ctx context.Context, st lake.Store, v *Verdict, commit entity.Options)
 		if v.blocked() {
 			return errors.New("another problem has turned up; run verify again")
 		}
-		if err := v.CheckRepairable(); err != nil {
-			return err
-		}
-		if err := intake.CheckPublishable(ctx, st, r.Snapshot, commit, opts.Rewritten); err != nil {
+		if err := v.checkMayCommit(ctx, st, r.Snapshot, commit); err != nil {
 			return err
 		}
 		r.MarkPublishable()

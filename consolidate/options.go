@@ -2,6 +2,8 @@ package consolidate
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"time"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
@@ -20,6 +22,9 @@ type Common struct {
 	DryRun bool
 	// Backdated, Lookalikes and Missing answer the questions of those names.
 	Backdated, Lookalikes, Missing Answers
+	// RolledBack, if set, counts the stored entries that the source has rolled back and that a repair
+	// can set aside now. While there are any, a rebuild and a restore are refused.
+	RolledBack func(ctx context.Context, name string) (int, error)
 
 	sizes sizes // lets tests reach large-scale paths with little data
 }
@@ -34,6 +39,20 @@ func (c Common) withDefaults(command string) Common {
 	c.Command = command
 	c.sizes = cmp.Or(c.sizes, sizes{spill: rewrite.SpillBytes, newFile: 40 << 20})
 	return c
+}
+
+// checkRepaired comes before a rebuild or a restore. A rolled-back entry shows only beside the row
+// that took its primary key. A rebuild parts the two, and a restore takes one for the other.
+func (c Common) checkRepaired(ctx context.Context, name string) error {
+	if c.RolledBack == nil {
+		return nil
+	}
+	rows, err := c.RolledBack(ctx, name)
+	if err != nil || rows == 0 {
+		return err
+	}
+	return fmt.Errorf("newer rows have taken the primary keys of %d stored rows, as after a deadlock, and after this command those could pass for sound; "+
+		"run verify --entity %s --repair, which sets them aside, and then this command again", rows, name)
 }
 
 // Options says how to consolidate.

@@ -241,6 +241,9 @@ func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Option
 	}
 	deltas = m.asFirstSeen(deltas)
 	if opts.Rebuild {
+		if err := opts.checkRepaired(ctx, t.snapshot.Name); err != nil {
+			return Result{}, err
+		}
 		if deltas, err = asDelivered(ctx, t.st, t.snapshot.Name, deltas, opts.Since); err != nil {
 			return Result{}, err
 		}

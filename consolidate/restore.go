@@ -86,6 +86,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err != nil {
 		return result, err
 	}
+	if err := opts.checkRepaired(ctx, j.Snapshot.Name); err != nil {
+		return result, err
+	}
 	removed, err := openRemoved(ctx, j, run, listed)
 	if err != nil {
 		return result, err

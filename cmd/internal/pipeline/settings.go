@@ -190,7 +190,10 @@ func (l *Lake) rule(name string) rule.Rule {
 
 // CommonOptions returns what the commands of consolidate share.
 func (l *Lake) CommonOptions(name string) consolidate.Common {
-	return consolidate.Common{Options: l.Options(name), DryRun: l.DryRun}
+	rolledBack := func(ctx context.Context, name string) (int, error) {
+		return audit.RolledBack(ctx, l.Store, name, l.AuditOptions(name), l.Options(name))
+	}
+	return consolidate.Common{Options: l.Options(name), DryRun: l.DryRun, RolledBack: rolledBack}
 }
 
 // ConsolidateOptions returns how the entity is to be consolidated.
