@@ -123,6 +123,14 @@ func (c dateColumn) read(v *columnar.Vector, row int) int64 {
 	}
 }
 
+// nanos returns the fraction of a second that read cuts off.
+func (c dateColumn) nanos(v *columnar.Vector, row int) int32 {
+	if c.typ.Kind != columnar.KindTimestamp || v.IsNull(row) {
+		return 0
+	}
+	return int32(c.typ.Time(v.Bytes(row)).Nanosecond())
+}
+
 // countOld counts the deleted rows of files that were archived or over a year old.
 func (a ageReader) countOld(ctx context.Context, j *rewrite.Job, files []*rewrite.File, now time.Time) (int64, error) {
 	var old atomic.Int64

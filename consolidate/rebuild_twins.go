@@ -34,8 +34,14 @@ type twin struct {
 	at        place
 	// kept marks a row of one of the companies in question that is from before the reset.
 	kept bool
+	// createdNanos is what created, in seconds, leaves out.
+	createdNanos int32
 	// age is read only if there is a delete window.
 	age, created int64
+}
+
+func (t twin) isCreatedWith(other twin) bool {
+	return t.created == other.created && t.createdNanos == other.createdNanos
 }
 
 // markTwins sets aside the old rows that have a twin.
@@ -72,9 +78,13 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 	if err := r.markRepeated(ctx, e, files, setAside); err != nil {
 		return err
 	}
+	images, err := r.findImages(ctx, e, files)
+	if err != nil {
+		return err
+	}
 	open := openQuestions{}
 	err = eachRekeyed(ctx, e, files, r.tags, func(old twin, sent []twin) {
-		if e.isSameRow(files, old, sent[0], open) {
+		if !images.explains(old, sent) && e.isSameRow(files, old, sent[0], open) {
 			setAside(old)
 		}
 	})
@@ -127,7 +137,7 @@ func (r *rebuild) setAsideKept(files sources, at place, of company) {
 // are the same. Unless they were created together, the source may have used a purged row's
 // number again, and the user must say it. A question without an answer is counted in open.
 func (e *storedEntity) isSameRow(files sources, old, other twin, open openQuestions) bool {
-	return old.created == other.created || e.isCalledSame(files, other, open)
+	return old.isCreatedWith(other) || e.isCalledSame(files, other, open)
 }
 
 // isCalledSame returns the user's answer about a row's company, or counts the question in open.
@@ -241,6 +251,8 @@ type likeness struct {
 	withinCompany bool
 	// allValues says that the columns are all of the row's own.
 	allValues bool
+	// withReplaced also takes the stored rows that a rebuild has set aside.
+	withReplaced bool
 }
 
 // companyOf returns the company of a row that sortTwins has sorted.
@@ -282,8 +294,9 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 	if err != nil {
 		return rows, err
 	}
-	staying := rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 })
-	return rows, rewrite.Each(ctx, staying, func(ctx context.Context, f *rewrite.File) error {
+	takesReplaced := func(f *rewrite.File) bool { return by.withReplaced && !f.Incoming && !slices.Contains(e.unmatched, f) }
+	taken := rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 || takesReplaced(f) })
+	return rows, rewrite.Each(ctx, taken, func(ctx context.Context, f *rewrite.File) error {
 		var (
 			items []spill.Item[twin]
 			text  []byte
@@ -301,14 +314,16 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 					files.names.note(row.company, company)
 					named = row.company
 				}
-				row.created = created.read(&batch[createdAt], i)
+				row.created, row.createdNanos = created.read(&batch[createdAt], i), created.nanos(&batch[createdAt], i)
 				if e.window.isOn() {
 					row.age = e.ages.in(batch[agesAt:], i)
 				}
 				wanted := companies == nil || companies[row.company]
 				row.kept = wanted && (!f.Incoming || files.early.has(row.at))
 				id, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf(nil))
-				if !f.Action(row.at.row).Stays() || by.columns == nil && !keyed || by.withinCompany && !wanted {
+				action := f.Action(row.at.row)
+				isTaken := action.Stays() || action == rewrite.AsRebuilt && takesReplaced(f)
+				if !isTaken || by.columns == nil && !keyed || by.withinCompany && !wanted {
 					continue
 				}
 				shared := xxh3.Uint128{Hi: id.Hi, Lo: id.Lo}

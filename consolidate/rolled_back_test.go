@@ -89,3 +89,44 @@ func TestRestoreWaitsForTheRepairOfARolledBackEntry(t *testing.T) {
 	b.must(err)
 	b.want(append(rows[:5], posted)...)
 }
+
+func TestRowsCreatedWithinASecondAreNotTakenForOne(t *testing.T) {
+	t.Parallel()
+	first := with(entry(1, newDay), fixtures.CreatedAt, "2026-02-01T08:00:00.100Z")
+	second := postedAgain(first, "2026-02-01T08:00:00.700Z")
+	b := newBooks(t, entries(), []row{first})
+	b.export("again.csv", b.Deletion(first), second)
+	run := b.consolidate(Options{}).Outcome.Record.Run
+	if _, err := RestoreRemoved(t.Context(), b, name, run, Common{}); err == nil || !strings.Contains(err.Error(), "--lookalikes") {
+		t.Fatalf("the restore gave %v", err)
+	}
+}
+
+func TestMigrationKeepsAPurgedRowWhoseNumberWasUsedAgain(t *testing.T) {
+	t.Parallel()
+	const migrated = "1900-01-01T00:00:00Z"
+	migrate := func(r row) row { return with(rekeyed(r), fixtures.CreatedAt, migrated) }
+	for _, created := range []string{"2022-03-01T08:00:00Z", migrated} {
+		for _, fromBackup := range []bool{false, true} {
+			rows := series(1, 6, oldDay, fixtures.CreatedAt, created)
+			reused := with(postedAgain(rows[0], "2026-02-01T08:00:00Z"), date, newDay)
+			b := newBooks(t, entries(), rows).split()
+			c := b.clock()
+			b.export("purge.csv", b.Deletion(rows[0]))
+			b.consolidate(c.after(day, Options{Window: &Window{Months: 12}}))
+			b.export("reused.csv", reused)
+			b.consolidate(c.after(day, Options{}))
+
+			sent, kept := each(append(slices.Clone(rows[1:]), reused), migrate), rows[:1]
+			sent[5] = with(sent[5], fixtures.SystemID, "{D"+reused[fixtures.SystemID][2:])
+			if fromBackup { // which has the purged row again
+				sent, kept = each(rows, migrate), nil
+			}
+			b.export("reset.csv", sent...)
+			opts := b.audited(c.after(day, rebuilding()))
+			opts.Lookalikes, opts.Backdated = Answers{"": true}, Answers{"": false}
+			b.consolidate(opts)
+			b.want(slices.Concat(sent, kept)...)
+		}
+	}
+}
