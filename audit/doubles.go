@@ -184,7 +184,7 @@ func (v *Verdict) reportDoubles(ctx context.Context, d doubles, p Problem) (err 
 func (s *subject) remedyForDoubles(repairable bool) string {
 	if repairable {
 		return s.repairCommand() + ", which keeps the newer row and sets the other aside in removed/; " +
-			"but if Business Central was restored from a backup, it has lost further rows, so reset the table there, export it, and " + s.command("consolidate --rebuild")
+			"if Business Central was restored from a backup, it has lost further rows, so afterwards reset the table there, export it, and " + s.command("consolidate --rebuild")
 	}
 	return "no timestamp tells which row is newer; reset the table in Business Central, export it, and " + s.command("consolidate --rebuild")
 }
