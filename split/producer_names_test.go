@@ -339,6 +339,7 @@ func TestASummaryGoesWithTheFilesThatItNames(t *testing.T) {
 		"/_metadata": {summary, 0}, "/k=2/_metadata": {summary, 0}, "/archive/_metadata": {summary, 0},
 		"/archive/k=1/_metadata": {summary, 1}, "/_other/_metadata": {summary, 1}, "/_common_metadata": {summary, 1},
 		"/k=3/_metadata": {`{"owner":"finance"}`, 1}, "/k=4/_metadata": {withPages, 1},
+		"/._metadata.crc": {"crc", 0}, "/k=3/._metadata.crc": {"crc", 1}, "/archive/k=1/._metadata.crc": {"crc", 1},
 	}
 	for name, f := range files {
 		laketest.Write(t, st, root+name, []byte(f.content))

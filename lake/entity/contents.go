@@ -31,7 +31,7 @@ var ErrTable = errors.New("the folder is a table")
 type contents struct {
 	data       []File
 	staged     []lake.Entry
-	summaries  []lake.Entry // see [summaryName]
+	summaries  []lake.Entry // see [summaryName], with their checksums
 	problems   []error      // what stops a run from writing
 	refused    []string     // the files that are neither data nor hidden
 	workFolder string       // see [Snapshot.WorkFolder]
@@ -57,6 +57,8 @@ func (l Layout) classify(entries []lake.Entry) contents {
 			c.staged = append(c.staged, e)
 		case e.Name == l.Marker():
 			c.hasMarker = true
+		case base == summaryChecksumName:
+			c.summaries = append(c.summaries, e)
 		case e.IsClutter():
 		case strings.HasPrefix(e.Name, l.Staging()+"/"):
 			c.refused = append(c.refused, e.Name)

@@ -15,6 +15,9 @@ import (
 // summaryName is the file in which Dask, PyArrow and Spark can gather the footers of all files below its folder.
 const summaryName = "_metadata"
 
+// summaryChecksumName is Hadoop's checksum of it, on which its readers would fail once another program writes a new summary.
+const summaryChecksumName = "." + summaryName + ".crc"
+
 // IsSummary reports whether e is such a file, and not something else of that name.
 func IsSummary(ctx context.Context, st lake.Reader, e lake.Entry) (bool, error) {
 	if path.Base(e.Name) != summaryName {
@@ -48,9 +51,19 @@ func (r *updater) deleteOutdatedSummaries(ctx context.Context, p *Pending) error
 		leaves(f)
 	}
 	outdated := slices.DeleteFunc(slices.Clone(r.Snapshot.summaries), func(e lake.Entry) bool { return !changed[path.Dir(e.Name)] })
+	checksums := map[string]lake.Entry{}
+	for _, e := range outdated {
+		if path.Base(e.Name) == summaryChecksumName {
+			checksums[path.Dir(e.Name)] = e
+		}
+	}
 	return work.Requests(ctx, len(outdated), func(ctx context.Context, i int) error {
 		isSummary, err := IsSummary(ctx, r.st, outdated[i])
-		if isSummary {
+		// The checksum goes first, since only its summary tells a later run that it is outdated.
+		if checksum, found := checksums[path.Dir(outdated[i].Name)]; isSummary && found {
+			err = r.st.Delete(ctx, checksum.Name, checksum.Version)
+		}
+		if isSummary && err == nil {
 			err = r.st.Delete(ctx, outdated[i].Name, outdated[i].Version)
 		}
 		if errors.Is(err, lake.ErrConflict) || errors.Is(err, fs.ErrNotExist) {
