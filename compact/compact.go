@@ -40,8 +40,9 @@ type Options struct {
 	// DateColumn orders the rows of an entity that has no rule. The default is
 	// its posting date, or else SystemCreatedAt.
 	DateColumn string
-	// Rewritten and AllowDestroyed say what a producer's new files mean, as for a split.
+	// These three say what a producer's new files mean, as for a split.
 	Rewritten      intake.Choice
+	Lookalikes     intake.Lookalikes
 	AllowDestroyed bool
 
 	// These let tests reach the paths of large entities with little data.
@@ -161,7 +162,7 @@ func (p *Plan) judgeNewFiles(ctx context.Context, st lake.Reader, s *entity.Snap
 	if err != nil {
 		return nil, err
 	}
-	return intake.NewPlan(ctx, st, s, manifests, intake.Answers{Rewritten: p.opts.Rewritten, AllowDestroyed: p.opts.AllowDestroyed})
+	return intake.NewPlan(ctx, st, s, manifests, intake.Answers{Rewritten: p.opts.Rewritten, Lookalikes: p.opts.Lookalikes, AllowDestroyed: p.opts.AllowDestroyed})
 }
 
 // Run plans a compaction and applies it.
@@ -205,14 +206,16 @@ func (c *compaction) compact(ctx context.Context, st lake.Store, dateColumn stri
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, were put back or added, and are left alone until consolidate has checked them",
 			len(waiting), waiting[0].Name))
 	}
+	// A file that goes to another spelling of its partition moves whole, and the next compaction joins it there.
+	inPlace := rewrite.Where(files, func(f *rewrite.File) bool { return !c.arrivals.Respells(f.File) })
 	keepsName := func(f *rewrite.File) bool {
 		return f.Rows > 0 && (c.replacedByName || c.arrivals.MayBeOverwritten(f.File))
 	}
-	if kept := rewrite.Where(files, keepsName); len(kept) > 0 {
+	if kept := rewrite.Where(inPlace, keepsName); len(kept) > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d of the files, such as %s, are left alone, since their producer could no longer overwrite them "+
 			"under new names; if it only adds files, or has stopped, run compact with --rewritten %s", len(kept), kept[0].Name, intake.Add))
 	}
-	batches, nested, err := c.plan(ctx, rewrite.Where(files, func(f *rewrite.File) bool { return f.Rows > 0 && !awaitsCheck(f) && !keepsName(f) }))
+	batches, nested, err := c.plan(ctx, rewrite.Where(inPlace, func(f *rewrite.File) bool { return f.Rows > 0 && !awaitsCheck(f) && !keepsName(f) }))
 	if err != nil {
 		return Result{}, err
 	}
@@ -262,7 +265,7 @@ func (c *compaction) takeIn(ctx context.Context, files, rewritten []*rewrite.Fil
 		taken, isRewritten[f] = append(taken, f.File), true
 	}
 	for _, f := range files {
-		if c.Snapshot.Loose(f.File) && !isRewritten[f] {
+		if c.Snapshot.Loose(f.File) && !isRewritten[f] && !c.arrivals.Respells(f.File) {
 			taken = append(taken, f.File)
 			c.Run.Place(f.File, entity.Live)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
@@ -30,7 +31,8 @@ type holdings struct {
 	scan.Source
 	snapshot *entity.Snapshot
 	// zone is the one in which a timestamp has its day.
-	zone *time.Location
+	zone       *time.Location
+	lookalikes intake.Lookalikes
 }
 
 // readHoldings takes zone for an entity that has no rule.
@@ -43,6 +45,9 @@ func readHoldings(ctx context.Context, st lake.Reader, s *entity.Snapshot, zone 
 	)
 	if err == nil && s.State.Rule != nil {
 		h.zone, err = s.State.Rule.Zone()
+	}
+	if err == nil {
+		h.lookalikes, err = intake.RememberedLookalikes(s)
 	}
 	h.Files = slices.Concat(s.Files, removed)
 	return h, err
@@ -159,7 +164,9 @@ func (h *holdings) newSearch(ctx context.Context, guards []rule.Guard) (*search,
 	s := &search{holdings: h}
 	for i, g := range guards {
 		g.Column = columns[i]
-		s.conditions = append(s.conditions, rule.Condition{Guard: g, Test: h.looseTest(g, newNames)})
+		s.conditions = append(s.conditions, rule.Condition{
+			Guard: g, Test: h.looseTest(g, newNames), Codes: h.lookalikes.Codes(), ByValue: h.lookalikes[g.Column] == intake.Same,
+		})
 	}
 	return s, nil
 }

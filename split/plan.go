@@ -98,12 +98,12 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if p.opts.readsNoRows && slices.ContainsFunc(s.Files, p.mayMove) {
 		return errNeedsRows
 	}
-	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, p.opts.answers()); err != nil {
+	answers := p.opts.answers()
+	answers.Splits = true
+	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, answers); err != nil {
 		return err
 	}
-	if err := p.intake.CheckFirstSplit(ctx, st); err != nil {
-		return err
-	}
+	p.Rule = p.Rule.WithCodes(p.intake.Codes())
 	if err := p.intake.CheckCutoffMayMove(ctx, st, p.Rule); err != nil {
 		return err
 	}
@@ -112,8 +112,11 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 
 	var unsure []entity.File
 	for _, f := range p.intake.Remaining() {
-		if p.mayMove(f) {
-			unsure = append(unsure, f)
+		if p.mayMove(f) || p.intake.Respells(f) {
+			if p.opts.readsNoRows {
+				return errNeedsRows
+			}
+			unsure = append(unsure, p.intake.AsTakenIn(f))
 			continue
 		}
 		var tally rule.Tally
@@ -194,7 +197,7 @@ func (p *Plan) count(f entity.File, tally rule.Tally) {
 // keepsName reports whether the split neither rewrites nor moves a file.
 func (p *Plan) keepsName(f entity.File, tally rule.Tally) bool {
 	side, whole := wholeSide(f, tally)
-	return whole && side == f.Side && p.snapshot.Split && !p.snapshot.Loose(f)
+	return whole && side == f.Side && p.snapshot.Split && !p.snapshot.Loose(f) && !p.intake.Respells(f)
 }
 
 // wholeSide returns the side of a file all of whose rows belong on one.

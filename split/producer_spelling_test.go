@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -50,49 +49,6 @@ func wantStop(t *testing.T, st lake.Store, choice intake.Choice, want error) {
 	t.Helper()
 	if _, err := split.Run(t.Context(), st, name, split.Options{Rewritten: choice}); !errors.Is(err, want) {
 		t.Errorf("under %q, the split ended with %v", choice, err)
-	}
-}
-
-func TestARespelledPartitionStopsUntilTheStoredOneIsEmptied(t *testing.T) {
-	for stored, respelled := range map[string]string{"k=2023": "k=2023.0", "k=True": "k=true", "k=2023-04-05": "k=2023-04-05 00%3A00%3A00"} {
-		st := splitFrame(t, stored+"/a.parquet", nil, intake.Add)
-		writeFrame(t, st, respelled+"/a.parquet", 0, nil, 1, 2)
-		for _, choice := range []intake.Choice{"", intake.Add, intake.Replace, intake.ReplaceFiles, intake.ReplaceLive} {
-			wantStop(t, st, choice, intake.ErrRepeats)
-		}
-		writeFrame(t, st, stored+"/empty.parquet", 0, nil)
-		if result := mustSplit(t, st, split.Options{Rewritten: intake.Replace}); result.ArchivedRows != 2 {
-			t.Errorf("%s and %s have %d rows", stored, respelled, result.ArchivedRows)
-		}
-	}
-}
-
-func TestCodesThatLookAlikeAreAskedAboutOncePerKey(t *testing.T) {
-	st := splitFrame(t, "v=1.1/k=7/a.parquet", nil, intake.Replace)
-	replace := split.Options{Rewritten: intake.Replace}
-	writeFrame(t, st, "v=1.1/k=7/b.parquet", 0, nil, 1, 2, 3)
-	writeFrame(t, st, "v=1.10/k=7/a.parquet", 0, nil, 1, 2)
-	_, err := split.Run(t.Context(), st, name, replace)
-	if text := fmt.Sprint(err); !strings.Contains(text, root+"/_lakearchive_codes_v,") || strings.Contains(text, "--rewritten") {
-		t.Fatalf("the split ended with %v", err)
-	}
-	laketest.Write(t, st, root+"/_lakearchive_codes_v", nil)
-	writeFrame(t, st, "v=1.100/k=7/a.parquet", 0, nil, 4)
-	if result := mustSplit(t, st, replace); result.ArchivedRows != 6 {
-		t.Errorf("%d rows are archived", result.ArchivedRows)
-	}
-	writeFrame(t, st, "v=1.10/k=7.0/a.parquet", 0, nil, 1, 2)
-	wantStop(t, st, intake.Replace, intake.ErrRepeats)
-}
-
-func TestTwoNewSpellingsStopARun(t *testing.T) {
-	for _, st := range []lake.Store{laketest.NewMemory(laketest.Renaming), splitFrame(t, "k=1/a.parquet", nil, intake.Add)} {
-		for i, folder := range []string{"k=2", "k=2.0", "k=3", "k=3.0"} {
-			writeFrame(t, st, folder+"/a.parquet", 0, nil, int64(10+i))
-		}
-		_, err := split.Run(t.Context(), st, name, by("sold", "2025-01-01"))
-		wantText(t, fmt.Sprint(err), root+"/k=2.0 to "+root+"/k=2,")
-		wantText(t, fmt.Sprint(err), "all 2 such folders")
 	}
 }
 

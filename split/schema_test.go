@@ -100,8 +100,7 @@ func TestACodeThatGainsALeadingZeroDoublesNoRow(t *testing.T) {
 			t.Errorf("under %q, the split ended with %v", opts.Rewritten, err)
 		}
 	}
-	laketest.Write(t, st, root+"/_lakearchive_codes_mm", nil)
-	if result := mustSplit(t, st, split.Options{}); result.ArchivedRows != 2 {
+	if result := mustSplit(t, st, answering(intake.Different, "")); result.ArchivedRows != 2 {
 		t.Errorf("%d rows are archived, want those of both codes", result.ArchivedRows)
 	}
 }

@@ -27,6 +27,8 @@ type Options struct {
 	// Rewritten says what a producer's new files mean. Without it they are
 	// compared with the stored ones, and doubt stops the run.
 	Rewritten intake.Choice
+	// Lookalikes says whether partitions that look alike are one. It is remembered.
+	Lookalikes intake.Lookalikes
 	// AllowDestroyed takes in new files that may hold expired or erased rows.
 	AllowDestroyed bool
 	// NewNames lets [Restore] go on although a dataset's files do not get their first names back.
@@ -47,7 +49,7 @@ type Options struct {
 }
 
 func (o Options) answers() intake.Answers {
-	return intake.Answers{Rewritten: o.Rewritten, AllowDestroyed: o.AllowDestroyed}
+	return intake.Answers{Rewritten: o.Rewritten, Lookalikes: o.Lookalikes, AllowDestroyed: o.AllowDestroyed}
 }
 
 // Summary says what a split does.

@@ -6,6 +6,7 @@ import (
 	"github.com/lakearchive/lakearchive/cmd/internal/output"
 	"github.com/lakearchive/lakearchive/cmd/internal/pipeline"
 	"github.com/lakearchive/lakearchive/compact"
+	"github.com/lakearchive/lakearchive/lake/intake"
 )
 
 func compactCommand() command {
@@ -15,16 +16,20 @@ func compactCommand() command {
 		about: `Later splits then move whole files, and consolidations rewrite fewer. No row
 changes. It takes the live side, unless --archive is given.`,
 		example: "lakearchive compact --lake ./lake --entity GLEntry --archive",
-		flags:   writingFlags(entityFlag(), pathFlag(), switchFlag("archive", "compact the archive instead"), rewrittenFlag(), allowDestroyedFlag()),
+		flags:   writingFlags(entityFlag(), pathFlag(), switchFlag("archive", "compact the archive instead"), rewrittenFlag(), partitionLookalikesFlag(), allowDestroyedFlag()),
 		run:     runCompact,
 	}
 }
 
 func runCompact(ctx context.Context, inv *invocation) error {
-	for _, flag := range []string{"rewritten", "allow-destroyed"} {
+	for _, flag := range []string{"rewritten", "lookalikes", "allow-destroyed"} {
 		if inv.flags.IsSet(flag) && inv.flags.Bool("archive") {
 			return usagef("--%s does not go with --archive, which takes no new files in; first run split with --%s", flag, flag)
 		}
+	}
+	lookalikes, err := intake.ParseLookalikes(inv.flags.StringSlice("lookalikes"))
+	if err != nil {
+		return err
 	}
 	lk, err := inv.selectWithSettings(ctx)
 	if err != nil {
@@ -32,7 +37,7 @@ func runCompact(ctx context.Context, inv *invocation) error {
 	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (compact.Result, error) {
 		opts := lk.CompactOptions(name, inv.flags.Bool("archive"))
-		opts.AllowDestroyed = inv.flags.Bool("allow-destroyed")
+		opts.Lookalikes, opts.AllowDestroyed = lookalikes, inv.flags.Bool("allow-destroyed")
 		return compact.Run(ctx, lk.Store, name, opts)
 	})
 	var advice advice

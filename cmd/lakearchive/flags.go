@@ -60,6 +60,14 @@ func rewrittenFlag() cli.Flag {
 	return textFlag("rewritten", "`HOW` to take a producer's new files: add (remembered), replace (their partitions), replace-files (of their names) or replace-live (emptied folders)")
 }
 
+// partitionLookalikesFlag has no variable, since an answer must not be left over for the next question.
+func partitionLookalikesFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name:  "lookalikes",
+		Usage: "when a run asks about partitions such as k=7 and k=7.0, the `ANSWER` same or different, or KEY=ANSWER; remembered per key; may be repeated",
+	}
+}
+
 func allowDestroyedFlag() cli.Flag {
 	return typedSwitch("allow-destroyed", "take in new files that may hold expired or erased rows")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/figures"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/split"
 )
 
@@ -33,7 +34,7 @@ lakearchive split --lake ./lake --path raw/erp/sales --date-column year,month --
 			textFlag("before", "the cutoff `DATE`: 2025-01-01, -2y, -18m, -90d, fy or fy-1"),
 			listFlag("where", "archive only rows that pass this `GUARD`, as in \"Open = false\"; none drops the stored ones"),
 			textFlag("time-zone", "the `ZONE` in which a timestamp has its day (default: UTC)"),
-			rewrittenFlag(), allowDestroyedFlag(),
+			rewrittenFlag(), partitionLookalikesFlag(), allowDestroyedFlag(),
 			switchFlag("unarchive", "allow archived rows to become live again")),
 		run: runSplit,
 	}
@@ -46,6 +47,10 @@ type splitResult struct {
 }
 
 func runSplit(ctx context.Context, inv *invocation) error {
+	lookalikes, err := intake.ParseLookalikes(inv.flags.StringSlice("lookalikes"))
+	if err != nil {
+		return err
+	}
 	lk, err := inv.selectWithSettings(ctx)
 	if err != nil {
 		return err
@@ -54,7 +59,7 @@ func runSplit(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	results, err := pipeline.EachAdmitted(ctx, lk, func(ctx context.Context, name string) (splitResult, error) {
-		return splitEntity(ctx, inv, lk, name)
+		return splitEntity(ctx, inv, lk, name, lookalikes)
 	})
 	var advice advice
 	var splits []split.Result
@@ -77,7 +82,7 @@ func runSplit(ctx context.Context, inv *invocation) error {
 	})
 }
 
-func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string) (result splitResult, err error) {
+func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name string, lookalikes intake.Lookalikes) (result splitResult, err error) {
 	s, err := lk.Load(ctx, name)
 	if err != nil {
 		return result, err
@@ -86,6 +91,7 @@ func splitEntity(ctx context.Context, inv *invocation, lk *pipeline.Lake, name s
 		return result, err
 	}
 	opts := lk.SplitOptions(name)
+	opts.Lookalikes = lookalikes
 	opts.Unarchive, opts.AllowDestroyed = inv.flags.Bool("unarchive"), inv.flags.Bool("allow-destroyed")
 	result.Result, err = lk.Split(ctx, s, opts)
 	if err != nil || !inv.dryRun || result.LiveRows+result.ArchivedRows == 0 {

@@ -37,6 +37,9 @@ type change struct {
 	// keptNames holds, by the name of a staged file, the file whose name it takes.
 	keptNames map[string]File
 
+	// respelled holds the partition of each file that was given to Respell, by name.
+	respelled map[string]partition.Path
+
 	memory Memory
 	booked Balance
 	// actions holds what becomes of listed or staged files, by name. Others stay.
@@ -188,6 +191,18 @@ func (r *Run) KeepName(staged, dropped File) {
 func (r *Run) Place(f File, side Side) {
 	f.Side = side
 	r.edit(func(c *change) { c.actions[f.Name] = action{file: f} })
+}
+
+// Respell moves a listed file to f.Partition, which is another spelling of the partition
+// that it lies in. It stays on its side, unless it is placed or dropped afterwards.
+func (r *Run) Respell(f File) {
+	r.Place(f, f.Side)
+	r.edit(func(c *change) {
+		if c.respelled == nil {
+			c.respelled = map[string]partition.Path{}
+		}
+		c.respelled[f.Name] = f.Partition
+	})
 }
 
 // Discard deletes a delta or an auxiliary file with the commit. A delta that is

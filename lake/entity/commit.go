@@ -70,6 +70,7 @@ func (r *updater) survivors(ctx context.Context) (files, dropped []File, err err
 		if ok && asked.file.Version == f.Version {
 			matched++
 		}
+		f.Partition = cmp.Or(c.respelled[f.Name], f.Partition)
 		if asked.drop {
 			dropped = append(dropped, f)
 			continue

@@ -17,9 +17,11 @@ import (
 
 // file is a new or a stored file, and what comparing its rows has shown.
 type file struct {
+	// File is as [Plan.AsTakenIn] gives it. seen, its partition to readers, and loose go by where it lies.
 	entity.File
-	isNew bool
-	in    *group
+	seen         partition.Path
+	isNew, loose bool
+	in           *group
 
 	// columns holds the comparedType of each column that rows can be compared by, under its
 	// comparedName, and nested says that the file has others. days is known only if every
@@ -43,8 +45,10 @@ type file struct {
 type group struct {
 	partition   partition.Path
 	new, stored []*file
-	// spellings holds each way in which its files spell it, the new ones first.
+	// spellings holds each way in which its files spell it once they are taken in, the new ones first.
 	spellings []partition.Path
+	// respelled says that its files lie in folders which readers take for different partitions.
+	respelled bool
 	// common names the columns that all compared files have, in types that can be compared.
 	common []string
 	// erased says that an erasure has destroyed rows or values here, and overwritten
@@ -90,31 +94,35 @@ func identify(ctx context.Context, st lake.Reader, files []entity.File) error {
 	})
 }
 
-// groupsOf returns the partitions that have new files, in order.
-func groupsOf(files []entity.File, isNew func(entity.File) bool) []*group {
+// groups returns the partitions that have new files, in order.
+func (p *Plan) groups() []*group {
 	byPartition := map[partition.Path]*group{}
 	var groups []*group
-	textKeys := textKeysOf(files)
+	files := p.Remaining()
+	join := func(g *group, f entity.File) *file {
+		joined := &file{File: p.AsTakenIn(f), isNew: p.isNew(f), in: g, seen: p.spelled.seen(f.Partition), loose: p.snapshot.Loose(f)}
+		g.addSpelling(joined.Partition)
+		g.respelled = g.respelled || len(g.new) > 0 && joined.seen != g.new[0].seen
+		return joined
+	}
 	for _, f := range files {
-		if !isNew(f) {
+		if !p.isNew(f) {
 			continue
 		}
-		values := asReadersSee(f.Partition, textKeys)
-		g := byPartition[values]
+		meant := p.spelled.meant(f.Partition)
+		g := byPartition[meant]
 		if g == nil {
-			g = &group{partition: f.Partition}
-			byPartition[values], groups = g, append(groups, g)
+			g = &group{partition: p.AsTakenIn(f).Partition}
+			byPartition[meant], groups = g, append(groups, g)
 		}
-		g.new = append(g.new, &file{File: f, isNew: true, in: g})
-		g.addSpelling(f.Partition)
+		g.new = append(g.new, join(g, f))
 	}
 	if len(groups) == 0 {
 		return nil
 	}
 	for _, f := range files {
-		if g := byPartition[asReadersSee(f.Partition, textKeys)]; g != nil && !isNew(f) && !isKnownEmpty(f) {
-			g.stored = append(g.stored, &file{File: f, in: g})
-			g.addSpelling(f.Partition)
+		if g := byPartition[p.spelled.meant(f.Partition)]; g != nil && !p.isNew(f) && !isKnownEmpty(f) {
+			g.stored = append(g.stored, join(g, f))
 		}
 	}
 	return groups

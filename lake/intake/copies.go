@@ -69,7 +69,7 @@ func findCopies(ctx context.Context, st lake.Reader, files []entity.File, wanted
 // checkOneVersion refuses new files that mostly repeat each other, as when a job has written a partition
 // twice under new names. Had a run come between them, the later one would have replaced the earlier.
 func (j judge) checkOneVersion(g *group) error {
-	if !g.mayHaveTwoVersions {
+	if !g.mayHaveTwoVersions || j.answers.Rewritten == Add {
 		return nil
 	}
 	replacesAll := j.answers.Rewritten == Replace && !g.isOnlyRepeated()

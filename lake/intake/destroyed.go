@@ -130,11 +130,12 @@ func (j judge) markRevived(groups []*group) {
 		switch {
 		case !g.erased:
 		case !slices.ContainsFunc(g.stored, stays):
-			j.revived = append(j.revived, g.partition)
+			j.revived = append(j.revived, j.register.erasures(g.partition, j.Codes())...)
 		case g.liveAnew:
-			erasure := erasureIn(g.partition)
-			erasure.LiveRenewed = true
-			j.liveRenewed = append(j.liveRenewed, erasure)
+			for _, erasure := range j.register.erasures(g.partition, j.Codes()) {
+				erasure.LiveRenewed = true
+				j.liveRenewed = append(j.liveRenewed, erasure)
+			}
 		}
 	}
 }

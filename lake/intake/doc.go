@@ -21,8 +21,12 @@
 //
 // Whatever the answer, erased.go stops a file with a row that equals an erased one,
 // destroyed.go one that may hold expired rows or new versions of erased ones,
-// putback.go one that no producer has written, and spelling.go one whose partition
+// putback.go one that no producer has written, and lookalikes.go one whose partition
 // may be another in a new spelling.
+//
+// Once the user has said that it is, spelling.go has such a file judged and stored as one of
+// the stored partition. Its producer could not touch the files there, so the run does what
+// it would have done: a name meets its namesake, and under [ReplaceLive] the live files go.
 //
 // [NewPlan] only reads. [Plan.Stage] adds to the caller's commit.
 package intake

@@ -45,6 +45,10 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 	values = sortedSet(values)
 	m.ErasedEnumValues = sortedSet(m.ErasedEnumValues, values)
 	m.AllowedEnumValues = slices.DeleteFunc(m.AllowedEnumValues, func(h hash) bool { return setHas(values, h) })
+	codes := m.Lookalikes.Codes()
+	if len(codes) > 0 {
+		m.ErasedCodes = withList(m.ErasedCodes, codes)
+	}
 	lists := make([][]string, len(erased))
 	err = work.Tasks(ctx, len(erased), work.Holding(hashTaskBytes), func(ctx context.Context, i int) error {
 		opened, err := erased[i].Open(ctx)
@@ -52,17 +56,33 @@ func RememberErasedRows(ctx context.Context, r *entity.Run, erased []ErasedRows,
 			return err
 		}
 		lists[i] = columnsToHash(opened.Schema, erased[i].Partition)
-		return hashRows(ctx, opened, rule.Canonical(erased[i].Partition), lists[i], erasedValueHasher, keyindex.DestroyedKey{}, keys.Add)
+		return hashRows(ctx, opened, hashedAs(erased[i].Partition, codes), lists[i], erasedValueHasher, keyindex.DestroyedKey{}, keys.Add)
 	})
 	if err != nil {
 		return err
 	}
 	for _, list := range lists {
-		if len(list) > 0 && !slices.ContainsFunc(m.ErasedColumns, func(known []string) bool { return slices.Equal(known, list) }) {
-			m.ErasedColumns = append(m.ErasedColumns, list)
+		if len(list) > 0 {
+			m.ErasedColumns = withList(m.ErasedColumns, list)
 		}
 	}
 	return entity.Remember(r, memorySetting, m)
+}
+
+func withList(lists [][]string, list []string) [][]string {
+	if slices.ContainsFunc(lists, func(known []string) bool { return slices.Equal(known, list) }) {
+		return lists
+	}
+	return append(lists, list)
+}
+
+// hashedAs is the form of a partition that goes into the hashes of its erased rows, so it must not change.
+// With codes it has a mark, or k=7 would be the canonical form of k=07.
+func hashedAs(p partition.Path, codes []string) partition.Path {
+	if len(codes) == 0 {
+		return rule.Canonical(p)
+	}
+	return looksOf(p, codes) + "/codes"
 }
 
 // ErasedEnumValues returns a test of whether an earlier erasure took a value out of the types of enums.
@@ -196,6 +216,11 @@ func (p *Plan) countErasedRows(ctx context.Context, st lake.Reader, files []enti
 			in, formerly := rule.Canonical(files[i].Partition), formerSpelling(files[i].Partition)
 			if err := hashRows(ctx, opened, in, columns, erasedValueHasher, uint32(2*i), hashes.Add); err != nil {
 				return err
+			}
+			for _, codes := range p.memory.ErasedCodes {
+				if err := hashRows(ctx, opened, hashedAs(files[i].Partition, codes), columns, erasedValueHasher, uint32(2*i), hashes.Add); err != nil {
+					return err
+				}
 			}
 			isFloat := func(c columnar.Column) bool { return c.Type.Kind == columnar.KindFloat }
 			if in == formerly && !slices.ContainsFunc(opened.Schema.Columns, isFloat) {

@@ -21,8 +21,7 @@ const mayDouble = "; taking it in could store rows twice"
 type judge struct {
 	*Plan
 	// gone holds the files that something else has deleted or overwritten.
-	gone     map[goneFile]bool
-	textKeys map[string]bool
+	gone map[goneFile]bool
 }
 
 type goneFile struct {
@@ -31,9 +30,9 @@ type goneFile struct {
 }
 
 func newJudge(p *Plan) judge {
-	j := judge{Plan: p, gone: map[goneFile]bool{}, textKeys: textKeysOf(p.snapshot.Files)}
+	j := judge{Plan: p, gone: map[goneFile]bool{}}
 	for _, f := range slices.Concat(p.snapshot.Replaced, p.snapshot.Missing, p.snapshot.Changed) {
-		j.gone[goneFile{asReadersSee(f.Partition, j.textKeys), f.Fingerprint}] = true
+		j.gone[goneFile{j.spelled.meant(f.Partition), f.Fingerprint}] = true
 	}
 	return j
 }
@@ -45,20 +44,22 @@ func (j judge) describe(groups []*group) {
 	for _, f := range j.snapshot.Files {
 		present[f.Name] = true
 		if f.Overwrote {
-			overwritten[asReadersSee(f.Partition, j.textKeys)] = true
+			overwritten[j.spelled.meant(f.Partition)] = true
 		}
 	}
-	for _, f := range j.snapshot.Replaced {
-		in := asReadersSee(f.Partition, j.textKeys)
+	for _, f := range j.outOfReach {
+		present[f.Name] = false
+	}
+	for _, f := range slices.Concat(j.snapshot.Replaced, j.outOfReach) {
+		in := j.spelled.meant(f.Partition)
 		overwritten[in], emptied[in] = overwritten[in] || f.Rows > 0, emptied[in] || !present[f.Name]
 	}
 	for _, g := range groups {
-		in := asReadersSee(g.partition, j.textKeys)
+		in := j.spelled.meant(g.partition)
 		g.overwritten, g.emptied = overwritten[in], emptied[in]
 		g.liveAnew = j.hasLiveRowsAnew(g)
-		g.mayHaveTwoVersions = len(g.new) > 1 && !g.liveAnew && !j.exported && j.answers.Rewritten != Add
-		erasure, found := j.register.erasure(g.partition)
-		g.erased = found && (!erasure.LiveRenewed || !g.liveAnew)
+		g.mayHaveTwoVersions = len(g.new) > 1 && !g.liveAnew && !j.exported && (j.answers.Rewritten != Add || g.respelled)
+		g.erased = slices.ContainsFunc(j.register.erasures(g.partition, j.Codes()), func(erasure takenFile) bool { return !erasure.LiveRenewed || !g.liveAnew })
 	}
 }
 
@@ -68,8 +69,11 @@ func (j judge) earlier(f *file) (takenFile, bool) {
 	if f.in.liveAnew || f.in.emptied && j.inLiveFolder(f) {
 		return takenFile{}, false
 	}
+	if namesake := f.namesake(f.in.stored); namesake != nil {
+		return describe(namesake.File), true
+	}
 	taken, ok := j.register.earlier(f.File, f.in.spellings)
-	return taken, ok && taken.Rows > 0 && !j.gone[goneFile{asReadersSee(f.Partition, j.textKeys), taken.Fingerprint}]
+	return taken, ok && taken.Rows > 0 && !j.gone[goneFile{j.spelled.meant(f.Partition), taken.Fingerprint}]
 }
 
 // reusedNames lets the register forget the names under which new files are taken in.
@@ -236,7 +240,7 @@ func (j judge) renewsLiveRows(f *file) bool {
 	return j.inLiveFolder(f) && f.days.Known && slices.ContainsFunc(f.in.stored, leaves) && !slices.ContainsFunc(f.in.stored, mayOverlap)
 }
 
-func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !j.snapshot.Loose(f.File) }
+func (j judge) inLiveFolder(f *file) bool { return j.snapshot.Split && !f.loose }
 
 // doubt returns why a partition's new files may be meant to replace stored ones, if only the
 // user can tell. The exporter's entities have keys, by which doubled rows are found instead.
@@ -391,7 +395,7 @@ func (j judge) choiceError(cause string, unsettled, all []*group) error {
 	for _, g := range unsettled {
 		for _, f := range g.new {
 			_, named := j.earlier(f)
-			if named && !f.leaves && j.inLiveFolder(f) && g.hasBothSides() {
+			if (named || j.Respells(f.File)) && !f.leaves && j.inLiveFolder(f) && g.hasBothSides() {
 				liveOnly = fmt.Sprintf("if the new files hold all live rows of %s and no archived ones, take the other files out of that folder, "+
 					"and run split with --rewritten %s; ", path.Dir(f.Name), ReplaceLive)
 			}

@@ -19,6 +19,31 @@ func (j judge) hasLiveRowsAnew(g *group) bool {
 	return j.answers.Rewritten == ReplaceLive && !slices.ContainsFunc(g.new, isElsewhere) && !slices.ContainsFunc(g.stored, isOld)
 }
 
+// takeOutOfReach takes out of groups, and returns, the live files that the producer has left only because
+// it has emptied and filled another spelling of their folder.
+func (j judge) takeOutOfReach(groups []*group) (taken []entity.File) {
+	for _, g := range groups {
+		if !g.respelled {
+			continue
+		}
+		isOutOfReach := func(stored *file) bool {
+			isBeside := func(f *file) bool { return f.seen == stored.seen }
+			return stored.Side == entity.Live && !j.snapshot.WrittenAgain(stored.File) && !slices.ContainsFunc(g.new, isBeside)
+		}
+		rest := &group{new: g.new, stored: slices.DeleteFunc(slices.Clone(g.stored), isOutOfReach)}
+		if !j.hasLiveRowsAnew(rest) {
+			continue
+		}
+		for _, f := range g.stored {
+			if isOutOfReach(f) {
+				taken = append(taken, f.File)
+			}
+		}
+		g.stored = rest.stored
+	}
+	return taken
+}
+
 // checkOnlyLiveRows refuses, under [ReplaceLive], new files in data/ with rows from before the cutoff,
 // since those may be new versions of archived rows, which no comparison would find.
 func (j judge) checkOnlyLiveRows(ctx context.Context, st lake.Reader, groups []*group) error {
@@ -67,7 +92,8 @@ func (p *Plan) CheckCutoffMayMove(ctx context.Context, st lake.Reader, wanted ru
 		return nil
 	}
 	byDate := rule.Rule{Column: wanted.Column, Before: wanted.Before, TimeZone: wanted.TimeZone}
-	due := slices.IndexFunc(s.Replaced, func(f entity.File) bool {
+	replaced := slices.Concat(s.Replaced, p.outOfReach)
+	due := slices.IndexFunc(replaced, func(f entity.File) bool {
 		_, staysLive := byDate.CutsInside(f.Keys())
 		return f.Rows > 0 && f.Dates.First != "" && f.Dates.First < wanted.Before && !staysLive
 	})
@@ -77,7 +103,7 @@ func (p *Plan) CheckCutoffMayMove(ctx context.Context, st lake.Reader, wanted ru
 	var written []*file
 	for _, f := range s.Files {
 		if p.isNew(f) || s.WrittenAgain(f) {
-			written = append(written, &file{File: f})
+			written = append(written, &file{File: p.AsTakenIn(f)})
 		}
 	}
 	if f, err := firstWithArchivedRows(ctx, st, written, byDate); f != nil || err != nil {
@@ -86,7 +112,7 @@ func (p *Plan) CheckCutoffMayMove(ctx context.Context, st lake.Reader, wanted ru
 	return fmt.Errorf("the job has deleted or overwritten %s, which had rows from before the new cutoff %s, and has written no such row, "+
 		"so they would be on neither side; have it write every row from %s on, and run again; "+
 		"if it was meant to delete them, first run split with --entity %s --before %s --rewritten %s",
-		s.Replaced[due].Name, wanted.Before, stored.Before, s.Name, stored.Before, ReplaceLive)
+		replaced[due].Name, wanted.Before, stored.Before, s.Name, stored.Before, ReplaceLive)
 }
 
 // guardProblem says why [ReplaceLive] does not go with a guard.

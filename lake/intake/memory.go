@@ -16,10 +16,14 @@ type memory struct {
 	// LiveOnly says that the user's last choice was ReplaceLive. It refuses guards and the return
 	// of archived rows, and decides nothing about new files.
 	LiveOnly bool `json:"live_only,omitempty"`
+	// Lookalikes holds the last answer about each partition key that has had one.
+	Lookalikes Lookalikes `json:"lookalikes,omitempty"`
 	// Expired holds rules that accept the rows which expiries have destroyed.
 	Expired []rule.Rule `json:"expired,omitempty"`
 	// ErasedColumns holds each list of columns by which erased rows were hashed.
 	ErasedColumns [][]string `json:"erased_columns,omitempty"`
+	// ErasedCodes holds each list of partition keys that held codes when such rows were hashed.
+	ErasedCodes [][]string `json:"erased_codes,omitempty"`
 	// ErasedEnumValues holds hashes of the values that erasures have taken out of the types of enums.
 	ErasedEnumValues []hash `json:"erased_enum_values,omitempty"`
 	// AllowedEnumValues holds those of them that the user has allowed back since. They stop no run,

@@ -24,18 +24,17 @@ func (p *Plan) checkNoPartitionLeftOut() error {
 	if !p.lacksMarker() || !s.Split {
 		return nil
 	}
-	textKeys := textKeysOf(s.Files)
 	written, wroteToData := map[partition.Path]bool{}, false
 	for _, f := range s.Files {
 		switch {
 		case p.isNew(f) || s.WrittenAgain(f):
-			written[asReadersSee(f.Partition, textKeys)], wroteToData = true, wroteToData || !s.Loose(f)
+			written[p.spelled.meant(f.Partition)], wroteToData = true, wroteToData || !s.Loose(f)
 		case f.Side == entity.Live && !s.PerhapsWrittenAgain(f):
 			return nil // the job has left this file, so it has not emptied data/
 		}
 	}
 	leftOut := slices.DeleteFunc(s.On(entity.Archive), func(f entity.File) bool {
-		return f.Rows == 0 || written[asReadersSee(f.Partition, textKeys)]
+		return f.Rows == 0 || written[p.spelled.meant(f.Partition)]
 	})
 	if !wroteToData || len(leftOut) == 0 {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/internal/work"
@@ -45,7 +46,10 @@ func (c Choice) EmptiesFolders() bool { return c == Replace || c == ReplaceLive 
 
 // Answers is what the user says about the new files of one run.
 type Answers struct {
-	Rewritten Choice
+	Rewritten  Choice
+	Lookalikes Lookalikes
+	// Splits says that the caller stores a rule. The first to do so asks about all files that look alike.
+	Splits bool
 	// AllowDestroyed takes in files that may hold expired or erased rows.
 	AllowDestroyed bool
 	// Erasing leaves the search for rows that equal erased ones to the next run, since the
@@ -74,6 +78,14 @@ type Plan struct {
 	// exported says that the entity is the exporter's, which writes no data files.
 	exported bool
 	register *register // nil until it is needed
+	spelled  spellings
+	// answerUnused says that an answer about lookalikes has found no key to hold for.
+	answerUnused bool
+	// unjudged and respelled hold the results of [Plan.findUnjudged] and [Plan.findRespelled].
+	unjudged  map[string]bool
+	respelled map[string]entity.File
+	// outOfReach holds those of Replaced that the producer would have deleted, had it kept their spelling.
+	outOfReach []entity.File
 	// leaving names Repeats and Replaced, and dropped those that need not be kept.
 	leaving, dropped map[string]bool
 	// repeating holds the new files that are added although some of their rows are stored.
@@ -82,11 +94,11 @@ type Plan struct {
 	// such values of enums.
 	erasedRowsBack int64
 	enumValuesBack []hash
-	// renewed holds the partitions that Replace empties, and revived those in which
-	// the user has allowed the producer to replace what an erasure left.
-	renewed, revived []partition.Path
-	// liveRenewed holds a line for each partition in which that is allowed only for the live rows.
-	liveRenewed []takenFile
+	// renewed holds the partitions that Replace empties.
+	renewed []partition.Path
+	// revived holds the lines of the erasures whose remains the user has allowed the producer
+	// to replace, and liveRenewed those for which that is allowed only for the live rows.
+	revived, liveRenewed []takenFile
 	// reused holds a line without rows for each name in the register that a new file has now.
 	reused []takenFile
 	// hashed holds the lines that [Plan.RememberBytes] has added.
@@ -95,7 +107,12 @@ type Plan struct {
 
 // NewPlan compares the entity's new files with its stored ones. Without files from
 // outside it makes no request.
-func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (*Plan, error) {
+func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
+	defer func() {
+		if errors.Is(err, ErrRepeats) && len(answers.Lookalikes) > 0 {
+			err = fmt.Errorf("%w; give %s again, since a run that stops remembers no answer", err, answers.Lookalikes.flags())
+		}
+	}()
 	p, err := judgeFiles(ctx, st, s, manifests, answers)
 	if err != nil {
 		return nil, err
@@ -119,18 +136,25 @@ func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifes
 	if p.memory, err = recall(s); err != nil {
 		return nil, err
 	}
+	if err := p.takeLookalikes(); err != nil {
+		return nil, err
+	}
 	if err := p.searchForErased(ctx, st); err != nil {
 		return nil, err
 	}
-	if err := p.checkNoneRespelled(ctx, st, p.isNew); err != nil {
+	if err := p.checkLookalikesAnswered(); err != nil {
 		return nil, err
 	}
+	p.unjudged = p.findUnjudged()
 	if answers.Rewritten != Add && !p.exported {
 		if err := p.takeOutCopies(ctx, st); err != nil {
 			return nil, err
 		}
 	}
-	groups := groupsOf(p.Remaining(), p.isNew)
+	if p.respelled, err = p.findRespelled(ctx, st); err != nil {
+		return nil, err
+	}
+	groups := p.groups()
 	if len(groups) == 0 {
 		return p, nil
 	}
@@ -138,11 +162,16 @@ func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifes
 		return nil, err
 	}
 	j := newJudge(p)
+	p.outOfReach = j.takeOutOfReach(groups)
+	p.Replaced = slices.Clone(p.outOfReach)
 	j.describe(groups)
 	if err := j.checkOnlyLiveRows(ctx, st, groups); err != nil {
 		return nil, err
 	}
 	if err := j.compareAndMark(ctx, st, groups); err != nil {
+		return nil, err
+	}
+	if err := j.checkOneSpellingWritten(groups); err != nil {
 		return nil, err
 	}
 	// Some callers go on after ErrUndecided, so it must not hide destroyed rows.
@@ -171,7 +200,9 @@ func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifes
 func (j judge) compareAndMark(ctx context.Context, st lake.Reader, groups []*group) error {
 	marks := []func(*group){j.markRepeats, j.markReplaced, keepLastCopies}
 	// Where rows were erased, the new files are identified even if there is nothing to compare them with.
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return len(g.stored) == 0 && !g.erased && !g.mayHaveTwoVersions })
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *group) bool {
+		return len(g.stored) == 0 && !g.erased && !g.mayHaveTwoVersions && !g.respelled
+	})
 	space := spill.NewSpace(hashMemoryBytes)
 	defer space.Close()
 	files, err := filesToCompare(ctx, st, j.snapshot.State.Rule, groups)
@@ -208,7 +239,7 @@ func (p *Plan) newNamesAdd() bool {
 
 // command names the command with which the user gives [Answers].
 func (p *Plan) command() string {
-	if p.snapshot.Split {
+	if p.snapshot.Split || p.answers.Splits {
 		return "split"
 	}
 	return "compact or split"
@@ -227,7 +258,7 @@ func (p *Plan) isNew(f entity.File) bool {
 	s := p.snapshot
 	settled := s.State.Pending == nil
 	switch {
-	case s.Loose(f) && settled:
+	case s.Loose(f) && settled, p.unjudged[f.Name]:
 		return true
 	case f.Side != entity.Live || p.exported:
 		return false
@@ -287,6 +318,14 @@ func (p *Plan) Notes() []string {
 		notes = append(notes, fmt.Sprintf("%d of the new rows equal stored ones, and are added all the same; they are in %d of the new files, such as %s",
 			rows, len(p.repeating), p.repeating[0].Name))
 	}
+	if p.answerUnused {
+		notes = append(notes, fmt.Sprintf("no partition key is in question, so --lookalikes %s changes nothing; to answer for a key all the same, write KEY=%[1]s",
+			p.answers.Lookalikes[""]))
+	}
+	if moving := p.moving(); len(moving) > 0 {
+		notes = append(notes, fmt.Sprintf("%d of the new files are taken in under another spelling of their partition, such as %s under %s",
+			len(moving), moving[0].Name, moving[0].Partition))
+	}
 	if p.IsEmpty() {
 		return notes
 	}
@@ -306,7 +345,8 @@ func (p *Plan) Notes() []string {
 	return notes
 }
 
-// Stage has the commit take out the files that leave, and books their rows. taken
+// Stage has the commit take out the files that leave, and books their rows. It moves those
+// that [Plan.Respells], and the caller may place or drop them afterwards. taken
 // holds the identified files that the caller moves or rewrites; the names that
 // the producer gave them are remembered.
 func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken iter.Seq[entity.File]) error {
@@ -324,6 +364,10 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 	if p.exported {
 		return nil
 	}
+	moving := p.moving()
+	for _, f := range moving {
+		r.Respell(f)
+	}
 	r.MarkCompared()
 	if p.lacksMarker() {
 		r.LeaveMarker()
@@ -334,12 +378,13 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 	if p.changesMemory() {
 		m := p.memory
 		m.Adds, m.LiveOnly = m.adds(p.answers.Rewritten), m.liveOnly(p.answers.Rewritten)
+		m.Lookalikes = p.spelled.answers
 		m.AllowedEnumValues = sortedSet(m.AllowedEnumValues, p.enumValuesBack)
 		if err := entity.Remember(r, memorySetting, m); err != nil {
 			return err
 		}
 	}
-	return p.remember(ctx, st, r, slices.Concat(p.reused, p.liveRenewed, describeProduced(taken), p.hashed))
+	return p.remember(ctx, st, r, slices.Concat(p.reused, p.liveRenewed, describeProduced(slices.Values(moving)), describeProduced(taken), p.hashed))
 }
 
 // RememberBytes has [Plan.Stage] record the hash of identified files with nested columns that
@@ -357,12 +402,15 @@ func (p *Plan) RememberBytes(ctx context.Context, st lake.Reader, files []entity
 }
 
 // NeedsCommit reports whether [Plan.Stage] has something to do even if the caller takes no file.
-func (p *Plan) NeedsCommit() bool { return !p.IsEmpty() || p.changesMemory() || p.lacksMarker() }
+func (p *Plan) NeedsCommit() bool {
+	return !p.IsEmpty() || len(p.respelled) > 0 || p.changesMemory() || p.lacksMarker()
+}
 
 // changesMemory reports whether the user's answers are some for a commit to remember.
 func (p *Plan) changesMemory() bool {
 	m, choice := p.memory, p.answers.Rewritten
-	return !p.exported && (m.adds(choice) != m.Adds || m.liveOnly(choice) != m.LiveOnly || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
+	newAnswer := m.adds(choice) != m.Adds || m.liveOnly(choice) != m.LiveOnly || !maps.Equal(m.Lookalikes, p.spelled.answers)
+	return !p.exported && (newAnswer || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
 }
 
 // describeProduced describes those of files that the producer could write again.

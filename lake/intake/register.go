@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -47,6 +48,8 @@ type takenFile struct {
 	Bytes string `json:"bytes,omitempty"`
 	// Erased marks a line that stands for no file, but for an erasure in the partition.
 	Erased bool `json:"erased,omitempty"`
+	// Values holds a hash of each of that partition's values as it was spelled, since a key may turn out to hold codes.
+	Values string `json:"values,omitempty"`
 	// LiveRenewed says that, since that erasure, the user has let the producer replace all live rows there.
 	LiveRenewed bool `json:"live_renewed,omitempty"`
 }
@@ -67,14 +70,21 @@ func describe(f entity.File) takenFile {
 	return takenFile{Partition: hashOf(string(f.Partition)), Name: hashOf(path.Base(f.Name)), Fingerprint: f.Fingerprint, Rows: f.Rows}
 }
 
-// erasureIn is the same for all spellings of a partition.
+// erasureIn has the same Partition for all spellings of a partition.
 func erasureIn(p partition.Path) takenFile {
-	return takenFile{Partition: hashOf(string(rule.Canonical(p))), Erased: true}
+	var values []string
+	for _, f := range p.Fields() {
+		values = append(values, valueMark(f))
+	}
+	line := takenFile{Partition: hashOf(string(rule.Canonical(p))), Erased: true, Values: strings.Join(values, "/")}
+	if line.Values != "" {
+		line.Name = hashOf(line.Values)
+	}
+	return line
 }
 
-// erasureLines returns the line of [erasureIn], and then the one that earlier builds wrote.
-func erasureLines(p partition.Path) []takenFile {
-	return []takenFile{erasureIn(p), {Partition: hashOf(string(formerSpelling(p))), Erased: true}}
+func valueMark(f partition.Field) string {
+	return strconv.FormatUint(uint64(hashOf(string(partition.Of(f)))), 16)
 }
 
 func byPlace(a, b takenFile) int {
@@ -128,14 +138,20 @@ func (reg *register) keepLatest() {
 	reg.taken = slices.CompactFunc(reg.taken, func(a, b takenFile) bool { return byPlace(a, b) == 0 })
 }
 
-// erasure returns the line that says that rows or values have been erased in a partition.
-func (reg *register) erasure(p partition.Path) (takenFile, bool) {
-	for _, line := range erasureLines(p) {
-		if at, found := slices.BinarySearchFunc(reg.taken, line, byPlace); found {
-			return reg.taken[at], true
+// erasures returns the lines that say that rows or values have been erased in a partition,
+// in any spelling but that of another code. Those of earlier builds do not tell codes apart.
+func (reg *register) erasures(p partition.Path, codes []string) (lines []takenFile) {
+	for _, spelling := range slices.Compact([]partition.Path{rule.Canonical(p), formerSpelling(p)}) {
+		for _, line := range reg.in(spelling) {
+			isOtherCode := func(f partition.Field) bool {
+				return slices.Contains(codes, f.Key) && line.Values != "" && !slices.Contains(strings.Split(line.Values, "/"), valueMark(f))
+			}
+			if line.Erased && !slices.ContainsFunc(p.Fields(), isOtherCode) {
+				lines = append(lines, line)
+			}
 		}
 	}
-	return takenFile{}, false
+	return lines
 }
 
 // in returns the files that were taken from a partition.
@@ -159,19 +175,17 @@ func (reg *register) earlier(f entity.File, spellings []partition.Path) (takenFi
 }
 
 // stageWith has the commit store a register that has forgotten the files of some
-// partitions and the erasures in others, and then taken some lines.
-func (reg *register) stageWith(ctx context.Context, r *entity.Run, filesIn, erasuresIn []partition.Path, added []takenFile) error {
-	forgotten := map[takenFile]bool{}
+// partitions and some erasures, and then taken some lines.
+func (reg *register) stageWith(ctx context.Context, r *entity.Run, filesIn []partition.Path, erasures, added []takenFile) error {
+	emptied, forgotten := map[hash]bool{}, map[takenFile]bool{}
 	for _, p := range filesIn {
-		forgotten[takenFile{Partition: hashOf(string(p))}] = true
+		emptied[hashOf(string(p))] = true
 	}
-	for _, p := range erasuresIn {
-		for _, line := range erasureLines(p) {
-			forgotten[line] = true
-		}
+	for _, line := range erasures {
+		forgotten[line] = true
 	}
 	next := register{taken: slices.DeleteFunc(slices.Clone(reg.taken), func(f takenFile) bool {
-		return forgotten[takenFile{Partition: f.Partition, Erased: f.Erased}]
+		return forgotten[f] || !f.Erased && emptied[f.Partition]
 	})}
 	next.taken = append(next.taken, added...)
 	next.keepLatest()

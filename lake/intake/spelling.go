@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -35,129 +35,201 @@ func asReadersSee(p partition.Path, textKeys map[string]bool) partition.Path {
 // formerSpelling is what earlier builds remembered an erasure by, in place of [rule.Canonical].
 func formerSpelling(p partition.Path) partition.Path { return asReadersSee(p, nil) }
 
-// codesPrefix and a key name an empty file in the dataset's folder, by which the user says that the key holds codes.
-const codesPrefix = "_lakearchive_codes_"
-
-func codesFile(l entity.Layout, key string) string {
-	return path.Join(l.Root(), codesPrefix+url.PathEscape(key))
+// spellings tells which of a dataset's folders are one partition.
+type spellings struct {
+	answers  Lookalikes
+	textKeys map[string]bool
+	// hasSame says that some answer is [Same].
+	hasSame bool
 }
 
-// CheckFirstSplit refuses to split a dataset for the first time while it has a partition in two spellings.
-func (p *Plan) CheckFirstSplit(ctx context.Context, st lake.Reader) error {
-	if p.snapshot.State.Rule != nil {
-		return nil
+func newSpellings(files []entity.File, answers Lookalikes) spellings {
+	s := spellings{answers: answers, textKeys: textKeysOf(files)}
+	for key, answer := range answers {
+		s.textKeys[key], s.hasSame = s.textKeys[key] || answer == Different, s.hasSame || answer == Same
 	}
-	return p.checkNoneRespelled(ctx, st, func(entity.File) bool { return true })
+	return s
 }
 
-// checkNoneRespelled refuses a new partition that has the canonical form of another, such as year=2023.0 beside
-// year=2023. Only the user knows whether the job has changed its spelling, or they are two codes. Rows cannot tell:
-// a rewrite may change them all, and two codes may share them. No [Choice] answers this, since that holds for all new files.
-func (p *Plan) checkNoneRespelled(ctx context.Context, st lake.Reader, isNew func(entity.File) bool) error {
-	if p.exported || !slices.ContainsFunc(p.snapshot.Files, isNew) {
-		return nil
+// seen is the same for the folders that readers take for one partition.
+func (s spellings) seen(p partition.Path) partition.Path { return asReadersSee(p, s.textKeys) }
+
+// meant is the same for those, and for the ones that the user has called the [Same].
+func (s spellings) meant(p partition.Path) partition.Path {
+	if !s.hasSame {
+		return s.seen(p)
 	}
-	l, files := p.snapshot.Layout, p.snapshot.Files
-	// Each step makes requests only if the cheaper one before has found something.
-	if len(findRespelled(p.spellings(files, isNew), func(string) bool { return false })) == 0 {
-		return nil
-	}
-	beside, _, err := st.Children(ctx, l.Root())
-	if err != nil {
-		return err
-	}
-	holdsCodes := func(key string) bool {
-		return slices.ContainsFunc(beside, func(e lake.Entry) bool { return e.Name == codesFile(l, key) })
-	}
-	if len(findRespelled(p.spellings(files, isNew), holdsCodes)) == 0 {
-		return nil
-	}
-	files = slices.Clone(files)
-	if err := identify(ctx, st, files); err != nil {
-		return err
-	}
-	found := findRespelled(p.spellings(files, isNew), holdsCodes)
-	if len(found) == 0 {
-		return nil
-	}
-	from, to := found[0].from, found[0].to
-	var key string
-	for i, f := range from.values.Fields() {
-		if f != to.values.Fields()[i] {
-			key = f.Key
+	fields := s.seen(p).Fields()
+	for i, f := range rule.Canonical(p).Fields() {
+		if s.answers[f.Key] == Same {
+			fields[i] = f
 		}
 	}
-	folder := path.Dir(from.file.Name)
-	target := strings.TrimSuffix(folder, string(from.file.Partition)) + string(to.file.Partition)
-	var also string
-	if len(found) > 1 {
-		also = fmt.Sprintf("do the same for all %d such folders, ", len(found))
-	}
-	if len(p.snapshot.State.Files) > 0 && slices.ContainsFunc(found, func(r respelling) bool { return !p.snapshot.Unknown(*r.from.file) }) {
-		also += "leave a Parquet file without rows under each name that goes, since it would count as lost, "
-	}
-	return lake.Mark(fmt.Errorf("the new partition %s may be %s in another spelling%s; if so, take away any new file that the job has since written again, "+
-		"move the files of %s to %s, overwriting only earlier versions of them, %sand have the job keep one spelling; "+
-		"if they are two codes, create the empty file %s, which lets every spelling of %s be a partition of its own",
-		from.file.Partition, to.file.Partition, mayDouble, folder, target, also, codesFile(l, key), key), ErrRepeats)
+	return partition.Of(fields...)
 }
 
-// spelling is a partition as readers see it, with one of its files.
+// spelling is a partition as readers see it, and as the folders of one of its files spell it.
 type spelling struct {
-	values partition.Path
-	file   *entity.File
-	stored bool
+	seen, folders partition.Path
+	stored        bool
 }
 
-// spellings returns the partitions that may have rows after the run: the stored ones, and then the new ones from the shortest on.
-func (p *Plan) spellings(files []entity.File, isNew func(entity.File) bool) []spelling {
-	textKeys := textKeysOf(files)
-	hasNew, hasNewRows := map[partition.Path]bool{}, map[partition.Path]bool{}
+// inOrder returns each spelling of files once, with the better ones to keep first:
+// stored before new, a true null before a word for it, and short before long.
+func (s spellings) inOrder(files []entity.File, isNew func(entity.File) bool) []spelling {
 	var stored, fresh []spelling
-	for i, f := range files {
-		s := spelling{values: asReadersSee(f.Partition, textKeys), file: &files[i], stored: !isNew(f)}
-		hasNew[s.values] = hasNew[s.values] || !s.stored
-		switch {
-		case isKnownEmpty(f):
-		case s.stored:
-			stored = append(stored, s)
-		default:
-			fresh, hasNewRows[s.values] = append(fresh, s), true
+	for _, f := range files {
+		if isNew(f) {
+			fresh = append(fresh, spelling{folders: f.Partition})
+		} else if !isKnownEmpty(f) {
+			stored = append(stored, spelling{folders: f.Partition, stored: true})
 		}
 	}
-	slices.SortStableFunc(fresh, func(a, b spelling) int { return cmp.Compare(len(a.values), len(b.values)) })
 	var all []spelling
-	seen := map[partition.Path]bool{}
-	for _, s := range slices.Concat(stored, fresh) {
-		emptied := p.answers.Rewritten == Replace && hasNew[s.values] && !hasNewRows[s.values]
-		if !emptied && !seen[s.values] {
-			all, seen[s.values] = append(all, s), true
+	found := map[partition.Path]bool{}
+	length := func(one spelling) int { return len(strings.ReplaceAll(string(one.folders), partition.NullValue, "")) }
+	for _, some := range [][]spelling{slices.Compact(stored), slices.Compact(fresh)} {
+		slices.SortStableFunc(some, func(a, b spelling) int { return cmp.Compare(length(a), length(b)) })
+		for _, one := range some {
+			if one.seen = s.seen(one.folders); !found[one.seen] {
+				all, found[one.seen] = append(all, one), true
+			}
 		}
 	}
 	return all
 }
 
-// respelling is a new partition, and the one that it may stand for.
-type respelling struct{ from, to spelling }
-
-// findRespelled returns the new partitions that look like an earlier one of all.
-func findRespelled(all []spelling, holdsCodes func(key string) bool) (found []respelling) {
-	first := map[partition.Path]spelling{}
-	for _, s := range all {
-		fields := rule.Canonical(s.values).Fields()
-		for i, f := range s.values.Fields() {
-			if holdsCodes(f.Key) {
-				fields[i] = f
-			}
-		}
-		look := partition.Of(fields...)
-		if earlier, seen := first[look]; !seen {
-			first[look] = s
-		} else if !s.stored {
-			found = append(found, respelling{from: s, to: earlier})
+// findUnjudged names the files that a first split counts as new, since their partition is stored
+// in two spellings. Nothing shows which of those was written later.
+func (p *Plan) findUnjudged() map[string]bool {
+	if !p.spelled.hasSame || !p.isFirstSplit() {
+		return nil
+	}
+	counts, names := map[partition.Path]int{}, map[string]bool{}
+	for _, s := range p.spelled.inOrder(p.snapshot.Files, p.isNew) {
+		if s.stored {
+			counts[p.spelled.meant(s.folders)]++
 		}
 	}
+	for _, f := range p.snapshot.Files {
+		if f.Side == entity.Live && counts[p.spelled.meant(f.Partition)] > 1 {
+			names[f.Name] = true
+		}
+	}
+	return names
+}
+
+// findRespelled returns, by name, the new files that are to be taken in under another spelling
+// of their partition. They are identified, and have that spelling as their Partition.
+func (p *Plan) findRespelled(ctx context.Context, st lake.Reader) (map[string]entity.File, error) {
+	if !p.spelled.hasSame || !slices.ContainsFunc(p.snapshot.Files, p.isNew) {
+		return nil, nil
+	}
+	kept := map[partition.Path]spelling{}
+	for _, s := range slices.Backward(p.spelled.inOrder(p.snapshot.Files, p.isNew)) {
+		kept[p.spelled.meant(s.folders)] = s
+	}
+	var files []entity.File
+	for _, f := range p.Remaining() {
+		if !p.isNew(f) {
+			continue
+		}
+		if s := kept[p.spelled.meant(f.Partition)]; s.seen != p.spelled.seen(f.Partition) {
+			f.Partition = s.folders
+			files = append(files, f)
+		}
+	}
+	if err := identify(ctx, st, files); err != nil {
+		return nil, err
+	}
+	byName := map[string]entity.File{}
+	for _, f := range files {
+		byName[f.Name] = f
+	}
+	return byName, nil
+}
+
+// Respells reports whether [Plan.Stage] moves f to another spelling of its partition, unless it leaves.
+func (p *Plan) Respells(f entity.File) bool {
+	_, found := p.respelled[f.Name]
 	return found
+}
+
+// AsTakenIn returns f with the Partition in which its rows are to be stored.
+func (p *Plan) AsTakenIn(f entity.File) entity.File {
+	if respelled, found := p.respelled[f.Name]; found {
+		return respelled
+	}
+	return f
+}
+
+// moving returns the files that are taken in under another spelling, in order.
+func (p *Plan) moving() (files []entity.File) {
+	for _, name := range slices.Sorted(maps.Keys(p.respelled)) {
+		if !p.leaving[name] {
+			files = append(files, p.respelled[name])
+		}
+	}
+	return files
+}
+
+// namesake returns the one of files that has the name of f under another spelling of its partition, or nil.
+// Had the producer kept one spelling, the later of the two would have overwritten the other.
+func (f *file) namesake(files []*file) *file {
+	if !f.in.respelled {
+		return nil
+	}
+	for _, other := range files {
+		if other.seen != f.seen && other.Rows > 0 && path.Base(other.Name) == path.Base(f.Name) {
+			return other
+		}
+	}
+	return nil
+}
+
+// writtenTwice returns two files in different spellings of a partition, of which the later may be meant
+// to replace the other, or nil. The producer could not do that itself, and their rows need not show it.
+func (j judge) writtenTwice(g *group) (one, other *file) {
+	if !g.respelled {
+		return nil, nil
+	}
+	written := slices.DeleteFunc(slices.Concat(g.new, g.stored), func(f *file) bool {
+		return f.Rows == 0 || !f.isNew && !j.snapshot.WrittenAgain(f.File)
+	})
+	for _, f := range written {
+		if j.newNamesAdd() {
+			// Under Add, equal names are a sign only together with equal rows.
+			if namesake := f.namesake(written); namesake != nil && (j.answers.Rewritten != Add || f.alsoNew > chanceFactor*g.twice) {
+				return f, namesake
+			}
+		} else if f.seen != written[0].seen {
+			return written[0], f
+		}
+	}
+	return nil, nil
+}
+
+// checkOneSpellingWritten refuses the partitions that [judge.writtenTwice] finds.
+func (j judge) checkOneSpellingWritten(groups []*group) error {
+	doubtful := slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { one, _ := j.writtenTwice(g); return one == nil })
+	if len(doubtful) == 0 {
+		return nil
+	}
+	one, other := j.writtenTwice(doubtful[0])
+	var more string
+	if len(doubtful) > 1 {
+		more = fmt.Sprintf(" (%d more partitions have such files)", len(doubtful)-1)
+	}
+	ifBothCount := fmt.Sprintf("run %s with --rewritten %s%s", j.command(), Add, j.otherNewFiles(newNamesIn(doubtful...)))
+	switch {
+	case j.answers.Rewritten.EmptiesFolders():
+		ifBothCount = "first have the job write them all under one spelling"
+	case j.answers.Rewritten != "":
+		ifBothCount = "give one of them another name"
+	}
+	return lake.Mark(fmt.Errorf("%s and %s were written to one partition in two spellings%s, and taking both in could store rows twice; "+
+		"take away the files whose rows the job has since written again, and accept the loss if the next run reports one; if each holds rows of its own, %s",
+		one.Name, other.Name, more, ifBothCount), ErrRepeats)
 }
 
 // textKeysOf returns the keys that have a value which the Delta table reads as no number. Their

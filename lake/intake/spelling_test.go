@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -13,8 +14,21 @@ func TestSpellingsAreOnePartitionOnlyIfTheTableReadsOneValue(t *testing.T) {
 		{"acct=01", "acct=1"}: 2, {"acct=001", "acct=01"}: 2, {"month=004", "month=4"}: 2, {"phone=+49", "phone=49"}: 2,
 	} {
 		files := []entity.File{{Partition: pair[0]}, {Partition: pair[1]}}
-		if got := len(groupsOf(files, func(entity.File) bool { return true })); got != want {
+		s := newSpellings(files, nil)
+		if got := len(slices.Compact([]partition.Path{s.meant(pair[0]), s.meant(pair[1])})); got != want {
 			t.Errorf("%q are %d partitions, want %d", pair, got, want)
+		}
+	}
+}
+
+func TestAnswersAboutLookalikesAreReadAsTyped(t *testing.T) {
+	answers, err := ParseLookalikes([]string{"year=Same", "different"})
+	if want := "--lookalikes different --lookalikes year=same"; err != nil || answers.flags() != want {
+		t.Errorf("got %v, %v", answers, err)
+	}
+	for _, values := range [][]string{{"yes"}, {"=same"}, {"k=same", "k=different"}} {
+		if _, err := ParseLookalikes(values); err == nil {
+			t.Errorf("%q passes", values)
 		}
 	}
 }

@@ -16,6 +16,10 @@ type Condition struct {
 	Guard
 	// Test, if set, judges a value in the guard's place.
 	Test func(value []byte) bool
+	// Codes names the partition keys that hold codes, as in [Rule.WithCodes].
+	Codes []string
+	// ByValue says that the guard's partition key is known to hold none, however its values look.
+	ByValue bool
 }
 
 // Matcher finds the rows of one schema that meet all of some conditions. As for
@@ -68,11 +72,11 @@ func NewMatcher(conditions []Condition, schema *columnar.Schema, zone *time.Loca
 
 // bind adds the condition's column to those that reads lists.
 func (c Condition) bind(reads *Router, schema *columnar.Schema, zone *time.Location) (boundCondition, error) {
-	guard, err := reads.bindGuard(c.Guard, schema, zone)
+	guard, err := reads.bindGuard(c.Guard, schema, zone, c.Codes)
 	if err != nil {
 		return boundCondition{}, err
 	}
-	if c.asksForAnotherCode(schema) {
+	if !c.ByValue && c.asksForAnotherCode(schema) {
 		guard.null = false
 	}
 	bound := boundCondition{boundGuard: guard, op: c.Op, seeksValue: c.Op == Equal && c.Value != ""}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,7 +78,7 @@ func (r Rule) Bind(schema *columnar.Schema) (*Router, error) {
 		}
 	}
 	for _, g := range r.Where {
-		bound, err := rt.bindGuard(g, schema, zone)
+		bound, err := rt.bindGuard(g, schema, zone, r.Codes)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +105,7 @@ func (rt *Router) bindDate(r Rule, schema *columnar.Schema, zone *time.Location)
 }
 
 // bindGuard judges a partition key at once, so that no row is read for it.
-func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Location) (bound boundGuard, err error) {
+func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Location, codes []string) (bound boundGuard, err error) {
 	bound = boundGuard{column: -1, null: g.passesNull()}
 	index, ok := FindColumn(schema, g.Column)
 	if !ok || schema.Untyped(index) {
@@ -114,9 +115,13 @@ func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Locatio
 		return bound, err
 	}
 	key, isKey := schema.Constant(index)
-	if !isKey {
+	switch {
+	case !isKey:
 		bound.column, _ = rt.use(schema, g.Column)
-	} else if !key.Null {
+	case key.Null:
+	case g.namesCode(codes):
+		bound.null = key.Value != "" && g.Op.holds(strings.Compare(key.Value, g.Value))
+	default:
 		bound.null, err = bound.test([]byte(key.Value)), g.suitsKey(key.Value)
 	}
 	return bound, err

@@ -27,6 +27,8 @@ type Rule struct {
 	// none back. It has no bearing on any row's side.
 	KeptFor []string `json:"kept_for,omitempty"`
 	Where   []Guard  `json:"where,omitempty"`
+	// Codes names the partition keys of Where that hold codes. See [Rule.WithCodes].
+	Codes []string `json:"codes,omitempty"`
 	// TimeZone is the IANA zone in which a timestamp has its day. Empty is UTC.
 	TimeZone string `json:"time_zone,omitempty"`
 }
@@ -87,7 +89,21 @@ func (r Rule) Covers(other Rule) bool {
 			}
 		}
 	}
-	return !slices.ContainsFunc(r.Where, func(g Guard) bool { return !slices.Contains(other.Where, g) })
+	return !slices.ContainsFunc(r.Where, func(g Guard) bool {
+		return !slices.Contains(other.Where, g) || g.namesCode(r.Codes) != g.namesCode(other.Codes)
+	})
+}
+
+// WithCodes returns the rule for a dataset whose partition keys of these names hold codes.
+// To = and !=, such a value equals only its own spelling.
+func (r Rule) WithCodes(keys []string) Rule {
+	r.Codes = nil
+	for _, key := range keys {
+		if slices.ContainsFunc(r.Where, func(g Guard) bool { return g.namesCode([]string{key}) }) {
+			r.Codes = append(r.Codes, key)
+		}
+	}
+	return r
 }
 
 // Equal reports whether two rules, either of which may be nil, say the same.

@@ -1,0 +1,176 @@
+package intake
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/partition"
+	"github.com/lakearchive/lakearchive/lake/rule"
+)
+
+// Only the user knows whether year=2023.0 beside year=2023 is a job's new spelling, or a second
+// code. Rows cannot tell: a rewrite may change them all, and two codes may share them.
+
+// Lookalike is what the user says of a partition key's values that have one [rule.Canonical] form.
+type Lookalike string
+
+// The answers. With the zero value, a new value that looks like another stops the run.
+const (
+	// Same says that they are spellings of one value.
+	Same Lookalike = "same"
+	// Different says that each is a code of its own.
+	Different Lookalike = "different"
+)
+
+// Lookalikes holds answers by partition key. In [Answers], the one under the empty key
+// is for the keys that are in question and have no answer yet.
+type Lookalikes map[string]Lookalike
+
+// ParseLookalikes reads values such as "same" and "year=same". Its error matches [lake.ErrInvalid].
+func ParseLookalikes(values []string) (Lookalikes, error) {
+	answers := Lookalikes{}
+	for _, value := range values {
+		at := strings.LastIndex(value, "=")
+		key, answer := strings.TrimSpace(value[:max(at, 0)]), Lookalike(strings.ToLower(strings.TrimSpace(value[at+1:])))
+		if answer != Same && answer != Different || at >= 0 && key == "" {
+			return nil, lake.Invalidf("--lookalikes %q is no answer; write %s or %s, or KEY=%[2]s for one partition key", value, Same, Different)
+		}
+		if earlier, given := answers[key]; given && earlier != answer {
+			return nil, lake.Invalidf("--lookalikes %q contradicts an earlier answer", value)
+		}
+		answers[key] = answer
+	}
+	return answers, nil
+}
+
+// RememberedLookalikes returns the answers that runs have stored for a dataset.
+func RememberedLookalikes(s *entity.Snapshot) (Lookalikes, error) {
+	m, err := recall(s)
+	return m.Lookalikes, err
+}
+
+// Codes returns the keys whose answer is [Different], in order.
+func (l Lookalikes) Codes() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l)), func(key string) bool { return l[key] != Different })
+}
+
+// flags writes the answers as the user types them.
+func (l Lookalikes) flags() string {
+	var flags []string
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		flags = append(flags, "--lookalikes "+strings.TrimPrefix(key+"="+string(l[key]), "="))
+	}
+	return strings.Join(flags, " ")
+}
+
+// looksOf is the same for the partitions that are one, or may be, given the keys that hold codes.
+func looksOf(p partition.Path, codes []string) partition.Path {
+	fields := rule.Canonical(p).Fields()
+	for i, f := range p.Fields() {
+		if slices.Contains(codes, f.Key) {
+			fields[i] = f
+		}
+	}
+	return partition.Of(fields...)
+}
+
+// question is a partition that looks like another, from which it differs in a key that has no answer.
+type question struct {
+	key       string
+	of, other partition.Path
+}
+
+// questions returns one question for each key that needs an answer before the files that
+// count as new can be judged. A spelling that is stored raises none.
+func (p *Plan) questions(isNew func(entity.File) bool) (open []question) {
+	if !slices.ContainsFunc(p.snapshot.Files, isNew) {
+		return nil
+	}
+	first, codes := map[partition.Path]spelling{}, p.spelled.answers.Codes()
+	for _, s := range p.spelled.inOrder(p.snapshot.Files, isNew) {
+		looks := looksOf(s.seen, codes)
+		other, found := first[looks]
+		if !found {
+			first[looks] = s
+		}
+		if !found || s.stored {
+			continue
+		}
+		for i, f := range s.seen.Fields() {
+			asked := slices.ContainsFunc(open, func(q question) bool { return q.key == f.Key })
+			if f != other.seen.Fields()[i] && p.spelled.answers[f.Key] == "" && !asked {
+				open = append(open, question{f.Key, s.folders, other.folders})
+			}
+		}
+	}
+	return open
+}
+
+// openQuestions is [Plan.questions] for this run. A first split asks about all files.
+func (p *Plan) openQuestions() []question {
+	return p.questions(func(f entity.File) bool { return p.isFirstSplit() || p.isNew(f) })
+}
+
+func (p *Plan) isFirstSplit() bool { return p.answers.Splits && p.snapshot.State.Rule == nil }
+
+// takeLookalikes adds this run's answers to the remembered ones. Only an answer that names
+// its key changes an earlier one, so that the answer about one key cannot undo that about another.
+func (p *Plan) takeLookalikes() error {
+	files, keys, given := p.snapshot.Files, p.snapshot.Keys(), p.answers.Lookalikes
+	answers := Lookalikes{}
+	maps.Copy(answers, p.memory.Lookalikes)
+	for _, typed := range slices.Sorted(maps.Keys(given)) {
+		if at := slices.IndexFunc(keys, func(key string) bool { return strings.EqualFold(key, typed) }); at >= 0 {
+			answers[keys[at]] = given[typed]
+		} else if typed != "" {
+			return lake.Invalidf("--lookalikes names %q, which is no partition key of %s", typed, p.snapshot.Name)
+		}
+	}
+	p.spelled = newSpellings(files, answers)
+	general := given[""]
+	if general == "" || p.exported {
+		return nil
+	}
+	open := p.openQuestions()
+	if len(open) == 0 { // earlier builds, and a first compaction, have stored lookalikes unasked
+		open = p.questions(func(entity.File) bool { return true })
+	}
+	for _, q := range open {
+		answers[q.key] = general
+	}
+	p.spelled = newSpellings(files, answers)
+	p.answerUnused = len(open) == 0 && len(keys) > 0 && !slices.Contains(slices.Collect(maps.Values(answers)), general)
+	return nil
+}
+
+// checkLookalikesAnswered refuses a new partition that looks like another, until the user has said what that means.
+func (p *Plan) checkLookalikesAnswered() error {
+	open := p.openQuestions()
+	if p.exported || len(open) == 0 {
+		return nil
+	}
+	var flags, others string
+	if p.answers.Rewritten != "" {
+		flags = " --rewritten " + string(p.answers.Rewritten)
+	}
+	if p.answers.AllowDestroyed {
+		flags += " --allow-destroyed"
+	}
+	for _, q := range open[1:] {
+		others += fmt.Sprintf(", and for %s (%s beside %s)", q.key, q.of, q.other)
+	}
+	if others != "" {
+		others += fmt.Sprintf("; if the keys differ, answer for each, as in --lookalikes %s=%s", open[0].key, Same)
+	}
+	return lake.Mark(fmt.Errorf("the new partition %s may be %s in another spelling%s; "+
+		"if so, run %s with --lookalikes %s%s, which compares their files and keeps one spelling; "+
+		"if they are two codes, run %[4]s with --lookalikes %[7]s%[6]s; the answer is remembered for the key %[8]s%[9]s",
+		open[0].of, open[0].other, mayDouble, p.command(), Same, flags, Different, open[0].key, others), ErrRepeats)
+}
+
+// Codes returns the partition keys that hold codes, given this run's answers.
+func (p *Plan) Codes() []string { return p.spelled.answers.Codes() }
