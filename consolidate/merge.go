@@ -102,6 +102,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	// Step 2: in a rebuild, choose the rows that are replaced.
 	var reset *rebuild
 	if opts.Rebuild {
+		if err := e.noteMisfits(ctx, in.files); err != nil { // deltas from before the reset have the old types
+			return merged{}, err
+		}
 		if reset, err = planRebuild(ctx, e, in, deltas, m, compressed, opts, now, hints, &out.Result); err != nil {
 			return merged{}, err
 		}

@@ -51,7 +51,7 @@ func (c Common) checkRepaired(ctx context.Context, name string) error {
 	if err != nil || rows == 0 {
 		return err
 	}
-	return fmt.Errorf("newer rows have taken the primary keys of %d stored rows, as after a deadlock, and after this command those could pass for sound; "+
+	return fmt.Errorf("newer rows have taken the primary keys of stored rows (%d), as after a deadlock, and after this command those could pass for sound; "+
 		"run verify --entity %s --repair, which sets them aside, and then this command again", rows, name)
 }
 

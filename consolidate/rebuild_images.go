@@ -2,10 +2,7 @@ package consolidate
 
 import (
 	"context"
-	"errors"
 	"slices"
-
-	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
 // The source may give a purged row's primary key to a new row, and migrate that one. Under its
@@ -49,8 +46,5 @@ func (r *rebuild) findImages(ctx context.Context, e *storedEntity, files sources
 		}
 		return false
 	})
-	if _, misfit := errors.AsType[*rewrite.MisfitError](err); misfit {
-		return imageSet{}, nil // a new type has changed the values, so the user is asked
-	}
 	return images, err
 }

@@ -37,7 +37,7 @@ func (r *rebuild) settleLacking(ctx context.Context, e *storedEntity, files sour
 	if err := r.settleSummarised(ctx, e, files, lacking); err != nil {
 		return err
 	}
-	if err := r.settleLate(ctx, e, files, late, lacking); err != nil || len(e.Table.Definition.PrimaryKey()) > 0 {
+	if err := r.settleLate(ctx, e, files, late, lacking); err != nil || len(e.primaryKey()) > 0 {
 		return err
 	}
 	isMissing := func(at place, _ company) bool { return lacking.unexplained.has(at) }

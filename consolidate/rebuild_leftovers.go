@@ -147,7 +147,7 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 	if err != nil || len(late)+len(e.putBack) == 0 {
 		return err
 	}
-	columns := e.Table.Definition.PrimaryKey()
+	columns := e.primaryKey()
 	byValues := len(columns) == 0
 	if byValues {
 		columns = e.ownColumns()

@@ -196,7 +196,7 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	for _, name := range survey.spellings(key) {
 		spellings[newCompany([]byte(name)).tag] = true
 	}
-	columns := e.Table.Definition.PrimaryKey()
+	columns := e.primaryKey()
 	if len(columns) == 0 {
 		columns = []string{e.Table.ID}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -188,7 +187,7 @@ type groupVisitor func(group []twin, by likeness) (isUnclear bool)
 // eachAlikeUnderAnyID visits the rows that share their primary key. If none is marked, or a
 // group is unclear because a field of it is not exported, it visits those that share all values.
 func eachAlikeUnderAnyID(ctx context.Context, e *storedEntity, files sources, companies map[uint64]bool, withinCompany bool, visit groupVisitor) error {
-	key := e.Table.Definition.PrimaryKey()
+	key := e.primaryKey()
 	if len(key) > 0 {
 		anyUnclear, err := eachAlike(ctx, e, files, companies, likeness{columns: key, withinCompany: withinCompany}, visit)
 		if err != nil || !anyUnclear {
@@ -196,9 +195,6 @@ func eachAlikeUnderAnyID(ctx context.Context, e *storedEntity, files sources, co
 		}
 	}
 	_, err := eachAlike(ctx, e, files, companies, likeness{columns: e.ownColumns(), withinCompany: withinCompany, allValues: true}, visit)
-	if _, misfit := errors.AsType[*rewrite.MisfitError](err); misfit && len(key) == 0 {
-		return nil // a new type has changed the values, so settleMissing asks about the rows
-	}
 	return err
 }
 
@@ -233,7 +229,7 @@ func haveOneID(rows []twin) bool {
 // leaves out those that the exporter has added and, unless no other remains, those that are
 // new or have erased values.
 func (e *storedEntity) ownColumns() []string {
-	t, names := e.Table, e.Table.Definition.OwnColumns()
+	t, names := e.Table, e.comparable(e.Table.Definition.OwnColumns())
 	erased := slices.Concat(e.Snapshot.State.Blanked...)
 	intact := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		place, _ := t.Index(name)

@@ -135,7 +135,7 @@ func (r *resolver) leaveDeleted(at place) {
 // leaveReplaced asks about the rows that would come back from rebuilt, the files that a
 // rebuild set aside, if no primary key shows that they are not stored.
 func (r *resolver) leaveReplaced(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File) error {
-	if len(e.Table.Definition.PrimaryKey()) > 0 {
+	if len(e.primaryKey()) > 0 {
 		return nil
 	}
 	keyed := rowSet{} // the others are matched by their values later

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -198,4 +199,31 @@ func TestCodeInADeltaOfTheOldTypeKeepsItsZeros(t *testing.T) {
 	b.consolidate(Options{Rebuild: true, Since: c.now})
 	b.want(fresh)
 	b.wantRemoved(fresh, coded)
+}
+
+func TestRebuildAfterAFieldOfThePrimaryKeyHasChangedItsType(t *testing.T) {
+	t.Parallel()
+	keyedBy := func(kind fixtures.Type) fixtures.Entity {
+		return entries(fixtures.Column{Name: project, Type: kind, PrimaryKey: true})
+	}
+	// A quote and an order share each number.
+	documents := func(quote, order string) (rows []row) {
+		for i, r := range append(series(1, 6, oldDay), series(7, 10, newDay)...) {
+			rows = append(rows, with(r, project, []string{quote, order}[i%2], entries().Columns[0].Name, strconv.Itoa(i/2)))
+		}
+		return rows
+	}
+	for _, move := range []func(row) row{func(r row) row { return r }, rekeyed} {
+		old, sent := documents("Quote", "Order"), each(documents("0", "1")[2:], move)
+		b := newBooks(t, keyedBy(fixtures.Option), old).split()
+		c := b.clock()
+		b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
+		b.redefine(keyedBy(fixtures.Int32))
+		b.export("reset.csv", sent...)
+		run := b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now})).Outcome.Record.Run
+		purged := each(old[:2], func(r row) row { return with(r, project, "", project+"_old", r[project]) })
+		b.want(append(purged, sent...)...)
+		b.restore(run)
+		b.want(append(purged, sent...)...)
+	}
 }

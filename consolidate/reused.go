@@ -137,7 +137,7 @@ func findSuccessions(ctx context.Context, e *storedEntity, files sources, m memo
 			}
 		}
 	})
-	key := e.Table.Definition.PrimaryKey()
+	key := e.primaryKey()
 	if err != nil || len(doubtful) == 0 || len(key) == 0 {
 		return found, err
 	}

@@ -23,6 +23,8 @@ type storedEntity struct {
 	// unmatched holds the stored files whose rows have another key than the
 	// definition's. Only a rebuild gets past them.
 	unmatched []*rewrite.File
+	// misfits names the columns whose old values a rebuild or a restore cannot compare with new ones.
+	misfits []string
 	// rule is the stored rule under the table's column names, or nil.
 	rule *rule.Rule
 	// rebuilt holds, as they were before this run, the companies whose stored rows
@@ -88,6 +90,11 @@ func openEntity(ctx context.Context, j *rewrite.Job, m memory, rebuilding bool, 
 	for name := range hints.widen {
 		j.Table.Widen(name)
 	}
+	if rebuilding || len(more) > 0 {
+		if err := e.noteMisfits(ctx, adopted); err != nil {
+			return nil, err
+		}
+	}
 	e.rule = e.renamedRule()
 	e.datedBy = e.dateColumn(cmp.Or(hints.dateColumn, "Posting Date"))
 	e.ages, err = newAgeReader(j.Table, m, e.datedBy)
@@ -118,6 +125,20 @@ func (e *storedEntity) hasGoneKeys() bool {
 type otherKeyError struct{ error }
 
 func hasRows(f *rewrite.File) bool { return f.Rows > 0 }
+
+func (e *storedEntity) noteMisfits(ctx context.Context, files []*rewrite.File) error {
+	names, err := e.Misfits(ctx, files)
+	e.misfits = append(e.misfits, names...)
+	return err
+}
+
+// comparable returns those of the columns in which an old row can equal a new one.
+func (e *storedEntity) comparable(columns []string) []string {
+	return slices.DeleteFunc(columns, func(name string) bool { return slices.Contains(e.misfits, name) })
+}
+
+// primaryKey returns the comparable part of the marked primary key.
+func (e *storedEntity) primaryKey() []string { return e.comparable(e.Table.Definition.PrimaryKey()) }
 
 // dateColumn returns the rule's date column or, if there is no rule yet, the one
 // that the user means by typed. It is empty if there is neither.

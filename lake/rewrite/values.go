@@ -196,9 +196,25 @@ func (r *Reader) KeepValues(ctx context.Context, files []*File) (beside []string
 	return beside, err
 }
 
+// Misfits names the columns whose type cannot hold some value of the rows of files that stay.
+func (r *Reader) Misfits(ctx context.Context, files []*File) (names []string, err error) {
+	files = r.retyped(files)
+	for _, c := range r.Table.Columns {
+		if misfit, err := r.findMisfit(ctx, files, c); err != nil {
+			return nil, err
+		} else if misfit != nil {
+			names = append(names, c.Name)
+		}
+	}
+	return names, nil
+}
+
+func (r *Reader) retyped(files []*File) []*File {
+	return Where(files, func(f *File) bool { return f.Tally().Staying() > 0 && r.FitOf(f).Retyped })
+}
+
 func (r *Reader) checkValues(ctx context.Context, files []*File, onMisfit func(*Column, *MisfitError) error) error {
-	files = Where(files, func(f *File) bool { return f.Tally().Staying() > 0 && r.FitOf(f).Retyped })
-	if len(files) == 0 {
+	if files = r.retyped(files); len(files) == 0 {
 		return nil
 	}
 	for place := range len(r.Table.Columns) {
