@@ -18,7 +18,10 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/lake/local"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 // askOf copies a lake's table to a folder, and asks delta-rs for its rows.
@@ -67,6 +70,23 @@ func TestDeltaRSOpensEarlierVersionsAndACheckpointAlone(t *testing.T) {
 	if alone.Version != 20 {
 		t.Fatalf("the checkpoint is of version %d", alone.Version)
 	}
+}
+
+func TestDeltaRSOpensATableWhoseKeyHasLostItsOnlyText(t *testing.T) {
+	reader, dir := deltars.Start(t), t.TempDir()
+	st := local.New(dir)
+	writeSales(t, st, "shop=1/a.parquet", sale{1, openDay})
+	writeSales(t, st, "shop=web/b.parquet", sale{2, openDay})
+	splitSales(t, st)
+	must(t, publishSales(t.Context(), st, false))
+	laketest.Delete(t, st, "data/sales/data/")
+	writeSales(t, st, "data/shop=1/c.parquet", sale{1, openDay + 1})
+	ctx := entity.WithOverwritingJobs(t.Context(), func(string) bool { return true })
+	_, err := split.Run(ctx, st, "sales", split.Options{Rewritten: intake.ReplaceLive})
+	must(t, err)
+	answer, err := reader.Ask(deltars.Query{Table: filepath.Join(dir, "tables", "sales"), SQL: "select id, shop from t"})
+	must(t, err)
+	readback.WantRows(t, "the table", answer.Rows, []readback.Row{{"id": "1", "shop": "1"}})
 }
 
 func TestDeltaRSReadsWhatPyArrowWrote(t *testing.T) {

@@ -19,7 +19,7 @@ func (l *Log) Columns() ([]deltalog.Field, error) {
 
 // KeyColumns returns the partition keys of the files, with the types that a table gives them.
 func KeyColumns(files []File) []deltalog.Field {
-	keys := keysOf(files)[1:]
+	keys := keysOf(files, nil)[1:]
 	for i := range keys {
 		keys[i].Name = files[0].Partition.Keys()[i]
 	}

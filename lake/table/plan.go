@@ -119,7 +119,7 @@ func (s *syncer) planColumns(ctx context.Context) (columns, error) {
 	if c.schema, err = schemaOf(s.log.Metadata); err != nil {
 		return columns{}, s.unusable("%v", err)
 	}
-	keys := keysOf(files)
+	keys := keysOf(files, c.schema.keys)
 	sameShapes := slices.Equal(slices.Sorted(maps.Keys(samples)), slices.Sorted(maps.Keys(c.rewritten)))
 	switch {
 	case len(files) == 0 && len(s.req.Columns) > 0:

@@ -93,14 +93,19 @@ func (taken nameSet) unique(name string) string {
 }
 
 // keysOf returns the partition columns. Folder names have no types, so a key is a
-// number or a date if all its values are, and otherwise text.
-func keysOf(files []File) []deltalog.Field {
+// number or a date if all its values are, and otherwise text. One of published never gets
+// narrower, since delta-rs reads the values of removed files in the log as the newest type.
+func keysOf(files []File, published []deltalog.Field) []deltalog.Field {
 	taken := nameSet{}
 	keys := []deltalog.Field{{Name: taken.unique(SideColumn), Kind: deltalog.String}}
 	for _, f := range files {
 		for i, folder := range f.Partition.Fields() {
 			if len(keys) == i+1 {
-				keys = append(keys, deltalog.Field{Name: taken.unique(folder.Key)})
+				key := deltalog.Field{Name: taken.unique(folder.Key)}
+				if at := slices.IndexFunc(published, func(old deltalog.Field) bool { return old.Name == key.Name }); at >= 0 {
+					key.Kind = published[at].Kind
+				}
+				keys = append(keys, key)
 			}
 			if key := &keys[i+1]; !folder.Null && folder.Value != "" {
 				key.Kind = widestKey(key.Kind, kindOfValue(folder.Key, folder.Value))
