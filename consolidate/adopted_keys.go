@@ -14,23 +14,55 @@ import (
 // Synapse merges a migration or a company's rename as new rows, so its files may hold a company
 // twice, or repeat the archive. Such files stop the entity until a rebuild replaces their rows.
 
-// checkAdoptedKeysStayed is [checkKeysStayed] for the files of another tool. The searches read every
-// stored row, so they run only if those files bring a further company, or many more rows than they replace.
-func checkAdoptedKeysStayed(ctx context.Context, e *storedEntity, files sources, adoptsCompany bool) error {
+// checkAdoptedKeysStayed is [checkKeysStayed] for the files of another tool, which the commit would mark
+// as checked. The searches read every stored row, so they run only if those files bring a further company
+// or many more rows than they replace, or in a rebuild that leaves a company out. reset may be nil.
+// It returns errReadAgain if the rebuild is to drop a former name.
+func checkAdoptedKeysStayed(ctx context.Context, e *storedEntity, files sources, adoptsCompany bool, reset *rebuild, hints *readHints) error {
+	if reset != nil {
+		return reset.checkLeftOut(ctx, e, files, hints)
+	}
 	adopted, archived := stayingIn(e.stored, isAdoptedLive), stayingIn(e.stored, isArchived)
 	replaced := entity.TotalOf(e.Snapshot.Replaced).Rows
 	added := adopted - replaced
-	hasGrown := !e.Snapshot.State.Consolidated() && mayRepeatArchive(e.Snapshot) && added >= fewestMigrated &&
+	hasGrown := mayRepeatArchive(e.Snapshot) && added >= fewestMigrated &&
 		(rowsPerDouble*added >= archived || replaced > 0 && 2*added >= replaced)
 	if adoptsCompany || hasGrown && e.Index.CountCompanies() > 1 {
-		if err := checkAdoptedNotRenamed(ctx, e, files); err != nil {
+		if err := checkAdoptedNotRenamed(ctx, e, files, nil); err != nil {
 			return err
 		}
 	}
 	if !hasGrown {
 		return nil
 	}
-	return checkAdoptedNotMigrated(ctx, e, files, adopted)
+	return checkAdoptedNotMigrated(ctx, e, files, nil)
+}
+
+// checkLeftOut refuses a rebuild after which a company that it does not replace would be stored twice.
+func (r *rebuild) checkLeftOut(ctx context.Context, e *storedEntity, files sources, hints *readHints) error {
+	if e.Table.Company == "" || !slices.ContainsFunc(slices.Collect(maps.Keys(r.newestStored)), r.leavesOut) {
+		return nil
+	}
+	if err := r.dropFormerNames(ctx, e, files, hints); err != nil {
+		return err
+	}
+	if err := checkAdoptedNotRenamed(ctx, e, files, r); err != nil || !mayRepeatArchive(e.Snapshot) {
+		return err
+	}
+	if err := checkAdoptedNotMigrated(ctx, e, files, r); err != nil {
+		return err
+	}
+	return r.dropMigratedNames(ctx, e, files, hints)
+}
+
+func (r *rebuild) leavesOut(companyKey string) bool { return r.companies[companyKey] == nil }
+
+// preface begins the refusal of r, which may be nil.
+func (r *rebuild) preface() string {
+	if r == nil {
+		return ""
+	}
+	return "the rebuild does not cover every company, and "
 }
 
 func isAdoptedLive(f *rewrite.File) bool {
@@ -46,10 +78,12 @@ func stayingIn(files []*rewrite.File, counts func(*rewrite.File) bool) (rows int
 	return rows
 }
 
-// adviseRebuild is the way on from what another tool has doubled.
-func (e *storedEntity) adviseRebuild() string {
-	return fmt.Sprintf("turn Synapse off, set a delete window if purged rows are to stay, reset the table, let the export finish, "+
-		"and run consolidate --entity %s --rebuild", e.Snapshot.Name)
+// adviseRebuild is the way on from what another tool has doubled. reset is the rebuild that stops, or nil.
+func (e *storedEntity) adviseRebuild(reset *rebuild) string {
+	if reset == nil {
+		return entity.RebuildAllAdvice(e.Snapshot.Name)
+	}
+	return fmt.Sprintf("reset the table for every company, let the export finish, and run consolidate --entity %s --rebuild without --company", e.Snapshot.Name)
 }
 
 // sharedRows describes the systemIds that one company has in common with another.
@@ -60,9 +94,15 @@ type sharedRows struct {
 	newest int64
 }
 
-// findShared returns the pairs of names under which a row would stay twice, unless the user has
-// called them different. isPair says which rows to compare.
+// findShared is [findAllShared] without the pairs that the user has called different.
 func findShared(ctx context.Context, e *storedEntity, files sources, isPair func(old, now twin) bool) (map[rename]sharedRows, error) {
+	found, err := findAllShared(ctx, e, files, isPair)
+	maps.DeleteFunc(found, func(r rename, _ sharedRows) bool { return e.areDistinct(r) })
+	return found, err
+}
+
+// findAllShared returns the pairs of names under which a row would stay twice. isPair says which rows to compare.
+func findAllShared(ctx context.Context, e *storedEntity, files sources, isPair func(old, now twin) bool) (map[rename]sharedRows, error) {
 	found := map[rename]sharedRows{}
 	_, err := eachAlike(ctx, e, files, nil, likeness{}, func(group []twin, _ likeness) bool {
 		for _, old := range group {
@@ -81,27 +121,38 @@ func findShared(ctx context.Context, e *storedEntity, files sources, isPair func
 		}
 		return false
 	})
-	isCalledDifferent := func(c company) bool { isSame, given := e.lookalikes.about(c); return given && !isSame }
-	maps.DeleteFunc(found, func(r rename, shared sharedRows) bool {
-		return shared.same == 0 || isCalledDifferent(r.old) || isCalledDifferent(r.now)
-	})
+	maps.DeleteFunc(found, func(_ rename, shared sharedRows) bool { return shared.same == 0 })
 	return found, err
 }
 
-func checkAdoptedNotRenamed(ctx context.Context, e *storedEntity, files sources) error {
+func checkAdoptedNotRenamed(ctx context.Context, e *storedEntity, files sources, reset *rebuild) error {
 	if !slices.ContainsFunc(e.stored, func(f *rewrite.File) bool { return f.Unchecked }) {
 		return nil
 	}
 	found, err := findShared(ctx, e, files, func(old, now twin) bool {
 		return old.timestamp == now.timestamp && old.kept && now.kept && files.at(now.at).Unchecked
 	})
+	maps.DeleteFunc(found, func(r rename, _ sharedRows) bool { return reset.rebuilds(r.old) && reset.rebuilds(r.now) })
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	r := slices.MinFunc(slices.Collect(maps.Keys(found)), byNames)
-	return askf("%d rows are stored under both %q and %q, so they are doubled; if the company was renamed, %s, which drops the old name; "+
-		"if these are two companies, run consolidate --entity %s %s to keep both",
-		found[r].same, r.old.name, r.now.name, e.adviseRebuild(), e.Snapshot.Name, Lookalikes().flagFor(r.now.name, false))
+	// Each pair may be found both ways round. Another tool has written all rows of the new name, so that way finds the most.
+	renames := slices.SortedFunc(maps.Keys(found), func(a, b rename) int { return cmp.Or(cmp.Compare(found[b].same, found[a].same), byNames(a, b)) })
+	r, others := renames[0], ""
+	named := []entity.CompanyPair{r.pair()}
+	for _, next := range renames {
+		if !slices.Contains(named, next.pair()) {
+			named = append(named, next.pair())
+			others += fmt.Sprintf("; the same question is open for %q and %q", next.old.name, next.now.name)
+		}
+	}
+	answer := Lookalikes().flagFor(r.now.name, false)
+	if found[rename{r.now, r.old}].same == found[r].same { // nothing shows which name is the new one
+		answer += " (either name will do)"
+	}
+	return askf("%sat least %d rows are stored under both %q and %q, so they are doubled; if the company was renamed, %s, which drops the old name; "+
+		"if these are two companies, run consolidate --entity %s %s to keep both%s",
+		reset.preface(), found[r].same, r.old.name, r.now.name, e.adviseRebuild(reset), e.Snapshot.Name, answer, others)
 }
 
 func byNames(a, b rename) int {
@@ -111,15 +162,11 @@ func byNames(a, b rename) int {
 // dropFormerNames is [checkNotRenamed] for a company that is stored under both names already.
 // It returns errReadAgain if the rebuild is to drop the name that the reset has not sent.
 func (r *rebuild) dropFormerNames(ctx context.Context, e *storedEntity, files sources, hints *readHints) error {
-	isLeftOut := func(key string) bool { return r.companies[key] == nil }
-	if e.Table.Company == "" || !slices.ContainsFunc(slices.Collect(maps.Keys(r.newestStored)), isLeftOut) {
-		return nil
-	}
 	found, err := findShared(ctx, e, files, func(old, now twin) bool {
 		return old.kept && !r.tags[old.company] && r.tags[now.company] && r.sent[now.company]
 	})
 	maps.DeleteFunc(found, func(pair rename, _ sharedRows) bool {
-		return r.newestStored[pair.now.key] == 0 || !isLeftOut(pair.old.key)
+		return r.newestStored[pair.now.key] == 0 || !r.leavesOut(pair.old.key)
 	})
 	if err != nil || len(found) == 0 {
 		return err
@@ -138,12 +185,74 @@ func (r *rebuild) dropFormerNames(ctx context.Context, e *storedEntity, files so
 		found[pair].same, pair.now.name, pair.old.name, Lookalikes().flagFor(pair.now.name, true), shellWord(pair.old.name), Lookalikes().flagFor(pair.now.name, false))
 }
 
-// checkAdoptedNotMigrated is [checkNotMigrated] for the live files that Synapse has written, which hold adopted rows.
-func checkAdoptedNotMigrated(ctx context.Context, e *storedEntity, files sources, adopted int64) error {
-	open := openQuestions{}
+// dropMigratedNames is [rebuild.dropFormerNames] for a ledger whose company got its new name and new
+// systemIds at once. Only the values of its rows show that, so the user must confirm it.
+func (r *rebuild) dropMigratedNames(ctx context.Context, e *storedEntity, files sources, hints *readHints) error {
+	if e.datedBy == "" {
+		return nil
+	}
+	found, err := r.findMigratedNames(ctx, e, files)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	renames := slices.SortedFunc(maps.Keys(found), func(a, b rename) int { return cmp.Or(cmp.Compare(found[b], found[a]), byNames(a, b)) })
+	pair := renames[0]
+	isRival := func(other rename) bool { return other != pair && other.now == pair.now }
+	advice := e.adviseRebuild(r)
+	if r.rebuilds(pair.now) && !slices.ContainsFunc(slices.Concat(renames, hints.renames), isRival) {
+		if e.lookalikes[pair.now.key] {
+			hints.renames = append(hints.renames, pair)
+			return errReadAgain
+		}
+		advice = fmt.Sprintf("run the command again with %s to drop the old name", Lookalikes().flagFor(pair.now.name, true))
+	}
+	return askf("%d rows of company %q, which the rebuild would leave as it is, have the values of rows of %q, so they may be doubled; "+
+		"if the company was renamed in a migration, %s; if these are two companies, give %s to keep both",
+		found[pair], pair.old.name, pair.now.name, advice, Lookalikes().flagFor(pair.now.name, false))
+}
+
+// findMigratedNames counts the rows of companies that the rebuild leaves out, and that another has under new
+// systemIds, in the reset or in another tool's files. They must be half the rows of one of the two.
+func (r *rebuild) findMigratedNames(ctx context.Context, e *storedEntity, files sources) (map[rename]int64, error) {
+	found := map[rename]int64{}
+	var counted []uint64
+	_, err := eachAlike(ctx, e, files, nil, likeness{columns: e.ownColumns(), allValues: true}, func(group []twin, _ likeness) bool {
+		if len(group) > fewestMigrated {
+			return false // such values tell no row from another
+		}
+		for _, old := range group {
+			if !old.kept || r.tags[old.company] {
+				continue
+			}
+			counted = append(counted[:0], old.company)
+			for _, now := range group {
+				isLater := r.tags[now.company] && r.sent[now.company] || isAdoptedLive(files.at(now.at))
+				if isLater && now.id != old.id && !slices.Contains(counted, now.company) {
+					found[rename{files.companyOf(old), files.companyOf(now)}]++
+					counted = append(counted, now.company)
+				}
+			}
+		}
+		return false
+	})
+	maps.DeleteFunc(found, func(pair rename, rows int64) bool {
+		return rows < fewestMigrated || !r.leavesOut(pair.old.key) || e.areDistinct(pair)
+	})
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	staying, err := countStaying(ctx, e, files.all)
+	maps.DeleteFunc(found, func(pair rename, rows int64) bool { return 2*rows < min(staying[pair.old.tag], staying[pair.now.tag]) })
+	return found, err
+}
+
+// checkAdoptedNotMigrated is [checkNotMigrated] for the live files that Synapse has written. It passes
+// over the companies that reset, which may be nil, replaces.
+func checkAdoptedNotMigrated(ctx context.Context, e *storedEntity, files sources, reset *rebuild) error {
+	open, adopted := openQuestions{}, stayingIn(e.stored, isAdoptedLive)
 	ask := func(t twin, rows int) {
 		c := files.companyOf(t)
-		if isSame, given := e.lookalikes.about(c); isSame || !given {
+		if isSame, given := e.lookalikes.about(c); (isSame || !given) && !reset.rebuilds(c) {
 			open[c.name] += int64(rows)
 		}
 	}
@@ -184,7 +293,50 @@ func checkAdoptedNotMigrated(ctx context.Context, e *storedEntity, files sources
 		return err
 	}
 	name, others := open.first()
-	return askf("%d %s rows%s are in another tool's live files under a new systemId, so they would be doubled; if Business Central was migrated, %s; "+
+	return askf("%s%d %s rows%s are in another tool's live files under a new systemId, so they would be doubled; if Business Central was migrated, %s; "+
 		"if the new rows only share their primary key or their values with those, run consolidate --entity %s %s to keep both%s",
-		open[name], which, ofCompany(name), e.adviseRebuild(), e.Snapshot.Name, Lookalikes().flagFor(name, false), others)
+		reset.preface(), open[name], which, ofCompany(name), e.adviseRebuild(reset), e.Snapshot.Name, Lookalikes().flagFor(name, false), others)
+}
+
+// markAdoptedTwins sets aside the old rows that another tool has stored again after a migration, and that the
+// source has purged since. No delta has those, so the delete window would keep both. Questions are counted in open.
+func (r *rebuild) markAdoptedTwins(ctx context.Context, e *storedEntity, files sources, open openQuestions, setAside func(twin)) error {
+	if !mayRepeatArchive(e.Snapshot) {
+		return nil
+	}
+	isAdopted := func(t twin) bool { return isAdoptedLive(files.at(t.at)) }
+	isFormer := func(old, now twin) bool {
+		switch {
+		case old.id == now.id || !isAdopted(now):
+			return false
+		case old.company != now.company:
+			return r.memory.Companies[files.companyOf(old).key].NewName == files.companyOf(now).key && !r.sent[old.company]
+		}
+		return !isAdopted(old) || old.timestamp < now.timestamp
+	}
+	eachPair := func(fn func(old, now twin)) error {
+		_, err := eachAlike(ctx, e, files, r.tags, likeness{columns: e.ownColumns(), allValues: true}, func(group []twin, _ likeness) bool {
+			switch kept, sent := divideTwins(group); {
+			case len(kept) != 2 || slices.ContainsFunc(sent, func(t twin) bool { return t.id == kept[0].id || t.id == kept[1].id }):
+			case isFormer(kept[0], kept[1]):
+				fn(kept[0], kept[1])
+			case isFormer(kept[1], kept[0]):
+				fn(kept[1], kept[0])
+			}
+			return false
+		})
+		return err
+	}
+	// Deadlocks leave some pairs, and so does a primary key that is exported only in part.
+	pairs := map[uint64]int64{}
+	err := eachPair(func(_, now twin) { pairs[now.company]++ })
+	maps.DeleteFunc(pairs, func(_ uint64, rows int64) bool { return rows < fewestMigrated })
+	if err != nil || len(pairs) == 0 {
+		return err
+	}
+	return eachPair(func(old, now twin) {
+		if pairs[now.company] > 0 && e.isCalledSame(files, now, open) {
+			setAside(old)
+		}
+	})
 }

@@ -181,12 +181,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
 		return merged{}, reset.postpone(provedRenameFirst(ctx, e, files, in, m, reset, hints, err), hints)
 	}
-	if reset == nil {
-		err = checkAdoptedKeysStayed(ctx, e, files, adoptsCompany)
-	} else {
-		err = reset.dropFormerNames(ctx, e, files, hints)
-	}
-	if err != nil {
+	if err := checkAdoptedKeysStayed(ctx, e, files, adoptsCompany, reset, hints); err != nil {
 		return merged{}, err
 	}
 	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, hints); err != nil {
@@ -210,6 +205,9 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 	if err := out.warnOfCaptions(ctx, e); err != nil {
+		return merged{}, err
+	}
+	if err := rememberDistinct(ctx, e, files, reset, &out.Result); err != nil {
 		return merged{}, err
 	}
 

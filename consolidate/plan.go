@@ -102,7 +102,7 @@ func checkExported(s *entity.Snapshot) error {
 func (p *Plan) isIdle(ctx context.Context, st lake.Reader) (bool, error) {
 	s, opts := p.Snapshot, p.opts
 	unseen := func(e lake.Entry) bool { return p.memory.Deltas[path.Base(e.Name)].Seen.IsZero() }
-	if opts.Rebuild || s.Unfinished() || s.State.FailedToMerge() || p.changesWindow() || opts.KeepsSynapse(s) != s.State.Synapse.Keep || mustCheckFiles(s) || opts.answersAboutAdopted(s) ||
+	if opts.Rebuild || s.Unfinished() || s.State.FailedToMerge() || p.changesWindow() || opts.KeepsSynapse(s) != s.State.Synapse.Keep || mustCheckFiles(s) || opts.answersAboutStored(s) ||
 		p.memory.Window.isOn() && !s.State.Synapse.Claimed ||
 		len(p.memory.unread(p.Deltas)) > 0 || slices.ContainsFunc(p.Deltas, unseen) || len(p.memory.settled(p.memory.asFirstSeen(p.Deltas), opts, opts.Time())) > 0 {
 		return false, nil
@@ -126,9 +126,9 @@ func mustCheckFiles(s *entity.Snapshot) bool {
 	return (hasMemory(s) || hasDestroyed) && len(s.Keys()) == 0 && slices.ContainsFunc(s.Files, func(f entity.File) bool { return f.Unchecked })
 }
 
-// answersAboutAdopted reports whether the options may answer [checkAdoptedKeysStayed], which needs no delta.
-func (o Options) answersAboutAdopted(s *entity.Snapshot) bool {
-	return len(o.Lookalikes) > 0 && mayRepeatArchive(s)
+// answersAboutStored reports whether the options may hold an answer about stored rows, which needs no delta.
+func (o Options) answersAboutStored(s *entity.Snapshot) bool {
+	return len(o.Lookalikes) > 0 && len(s.Files) > 0 && checkExported(s) == nil && s.State.Source.Table == ""
 }
 
 func (p *Plan) changesWindow() bool {
@@ -228,7 +228,7 @@ type target struct {
 
 func mustMerge(s *entity.Snapshot, deltas []lake.Entry, m memory, opts Options) bool {
 	hasRows := func(e lake.Entry) bool { return e.Size > 0 }
-	return opts.Rebuild || mustCheckFiles(s) || opts.answersAboutAdopted(s) || slices.ContainsFunc(m.unread(deltas), hasRows)
+	return opts.Rebuild || mustCheckFiles(s) || opts.answersAboutStored(s) || slices.ContainsFunc(m.unread(deltas), hasRows)
 }
 
 // consolidate merges the deltas that have not been read, and retires those that

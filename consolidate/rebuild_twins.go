@@ -87,6 +87,9 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 			setAside(old)
 		}
 	})
+	if err == nil {
+		err = r.markAdoptedTwins(ctx, e, files, open, setAside)
+	}
 	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 

@@ -184,6 +184,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err := recordLeftovers(ctx, e, files, r.leftovers, r.decisions); err != nil {
 		return result, err
 	}
+	if err := rememberDistinct(ctx, e, files, nil, &result); err != nil {
+		return result, err
+	}
 
 	written, err := write(ctx, st, e, files, r.decisions, entity.Restored, nil)
 	if err != nil {

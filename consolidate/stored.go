@@ -43,6 +43,8 @@ type storedEntity struct {
 	destroyed  *keyindex.Destroyed
 	// lookalikes and missing are as in [Common].
 	lookalikes, missing Answers
+	// distinct is as it was before this run.
+	distinct []entity.CompanyPair
 	// retention and allowsDestroyed, which is [Options.AllowDestroyed], are set for a merge of deltas.
 	retention       entity.Retention
 	allowsDestroyed bool
@@ -68,6 +70,9 @@ func openEntity(ctx context.Context, j *rewrite.Job, m memory, rebuilding bool, 
 		return err
 	}, func() error { return e.openGoneKeys(ctx) })
 	if err != nil {
+		return nil, err
+	}
+	if e.distinct, err = j.Snapshot.DistinctCompanies(); err != nil {
 		return nil, err
 	}
 	var adopted []*rewrite.File

@@ -63,6 +63,13 @@ func (s *Snapshot) NewNames() (map[string]string, error) {
 	return names, err
 }
 
+// RebuildAllAdvice is the way on from rows that another tool has doubled. A reset covers only the
+// current company unless the user chooses all.
+func RebuildAllAdvice(name string) string {
+	return "turn Synapse off, set a delete window if purged rows are to stay, reset the table for every company, let the export finish, " +
+		"and run lakearchive consolidate --entity " + name + " --rebuild"
+}
+
 // HasDeleteWindow reports whether the entity keeps rows that the source has purged.
 func (s *Snapshot) HasDeleteWindow() (bool, error) {
 	window, err := s.DeleteWindow()
