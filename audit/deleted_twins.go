@@ -31,7 +31,7 @@ func (t *twinSearch) addRemoved(ctx context.Context, s *subject, file entity.Fil
 	if file.Reason != entity.Deleted && file.Reason != "" || !s.State.Consolidated() || len(s.source.Definition.PrimaryKey()) == 0 {
 		return nil
 	}
-	return s.eachVersion(ctx, &t.readers, f, 0, func(_, primaries []spill.Item[keyedVersion]) error {
+	return s.eachVersion(ctx, &t.readers, f, 0, func(_, primaries, _ []spill.Item[keyedVersion]) error {
 		for i := range primaries {
 			primaries[i].Value.standing = deleted
 		}

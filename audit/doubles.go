@@ -44,15 +44,18 @@ type versionSorter = spill.Sorter[keyedVersion]
 // to byPrimary, which holds the deleted rows that count.
 func (v *Verdict) compareKeys(ctx context.Context, space *spill.Space, files []fileCheck, byPrimary *versionSorter) error {
 	s := v.subject
-	byKey := spill.NewSorter[keyedVersion](space)
+	byKey, acrossCompanies := spill.NewSorter[keyedVersion](space), spill.NewSorter[keyedVersion](space)
 	readers := new(scan.Workers[keyReader])
 	err := s.source.EachFile(ctx, func(ctx context.Context, i int) error {
 		if files[i].problem != nil {
 			return nil
 		}
-		return s.readVersions(ctx, readers, i, byKey, byPrimary)
+		return s.readVersions(ctx, readers, i, byKey, byPrimary, acrossCompanies)
 	})
 	if err != nil {
+		return err
+	}
+	if err := v.reportDoubledCompanies(ctx, acrossCompanies); err != nil {
 		return err
 	}
 	if err := v.reportDoubledKeys(ctx, byKey); err != nil {
@@ -61,12 +64,12 @@ func (v *Verdict) compareKeys(ctx context.Context, space *spill.Space, files []f
 	return v.reportDoubledPrimaryKeys(ctx, space, byPrimary)
 }
 
-func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyReader], index int, byKey, byPrimary *versionSorter) error {
+func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyReader], index int, byKey, byPrimary, acrossCompanies *versionSorter) error {
 	f, err := s.Files[index].Open(ctx, s.st)
 	if err != nil {
 		return err
 	}
-	return s.eachVersion(ctx, readers, f, index, func(keys, primaries []spill.Item[keyedVersion]) error {
+	return s.eachVersion(ctx, readers, f, index, func(keys, primaries, across []spill.Item[keyedVersion]) error {
 		if s.Files[index].Unchecked {
 			for _, versions := range [][]spill.Item[keyedVersion]{keys, primaries} {
 				for i := range versions {
@@ -77,29 +80,36 @@ func (s *subject) readVersions(ctx context.Context, readers *scan.Workers[keyRea
 		if err := byKey.Add(keys); err != nil {
 			return err
 		}
+		if err := acrossCompanies.Add(across); err != nil {
+			return err
+		}
 		return byPrimary.Add(primaries)
 	})
 }
 
 // eachVersion calls fn with batches of the rows of f, under each of their keys. Calls may overlap.
-func (s *subject) eachVersion(ctx context.Context, readers *scan.Workers[keyReader], f *columnar.File, index int, fn func(keys, primaries []spill.Item[keyedVersion]) error) error {
+func (s *subject) eachVersion(ctx context.Context, readers *scan.Workers[keyReader], f *columnar.File, index int, fn func(keys, primaries, across []spill.Item[keyedVersion]) error) error {
 	sel, err := s.source.Select(f, nil)
 	if err != nil {
 		return err
 	}
 	columns := selectVersions(sel, s.selectKeys(sel))
 	return readers.EachGroup(ctx, f, func(w *keyReader, group int, firstRow int64) error {
-		var keys, primaries []spill.Item[keyedVersion]
+		var keys, primaries, across []spill.Item[keyedVersion]
 		return sel.Scan(ctx, group, firstRow, func(b *scan.Batch) error {
-			keys, primaries = keys[:0], primaries[:0]
+			keys, primaries, across = keys[:0], primaries[:0], across[:0]
 			for _, row := range w.read(columns.keyColumns, b, index) {
 				key, primary := columns.versionsOf(b, w, row)
 				keys = append(keys, key)
 				if columns.primary != nil {
 					primaries = append(primaries, primary)
 				}
+				if shared, ok := columns.acrossCompanies(b, w, row); ok {
+					key.Hash, key.Value.lo = shared.Hi, shared.Lo
+					across = append(across, key)
+				}
 			}
-			return fn(keys, primaries)
+			return fn(keys, primaries, across)
 		})
 	})
 }
@@ -107,21 +117,18 @@ func (s *subject) eachVersion(ctx context.Context, readers *scan.Workers[keyRead
 // versionColumns adds the columns that put the rows of a key in order.
 type versionColumns struct {
 	keyColumns
-	sel                *scan.Selection
-	timestamp, created int
+	sel     *scan.Selection
+	created int
 }
 
 func selectVersions(sel *scan.Selection, keys keyColumns) versionColumns {
-	return versionColumns{keys, sel, sel.AddSystem(manifest.Timestamp), sel.AddSystem(manifest.CreatedAt)}
+	return versionColumns{keys, sel, sel.AddSystem(manifest.CreatedAt)}
 }
 
 // versionsOf files a row that r has read from b under each of its keys.
 func (c versionColumns) versionsOf(b *scan.Batch, r *keyReader, row keyedRow) (key, primary spill.Item[keyedVersion]) {
 	i := int(row.at.Row() - b.FirstRow)
-	seen := keyedVersion{lo: row.key.Lo, key: row.key, company: r.companies[i].Tag(), at: row.at}
-	if c.timestamp != scan.Absent && c.sel.Column(c.timestamp).Type.Kind == columnar.KindInt {
-		seen.timestamp = b.Vectors[c.timestamp].Int(i)
-	}
+	seen := keyedVersion{lo: row.key.Lo, key: row.key, company: r.companies[i].Tag(), timestamp: c.timestampOf(b, i), at: row.at}
 	if value := b.Bytes(c.created, i); len(value) > 0 && c.sel.Column(c.created).Type.Kind == columnar.KindTimestamp {
 		seen.created = c.sel.Column(c.created).Type.Time(value).Unix()
 	}
@@ -279,7 +286,7 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	if wholesale {
 		older = nil
 		p.Remedy = "that is too many for a deadlock, so --repair leaves them; export every field of the primary key if one is " +
-			"missing, or, if the database was restored, reset the table, export it, and " + v.subject.command("consolidate --rebuild")
+			"missing, or, if the database was restored or migrated, reset the table for every company, export it, and " + v.subject.command("consolidate --rebuild")
 	}
 	for _, row := range older {
 		v.superseded.Add(row.at)

@@ -131,6 +131,9 @@ func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker]
 				if found.hasPrimaryKey {
 					w.dealer.Deal(keyed[i].primary.Hi)
 				}
+				if key, ok := keys.acrossCompanies(b, &w.keys, keyed[i]); ok {
+					w.dealer.Deal(key.Hi)
+				}
 			}
 			if seeksTwins {
 				if err := twins.addStored(versions, b, &w.keys); err != nil {

@@ -14,20 +14,28 @@ import (
 
 // keyColumns holds the positions of the columns that identify a row.
 type keyColumns struct {
-	id, company int
-	primary     [][]int // for each field, its captions
-	isInteger   []bool  // by position
+	id, company, timestamp int
+	primary                [][]int // for each field, its captions
+	isInteger              []bool  // by position
 }
 
 func (s *subject) selectKeys(sel *scan.Selection) keyColumns {
 	if !s.hasKeys {
-		return keyColumns{id: scan.Absent, company: scan.Absent}
+		return keyColumns{id: scan.Absent, company: scan.Absent, timestamp: scan.Absent}
 	}
-	k := keyColumns{id: sel.AddSystem(manifest.SystemID), company: sel.AddSystem(manifest.Company), primary: sel.AddPrimaryKey()}
+	k := keyColumns{id: sel.AddSystem(manifest.SystemID), company: sel.AddSystem(manifest.Company), timestamp: sel.AddSystem(manifest.Timestamp), primary: sel.AddPrimaryKey()}
 	for position := range sel.Columns {
 		k.isInteger = append(k.isInteger, sel.Column(position).Type.Kind == columnar.KindInt)
 	}
 	return k
+}
+
+// timestampOf is 0 for a row that has none.
+func (k keyColumns) timestampOf(b *scan.Batch, row int) int64 {
+	if k.timestamp == scan.Absent || !k.isInteger[k.timestamp] {
+		return 0
+	}
+	return b.Vectors[k.timestamp].Int(row)
 }
 
 // captionsDisagree reports whether a row's primary key depends on which caption it was
@@ -59,6 +67,8 @@ type keyReader struct {
 	companies []keyindex.Company
 	rows      []keyedRow
 	text      []byte
+	// noCompany is that of a blank name.
+	noCompany keyindex.Company
 
 	companiesOfValues columnar.Evaluator[keyindex.Company]
 }
@@ -66,6 +76,7 @@ type keyReader struct {
 // read returns the rows of a batch that have a systemId, until the next call.
 func (r *keyReader) read(k keyColumns, b *scan.Batch, file int) []keyedRow {
 	r.companies, r.rows = scan.PerRow(&r.companiesOfValues, r.companies, b, k.company, keyindex.CompanyOf), r.rows[:0]
+	r.noCompany = keyindex.CompanyOf(nil)
 	for row, company := range r.companies {
 		key, ok := keyindex.KeyOf(b.Bytes(k.id, row), company)
 		if !ok {

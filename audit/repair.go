@@ -75,7 +75,7 @@ func (v *Verdict) checkMayCommit(ctx context.Context, st lake.Reader, s *entity.
 // blocked reports whether there is a problem that a repair does not mend.
 func (v *Verdict) blocked() bool {
 	return slices.ContainsFunc(v.Problems, func(p Problem) bool {
-		harmless := []Kind{DoubledKey, DoubledPrimaryKey, UncheckedFile, UnfinishedCommit, DamagedState, StaleTable, DamagedTable, StoppedTable}
+		harmless := []Kind{DoubledKey, DoubledPrimaryKey, DoubledCompany, UncheckedFile, UnfinishedCommit, DamagedState, StaleTable, DamagedTable, StoppedTable}
 		return !slices.Contains(harmless, p.Kind)
 	})
 }

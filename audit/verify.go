@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
@@ -155,6 +156,9 @@ func (v *Verdict) checkState(ctx context.Context) error {
 	}
 	v.exported = manifests.Data.Has(s.Name)
 	s.hasKeys = s.hasKeys || v.exported
+	if err := v.checkNotStaged(ctx); err != nil {
+		return err
+	}
 	problems, notes, err := s.newFileProblems(ctx, manifests)
 	if err != nil {
 		return err
@@ -173,6 +177,21 @@ func (v *Verdict) checkState(ctx context.Context) error {
 	} else if s.Unfinished() && s.StateFault == "" && s.State.Table.Owed.Commits == 0 {
 		v.Notes = append(v.Notes, "a run is under way or has died; it has changed no data file")
 	}
+	return nil
+}
+
+// checkNotStaged looks for rows that only a Synapse flow's folder may hold. An entity that has
+// every file on record needs no request. The problem comes first, since it explains missing files.
+func (v *Verdict) checkNotStaged(ctx context.Context) error {
+	s := v.subject
+	if !v.exported || !s.MayBeEmptied() && len(s.Replaced) == 0 {
+		return nil
+	}
+	err := s.CheckNotStaged(ctx, s.st)
+	if !errors.Is(err, cdm.ErrStaged) {
+		return err
+	}
+	v.Problems = slices.Insert(v.Problems, 0, Problem{Kind: StagedCopy, Detail: err.Error()})
 	return nil
 }
 

@@ -18,8 +18,8 @@ import (
 )
 
 func TestASoundEntityPassesAndIsLeftAlone(t *testing.T) {
-	// Another company may use the same entry number and even the same systemId.
-	south := with(entries(2, 1)[0], fixtures.Company, "South")
+	// Another company may use the same entry number and even the same systemId, but not its timestamp.
+	south := with(with(entries(2, 1)[0], fixtures.Company, "South"), fixtures.Timestamp, "9000")
 	st := splitLake(t, entries(1, 20), append(entries(21, 20), south))
 	for _, st := range []lake.Store{st, laketest.Copy(t, st, laketest.Renaming)} {
 		counted := laketest.Count(st)

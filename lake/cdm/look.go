@@ -2,6 +2,7 @@ package cdm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -21,6 +22,9 @@ const (
 	// root has a file for each entity, so a listing for each would grow with their square.
 	maxRootNames = 2000
 )
+
+// ErrStaged marks a refusal because a Synapse flow has staged files of the entity.
+var ErrStaged = errors.New("a Synapse flow has staged files")
 
 // Look is a run's last check before its commit point. It fails if the Synapse
 // consolidation is at work on the entity, or if a manifest does not parse: to find
@@ -89,9 +93,9 @@ func checkSynapseStaging(ctx context.Context, st lake.Reader, entity string, cou
 	if found, err := listStaged(ctx, st, synapseStaging, entity, counts); err != nil || len(found) == 0 {
 		return err
 	}
-	return fmt.Errorf("%s/%s holds files, so the Synapse consolidation is running or has stopped half way; "+
+	return lake.Mark(fmt.Errorf("%s/%s holds files, so the Synapse consolidation is running or has stopped half way; "+
 		"let it finish, and then turn its trigger off; if it has stopped, do not start it again yet, since it begins by deleting those files, which may be the only copy of their rows: "+
-		"if it had begun to delete the entity's live files, put the staged ones in their place, and otherwise move them out of the lake", synapseStaging, entity)
+		"if it had begun to delete the entity's live files, put the staged ones in their place, and otherwise move them out of the lake", synapseStaging, entity), ErrStaged)
 }
 
 // FlowFolder is where the community's archive flow copies an entity before it deletes it.

@@ -65,10 +65,10 @@ func (s *Snapshot) CheckNoFlowCopy(ctx context.Context, st lake.Reader) error {
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%s holds %d rows and %s holds %d, so the community's archive flow is running or has stopped half way, and either may lack rows of the other; "+
+	return lake.Mark(fmt.Errorf("%s holds %d rows and %s holds %d, so the community's archive flow is running or has stopped half way, and either may lack rows of the other; "+
 		"let it finish; if it has finished, or stopped before it deleted any of the entity's files, move the copy out of the lake; "+
 		"otherwise move the copy's files into %[3]s under names of their own, follow lakearchive verify --repair --entity %[5]s until it finds no row stored twice, "+
-		"and if Synapse has merged deltas since, reset the table and rebuild", cdm.FlowFolder(s.Name), copied, s.Layout.Root(), stored, s.Name)
+		"and if Synapse has merged deltas since, reset the table and rebuild", cdm.FlowFolder(s.Name), copied, s.Layout.Root(), stored, s.Name), cdm.ErrStaged)
 }
 
 // checkStored checks the entity's files and the manifests, and returns those.
