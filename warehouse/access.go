@@ -21,14 +21,46 @@ func (b *builder) firstAccess(ctx context.Context, made, live Name) (books.Acces
 	if err != nil {
 		return books.Access{}, err
 	}
+	writers, _, err := rowWriters(ctx, b.conn.Catalog, made, live)
+	if err != nil {
+		return books.Access{}, err
+	}
 	denied, err := b.conn.Catalog.Denied(ctx, live)
-	return newAccess(granted, denied), err
+	return newAccess(granted, writers, denied), err
 }
 
 // partitionAccess is firstAccess for a partition. A grant to one who may not read its table counts as one by hand.
 func (b *builder) partitionAccess(ctx context.Context, part, live Name) (books.Access, error) {
 	granted, ungranted, err := grantees(ctx, b.conn.Catalog, part, live)
-	return newAccess(without(granted, ungranted), nil), err
+	if err != nil {
+		return books.Access{}, err
+	}
+	writers, _, err := rowWriters(ctx, b.conn.Catalog, part, live)
+	return newAccess(without(granted, ungranted), writers, nil), err
+}
+
+// rowWriters divides those who may insert, update or delete rows of a table of ours by whether they could run a rule on its table.
+func rowWriters(ctx context.Context, catalog conn.Catalog, made, live Name) (entitled []string, others []conn.Writer, err error) {
+	find := func(source Name) (writers []conn.Writer, err error) {
+		found, err := catalog.Writers(ctx, made, source)
+		for _, w := range found {
+			w.Rights = list.Filter(w.Rights, func(right string) bool { return slices.Contains([]string{"INSERT", "UPDATE", "DELETE"}, right) })
+			if len(w.Rights) > 0 {
+				writers = append(writers, w)
+			}
+		}
+		return writers, err
+	}
+	all, err := find(Name{})
+	if err != nil || len(all) == 0 {
+		return nil, nil, err
+	}
+	others, err = find(live)
+	return list.Filter(writerNames(all), func(name string) bool { return !slices.Contains(writerNames(others), name) }), others, err
+}
+
+func writerNames(all []conn.Writer) []string {
+	return list.Map(all, func(w conn.Writer) string { return w.Name })
 }
 
 // grantees returns those who have a grant on a table or view of ours, and those of them who may not read all of its table.
@@ -48,13 +80,17 @@ func granteeNames(all []conn.Grantee) []string {
 	return list.Map(all, func(g conn.Grantee) string { return g.Name })
 }
 
-func newAccess(readers []conn.Grantee, denied []string) books.Access {
+// newAccess records only those writers who are among the readers.
+func newAccess(readers []conn.Grantee, writers, denied []string) books.Access {
 	access := books.Access{Denied: denied}
 	if len(readers) > 0 {
 		access.Readers, access.ReaderIDs = granteeNames(readers), map[string]string{}
 	}
 	for _, reader := range readers {
 		access.ReaderIDs[reader.Name] = reader.ID
+		if slices.Contains(writers, reader.Name) {
+			access.Writers = append(access.Writers, reader.Name)
+		}
 	}
 	return access
 }
@@ -72,9 +108,11 @@ func firstReaders(last books.Access, granted []conn.Grantee) []conn.Grantee {
 
 // closure closes a table or view of ours to those of its first readers who may no longer
 // read all of its table, and to those who have been denied that since the last run.
+// Those of its first writers who could no longer run its rule lose their rights to write it.
 type closure struct {
-	made, live   Name
-	revoke, deny []string
+	made, live    Name
+	revoke, deny  []string
+	formerWriters []conn.Writer
 	// next is the record once that is done.
 	next books.Access
 }
@@ -96,10 +134,49 @@ func planClosure(ctx context.Context, catalog conn.Catalog, made, live Name, las
 		// A denial would replace a grant that was given by hand.
 		return slices.Contains(former, grantee) || isNew && !slices.Contains(granteeNames(ungranted), grantee)
 	})
-	return closure{made: made, live: live, revoke: former, deny: deny, next: newAccess(remaining, denied)}, nil
+	k := closure{made: made, live: live, revoke: former, deny: deny}
+	var writers []string
+	if len(last.Writers) > 0 {
+		entitled, others, err := rowWriters(ctx, catalog, made, live)
+		if err != nil {
+			return closure{}, err
+		}
+		first := granteeNames(firstReaders(books.Access{Readers: last.Writers, ReaderIDs: last.ReaderIDs}, remaining))
+		writers = list.Filter(entitled, func(name string) bool { return slices.Contains(first, name) })
+		k.formerWriters = list.Filter(others, func(w conn.Writer) bool { return slices.Contains(first, w.Name) })
+	}
+	k.next = newAccess(remaining, writers, denied)
+	return k, nil
 }
 
 func (k closure) apply(ctx context.Context, c *conn.Conn, result *Result) error {
+	if err := k.closeToReaders(ctx, c, result); err != nil {
+		return err
+	}
+	return k.closeToWriters(ctx, c, result)
+}
+
+func (k closure) closeToWriters(ctx context.Context, c *conn.Conn, result *Result) error {
+	if len(k.formerWriters) == 0 {
+		return nil
+	}
+	if err := c.Catalog.RevokeWrites(ctx, k.made, k.formerWriters); err != nil {
+		return err
+	}
+	former := writerNames(k.formerWriters)
+	who := fmt.Sprintf("%s, who may no longer update and delete rows of %s", strings.Join(former, ", "), k.live)
+	_, left, err := rowWriters(ctx, c.Catalog, k.made, k.live)
+	if err != nil {
+		return err
+	}
+	if !c.DryRun() && slices.ContainsFunc(left, func(w conn.Writer) bool { return slices.Contains(former, w.Name) }) {
+		return fmt.Errorf("%s can still be written by %s; have its owner revoke that", k.made, who)
+	}
+	result.note(fmt.Sprintf("%s is now read-only for %s; a grant that you give by hand stays", k.made, who))
+	return nil
+}
+
+func (k closure) closeToReaders(ctx context.Context, c *conn.Conn, result *Result) error {
 	if len(k.revoke)+len(k.deny) == 0 {
 		return nil
 	}

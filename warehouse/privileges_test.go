@@ -163,3 +163,21 @@ func TestRunClosesEveryObjectOnRecord(t *testing.T) {
 	db.want(fmt.Sprintf(reads, "pg_monitor"), "t_old")
 	db.exec("DROP OWNED BY married", "DROP ROLE married")
 }
+
+func TestRunClosesArchivesToThoseWhoHaveLostTheirWrites(t *testing.T) {
+	db, rule := onlyPostgres(t), offloadT()
+	db.exec("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO pg_monitor, pg_signal_backend", "CREATE TABLE t (id int PRIMARY KEY, day date)",
+		"INSERT INTO t VALUES (1, '2021-01-01')")
+	const rights = `SELECT grantee::regrole::text, string_agg(privilege_type, ' ' ORDER BY privilege_type) FROM pg_class, aclexplode(relacl)
+		WHERE relname = 't_2021' AND grantee <> relowner GROUP BY 1`
+	rule.Mode = warehouse.ModeMove
+	w := db.warehouse()
+	run(t, w, rule)
+	db.exec("REVOKE DELETE ON t FROM pg_monitor", "GRANT TRUNCATE ON t_2021 TO pg_signal_backend")
+	run(t, dryRunOf(w), rule)
+	wantNote(t, run(t, w, rule).Notes, "t_2021 is now read-only for pg_monitor")
+	db.want(rights, "pg_monitor|SELECT", "pg_signal_backend|DELETE INSERT SELECT TRUNCATE UPDATE")
+	db.exec("GRANT UPDATE ON t_2021 TO pg_monitor")
+	run(t, w, rule)
+	db.want(rights, "pg_monitor|SELECT UPDATE", "pg_signal_backend|DELETE INSERT SELECT TRUNCATE UPDATE")
+}

@@ -71,6 +71,8 @@ type Access struct {
 	Readers []string `json:"readers,omitempty"`
 	// ReaderIDs gives the id that each of them had when a run last looked.
 	ReaderIDs map[string]string `json:"reader_ids,omitempty"`
+	// Writers are those of them who may change its rows because they could then run its rule.
+	Writers []string `json:"writers,omitempty"`
 	// Denied were denied the source when a run last looked. It is nil if none has, and on an engine without denials.
 	Denied []string `json:"denied,omitzero"`
 }

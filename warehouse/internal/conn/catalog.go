@@ -224,22 +224,45 @@ func (c Catalog) TablesReadBy(ctx context.Context, query string, skip []Name) (t
 // Restrict closes a new table or view to those who may not read all of source, or to all but its owner if source is zero,
 // and lets only those write it who could run a rule, as far as Engine.Outsiders can. Call it in the transaction that made it.
 func (c Catalog) Restrict(ctx context.Context, made, source Name) error {
-	queries := c.conn.Engine.Outsiders(made, source)
-	answers, err := c.Ask(ctx, queries.Ungranted, queries.Writers)
+	ungranted, err := c.Ungranted(ctx, made, source)
 	if err != nil {
-		return fmt.Errorf("find who may use %s: %w", made, err)
+		return err
 	}
-	revokes := list.Map(answers[1], func(writer Row) string {
-		return Words("REVOKE", writer[1], "ON", c.conn.SQL.Name(made), "FROM", writer[0])
-	})
-	if err := c.conn.Exec(ctx, revokes...); err != nil {
-		return fmt.Errorf("restrict who may write %s: %w", made, err)
+	writers, err := c.Writers(ctx, made, source)
+	if err != nil {
+		return err
+	}
+	if err := c.RevokeWrites(ctx, made, writers); err != nil {
+		return err
 	}
 	denied, err := c.Denied(ctx, source)
 	if err != nil {
 		return err
 	}
-	return c.KeepOut(ctx, made, list.Map(answers[0], func(row Row) string { return row[0] }), denied)
+	return c.KeepOut(ctx, made, list.Map(ungranted, func(g Grantee) string { return g.Name }), denied)
+}
+
+// Writer is a user or role, as a GRANT spells it, with some of its rights other than SELECT.
+type Writer struct {
+	Name   string
+	Rights []string
+}
+
+// Writers answers that of OutsiderQueries.
+func (c Catalog) Writers(ctx context.Context, made, source Name) ([]Writer, error) {
+	answers, err := c.Ask(ctx, c.conn.Engine.Outsiders(made, source).Writers)
+	if err != nil {
+		return nil, fmt.Errorf("find who may write %s: %w", made, err)
+	}
+	return list.Map(answers[0], func(row Row) Writer { return Writer{Name: row[0], Rights: strings.Split(row[1], ", ")} }), nil
+}
+
+// RevokeWrites takes these rights on a table or view from their holders.
+func (c Catalog) RevokeWrites(ctx context.Context, made Name, writers []Writer) error {
+	revokes := list.Map(writers, func(w Writer) string {
+		return Words("REVOKE", strings.Join(w.Rights, ", "), "ON", c.conn.SQL.Name(made), "FROM", w.Name)
+	})
+	return Wrap(c.conn.Exec(ctx, revokes...), "restrict who may write "+made.String())
 }
 
 // Grantee is a user or role.
