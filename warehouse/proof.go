@@ -96,11 +96,11 @@ func (a *account) prove(ctx context.Context, archive books.Object, content bool)
 	case isForeign:
 		proof.Problem = s.books.Objects().ErrForeign(recorded, archive.Origin, "choose another name with archive_table").Error()
 	case !stands:
-		proof.Problem = fmt.Sprintf("the %s database has no %s, which should hold %d retired rows of %s", s.books.Conn.Role, archive.Name, want.Rows, proof.Table)
+		proof.Problem = fmt.Sprintf("the %s database has no %s, which should hold %s of %s", s.books.Conn.Role, archive.Name, retiredRows(want.Rows), proof.Table)
 	case got.Rows != want.Rows:
-		proof.Problem = fmt.Sprintf("%s should hold %d retired rows of %s, but holds %d", archive.Name, want.Rows, proof.Table, got.Rows)
+		proof.Problem = fmt.Sprintf("%s should hold %s of %s, but holds %d", archive.Name, retiredRows(want.Rows), proof.Table, got.Rows)
 	default:
-		proof.Problem = fmt.Sprintf("%s holds %d retired rows of %s, as it should, but some of their values have changed", archive.Name, want.Rows, proof.Table)
+		proof.Problem = fmt.Sprintf("%s holds %s of %s, as it should, but some of their values have changed", archive.Name, retiredRows(want.Rows), proof.Table)
 	}
 	var byRule []books.Entry
 	if stands && archive.Kind == books.KindCopy && got.Rows != want.Rows {
@@ -283,4 +283,11 @@ func (a *account) presentName(old Name, entries []books.Entry, rule string, f *f
 		return f.root().Name, false
 	}
 	return Name{}, false
+}
+
+func retiredRows(n int64) string {
+	if n == 1 {
+		return "1 retired row"
+	}
+	return fmt.Sprintf("%d retired rows", n)
 }

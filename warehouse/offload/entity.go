@@ -257,12 +257,19 @@ func (e *Entity) Compared(ctx context.Context, account conn.Sum, content bool) (
 		standing.Problem = fmt.Sprintf("entity %s of the lake has rows in transfer that the source knows nothing of, so they may be in both; "+
 			"the source may be from an older backup", e.Name)
 	case !e.Exists() && account.Rows != 0:
-		standing.Problem = fmt.Sprintf("the lake has no entity %s, which should hold %d offloaded rows of %s; is it the right lake?", e.Name, account.Rows, e.Table)
+		standing.Problem = fmt.Sprintf("the lake has no entity %s, which should hold %s of %s; is it the right lake?", e.Name, offloadedRows(account.Rows), e.Table)
 	case standing.Found != standing.Expected:
-		standing.Problem = fmt.Sprintf("entity %s of the lake should hold %d offloaded rows of %s, but holds %d", e.Name, standing.Expected, e.Table, standing.Found)
+		standing.Problem = fmt.Sprintf("entity %s of the lake should hold %s of %s, but holds %d", e.Name, offloadedRows(standing.Expected), e.Table, standing.Found)
 	case e.record.Token != account.Hash:
 		standing.Problem = fmt.Sprintf("entity %s of the lake holds %d rows, as it should, but not those that the source's account lists; "+
 			"one of the two may be from an older backup", e.Name, standing.Found)
 	}
 	return standing, nil
+}
+
+func offloadedRows(n int64) string {
+	if n == 1 {
+		return "1 offloaded row"
+	}
+	return fmt.Sprintf("%d offloaded rows", n)
 }
