@@ -11,7 +11,7 @@
 // Warehouse.Run makes a job, which plans and then calls the function of its mode:
 // job.archive, job.move, job.offload, job.mark or job.delete. Each lists its writes in order.
 // A walk cuts a table into stretches, and a worker deals with one stretch in one
-// batch. worker.retireBatch takes rows to a destination, and batch.commit is the
+// batch. batch.retire takes rows to a destination, and batch.commit is the
 // only place where a batch commits.
 //
 // # Invariants
@@ -29,6 +29,8 @@
 //  6. A sealed copy may be the only one, and is never replaced. A copy that is
 //     not sealed stands for no row of its own, and is never restored.
 //  7. Marks are all that we write to live rows, and they change nothing else.
+//  8. Rows that are joined by shared children form a group, which leaves, is marked,
+//     un-marked or restored whole in one transaction, and has one period in the lake.
 //
 // # Order of writes in one batch
 //

@@ -27,7 +27,7 @@ type Estimate struct {
 	Periods []DuePeriod `json:"periods,omitempty"`
 	// Partitions would be detached or dropped whole. In ModeMove, Periods leaves their rows out.
 	Partitions []Name `json:"partitions,omitempty"`
-	// Held counts due rows that may not be deleted.
+	// Held counts due rows that may not be deleted, or marked.
 	Held []Held `json:"held"`
 	// Purgeable counts the rows of the rule's table whose purge is due.
 	Purgeable int64    `json:"ripe"`
@@ -184,7 +184,7 @@ func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
 
 // countByFolder counts the due rows of the root, and those that go along, by the period that they would get in the lake.
 func (p *plan) countByFolder(ctx context.Context, due string) (map[Period]int64, error) {
-	if len(p.family.linksTo(0)) == 0 {
+	if p.family.rootKeepsItsPeriod() {
 		return p.dating.countByPeriod(ctx, p.conn, due, p.rule.Period)
 	}
 	x, err := newSelection(ctx, p.conn, p.family)
@@ -199,7 +199,7 @@ func (p *plan) countByFolder(ctx context.Context, due string) (map[Period]int64,
 		return nil, err
 	}
 	counts := map[Period]int64{}
-	err = p.splitByLatestDate(ctx, x, part, due, func(period Period) error {
+	err = p.splitIntoFolders(ctx, x, part, due, func(period Period) error {
 		if part.rows[0] > 0 {
 			counts[period] = part.rows[0]
 		}
@@ -244,23 +244,21 @@ func (p *plan) countFamily(ctx context.Context, e *Estimate, due string) error {
 // countHeld applies a run's holds to all due rows at once. Those that are not purgeable yet
 // are held as they will be then, by when their children's marks have aged too.
 func (p *plan) countHeld(ctx context.Context) ([]Held, error) {
+	if !p.rule.removes() && p.family.hasGroups() {
+		_, held, err := p.markingHolds().selectAll(ctx, p.conn)
+		return held, err
+	}
 	if p.family.isAlone() || !p.rule.removes() {
 		return nil, nil
 	}
 	purgeable := p.purgeable(ActionRun)
-	h, err := p.newHolds(ctx, p.conn, purgeable)
-	if err != nil {
-		return nil, err
-	}
-	_, held, err := h.selectUnlocked(ctx, p.conn, h.leaving)
+	_, held, err := p.removalHolds(purgeable).selectAll(ctx, p.conn)
 	if err != nil || !p.rule.marks() {
 		return held, err
 	}
-	if h, err = p.newHolds(ctx, p.conn, conn.Always); err != nil {
-		return nil, err
-	}
-	h.purges = false
-	_, later, err := h.selectUnlocked(ctx, p.conn, conn.And(h.leaving, conn.Unmet(purgeable)))
+	h := p.removalHolds(conn.Unmet(purgeable))
+	h.purges, h.keeps = false, conn.Unmet(conn.And(p.dated(p.removable()), purgeable))
+	_, later, err := h.selectAll(ctx, p.conn)
 	return append(held, later...), err
 }
 

@@ -272,10 +272,34 @@ func (f *family) rowsOverlap() bool {
 	return !f.isTree() || slices.ContainsFunc(f.others, func(l link) bool { return l.child != outside })
 }
 
-// isShared reports whether a member's rows can have two parents, and go with one that does not cascade.
-func (f *family) isShared(member int) bool {
-	links := f.linksTo(member)
-	return member > 0 && len(links) > 1 && slices.ContainsFunc(links, func(l link) bool { return !l.Cascades })
+// isShared reports whether a member's rows can have two parents.
+func (f *family) isShared(member int) bool { return len(f.linksTo(member)) > 1 }
+
+// hasGroups reports whether rows of the root can share a child.
+func (f *family) hasGroups() bool {
+	return slices.ContainsFunc(f.links, func(l link) bool { return f.isShared(l.child) })
+}
+
+// rootKeepsItsPeriod reports whether each offloaded row of the root lies in the period of its own date.
+func (f *family) rootKeepsItsPeriod() bool { return len(f.linksTo(0)) == 0 && !f.hasGroups() }
+
+// joining returns the links along which rows are joined into groups: those within the root,
+// and those that lead from it to a member whose rows can have two parents.
+func (f *family) joining() (links []link) {
+	for member := range slices.Backward(f.members) {
+		if member == 0 || f.isShared(member) || slices.ContainsFunc(links, func(l link) bool { return l.parent == member }) {
+			links = append(links, f.linksTo(member)...)
+		}
+	}
+	return links
+}
+
+// forUnmarking returns the family with links that lead from any row to its whole group.
+func (f *family) forUnmarking() *family {
+	if !f.hasGroups() {
+		return f
+	}
+	return &family{members: f.members, links: slices.Concat(f.links, list.Map(f.joining(), link.reversed))}
 }
 
 // hasTrigger reports whether some member has a trigger of which matches is true.

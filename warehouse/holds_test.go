@@ -70,9 +70,9 @@ func TestRowThatAwaitsItsPurgeKeepsItsChildren(t *testing.T) {
 	db := onlyPostgres(t)
 	rule, w := db.chain(), db.warehouse()
 	rule.Mode, rule.Purges, rule.PurgeAfter = warehouse.ModeArchive, true, thirtyDays
-	db.exec("UPDATE t SET day = '2026-01-01' WHERE id = 6")
+	db.exec("UPDATE t SET day = '2026-01-01' WHERE id = 6", "DELETE FROM pairs WHERE id = 56")
 	run(t, w, rule)
-	db.exec("UPDATE t SET day = '2021-01-01' WHERE id = 6")
+	db.exec("UPDATE t SET day = '2021-01-01' WHERE id = 6", "INSERT INTO pairs VALUES (56, 5, 6)")
 	run(t, later(w, 20), rule)
 	estimate, err := later(w, 40).Estimate(t.Context(), rule)
 	must(t, err)
@@ -146,7 +146,7 @@ func (db *database) inFolders(st lake.Reader, table string) []string {
 	return db.inLake(st, table, "id", "archive_period")
 }
 
-func TestSharedChildLiesInTheLatestPeriodOfItsParents(t *testing.T) {
+func TestGroupLiesInTheLatestPeriodOfItsRows(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{1, 2, 100} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
@@ -158,7 +158,7 @@ func TestSharedChildLiesInTheLatestPeriodOfItsParents(t *testing.T) {
 			wantHeld(t, run(t, w, rule).Held)
 			db.wantCount("t", 0)
 			wantLines(t, "children", db.inFolders(st, "pairs"), "12|2021", "23|2021", "34|2021", "56|2021")
-			wantLines(t, "parents", db.inFolders(st, "t"), "1|2021", "2|2020", "3|2021", "4|2020", "5|2021", "6|2020")
+			wantLines(t, "parents", db.inFolders(st, "t"), "1|2021", "2|2021", "3|2021", "4|2021", "5|2021", "6|2021")
 		})
 	}
 }

@@ -85,9 +85,7 @@ func (j *job) perform(ctx context.Context, work func(context.Context) error) (Re
 	if err == nil {
 		err = work(ctx)
 	}
-	if h := j.main.holds; h != nil {
-		j.result().addHeld(h.surveyed...)
-	}
+	j.reportHolds()
 	err = j.finish(ctx, err)
 	return *j.result(), err
 }

@@ -26,15 +26,21 @@ type marking struct{ job *job }
 func (marking marking) markDue(ctx context.Context, a *archive) error {
 	j := marking.job
 	p := j.plan
+	inGroups := p.family.hasGroups()
 	for member := range p.family.members {
-		if len(p.family.linksTo(member)) == 0 {
+		// A row that the root has gained may share a child with a due one, so they are marked in one walk.
+		if len(p.family.linksTo(member)) == 0 || member == 0 && inGroups {
 			continue
 		}
 		if err := marking.markFrom(ctx, a, member, conn.And(p.marks.unmarked(member), p.marks.underMarkedParent(member))); err != nil {
 			return err
 		}
 	}
-	return marking.markFrom(ctx, a, 0, conn.And(p.due(), p.marks.unmarked(0)))
+	if !inGroups {
+		return marking.markFrom(ctx, a, 0, conn.And(p.due(), p.marks.unmarked(0)))
+	}
+	defer j.reportHolds()
+	return marking.markFrom(ctx, a, 0, p.markingHolds().leaving)
 }
 
 // markFrom marks the rows of a member that meet a filter, and their live children.
@@ -47,8 +53,11 @@ func (marking marking) markFrom(ctx context.Context, a *archive, member int, fil
 	}
 	k := walk{step: step + " rows of " + table.Name.String(), table: table, filter: filter}
 	k.batch = func(w *worker, s stretch) (*batch, error) {
+		if p.family.hasGroups() {
+			return w.markGroups(ctx, a, search{member: member, where: k.rowsIn(s)}, verb)
+		}
 		first := search{member: member, where: k.rowsIn(s), along: func(l link, _ *conn.Table) string { return p.marks.unmarked(l.child) }}
-		return w.markBatch(ctx, a, first, verb)
+		return w.markBatch(ctx, a, p.family, verb, first.lock)
 	}
 	total, err := j.walker.count(ctx, k)
 	if err != nil || total == 0 {
@@ -68,7 +77,7 @@ func (marking marking) markFrom(ctx context.Context, a *archive, member int, fil
 }
 
 // unmark takes our marks off a member's rows that meet a filter, and off their
-// children. It returns how many rows of the member it was for.
+// children and groups. It returns how many rows of the member it was for.
 func (marking marking) unmark(ctx context.Context, member int, filter string) (int64, error) {
 	j := marking.job
 	p := j.plan
@@ -79,7 +88,7 @@ func (marking marking) unmark(ctx context.Context, member int, filter string) (i
 	k := walk{step: "un-mark rows of " + table.Name.String(), table: table, filter: conn.And(p.marks.ours(member), filter), alone: true}
 	k.batch = func(w *worker, s stretch) (*batch, error) {
 		first := search{member: member, where: k.rowsIn(s), along: func(l link, _ *conn.Table) string { return p.marks.ours(l.child) }}
-		return w.markBatch(ctx, nil, first, Unmarked)
+		return w.markBatch(ctx, nil, p.family.forUnmarking(), Unmarked, first.lock)
 	}
 	total, err := j.walker.count(ctx, k)
 	if err != nil || total == 0 {
@@ -105,9 +114,42 @@ func (marking marking) unmarkLooseChildren(ctx context.Context) error {
 	return nil
 }
 
-// markBatch locks rows, has an archive copy and verify them if there is one, and then sets or clears their marks.
-func (w *worker) markBatch(ctx context.Context, a *archive, first search, verb Verb) (*batch, error) {
-	m, err := newMarker(ctx, w, verb)
+// markGroups is markBatch for rows that can share children. It marks a group only if none of its rows then stays unmarked.
+func (w *worker) markGroups(ctx context.Context, a *archive, first search, verb Verb) (b *batch, err error) {
+	p := w.job.plan
+	h := p.markingHolds()
+	if first.member == 0 {
+		if h, err = w.findHoldsOf(ctx, h); err != nil {
+			return nil, err
+		}
+	}
+	return w.markBatch(ctx, a, h.family, verb, func(ctx context.Context, b *batch, x *selection) (err error) {
+		if b.found, err = h.gather(ctx, x, first); err != nil {
+			return err
+		}
+		held, err := h.apply(ctx, x)
+		if err != nil {
+			return err
+		}
+		if first.member == 0 { // a child that is held here may yet go with its other parent
+			b.held = held
+		}
+		// Marked rows were selected only so that they do not count as children that stay.
+		x.droppedRoots = ""
+		_, err = x.withhold(ctx, "", func(member int) string { return conn.Unmet(p.marks.unmarked(member)) })
+		return err
+	})
+}
+
+// lock selects the rows of a batch.
+func (s search) lock(ctx context.Context, b *batch, x *selection) (err error) {
+	b.found, err = x.gather(ctx, s)
+	return err
+}
+
+// markBatch has lock select rows of a family, has an archive copy and verify them if there is one, and then sets or clears their marks.
+func (w *worker) markBatch(ctx context.Context, a *archive, f *family, verb Verb, lock func(context.Context, *batch, *selection) error) (*batch, error) {
+	m, err := newMarker(ctx, w, f, verb)
 	if err != nil {
 		return nil, err
 	}
@@ -117,8 +159,8 @@ func (w *worker) markBatch(ctx context.Context, a *archive, first search, verb V
 			return nil, err
 		}
 	}
-	return w.inBatch(ctx, func(b *batch) (err error) {
-		if b.found, err = m.selection.gather(ctx, first); err != nil {
+	return w.inBatch(ctx, func(b *batch) error {
+		if err := lock(ctx, b, m.selection); err != nil {
 			return err
 		}
 		if copies != nil {
@@ -143,10 +185,10 @@ type marker struct {
 	before []conn.RowSet
 }
 
-func newMarker(ctx context.Context, w *worker, verb Verb) (m *marker, err error) {
+func newMarker(ctx context.Context, w *worker, f *family, verb Verb) (m *marker, err error) {
 	p := w.job.plan
 	m = &marker{marks: p.marks, verb: verb, at: w.job.started}
-	if m.selection, err = newLockedSelection(ctx, w.source, p.family); err != nil {
+	if m.selection, err = newLockedSelection(ctx, w.source, f); err != nil {
 		return nil, err
 	}
 	// A child's trigger may well touch its parent, so one trigger has all members watched.

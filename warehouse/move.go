@@ -145,12 +145,58 @@ func (m *mover) batch(ctx context.Context, w *worker, s stretch) (*batch, error)
 		return &batch{}, err
 	case m.plan.family.isAlone():
 		return m.batchWithoutChildren(ctx, w, s, periods)
+	case m.plan.family.hasGroups():
+		return m.batchOfGroups(ctx, w, s)
 	}
 	// Each child goes to the period of its parent.
 	return w.retireBatch(ctx, list.Map(periods, func(period Period) portion {
-		tables := list.Map(m.tables, func(tables map[Period]*archiveTable) *archiveTable { return tables[period] })
-		return portion{s.and(m.datedIn([]Period{period})), &periodCopier{tables: tables, stored: make([]int64, len(tables))}}
+		return portion{s.and(m.datedIn([]Period{period})), m.copierFor(period)}
 	})...)
+}
+
+func (m *mover) copierFor(period Period) *periodCopier {
+	tables := list.Map(m.tables, func(tables map[Period]*archiveTable) *archiveTable { return tables[period] })
+	return &periodCopier{tables: tables, stored: make([]int64, len(tables))}
+}
+
+// batchOfGroups locks whole groups, and moves them a period at a time, the latest first. A row of the root must
+// go to its own period, whose table has a CHECK on its dates. A child goes to the latest of its parents.
+func (m *mover) batchOfGroups(ctx context.Context, w *worker, s stretch) (*batch, error) {
+	p, due := m.plan, m.datedIn(m.due)
+	h, err := w.findHoldsOf(ctx, p.removalHolds(due))
+	if err != nil {
+		return nil, err
+	}
+	x, err := newLockedSelection(ctx, w.source, p.family)
+	if err != nil {
+		return nil, err
+	}
+	part, err := x.newPart(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return w.inBatch(ctx, func(b *batch) error {
+		if err := h.lockRemovable(ctx, b, x, s.and(due)); err != nil {
+			return err
+		}
+		left := slices.Clone(x.rows)
+		err := p.splitByLatestDate(ctx, x, part, s.and(due), nil, func(period Period) error {
+			if !slices.Contains(m.due, period) {
+				return nil
+			}
+			for member, rows := range part.rows {
+				left[member] -= rows
+			}
+			return b.retire(ctx, part, m.copierFor(period))
+		})
+		if err != nil {
+			return err
+		}
+		if slices.Max(left) > 0 { // a time dimension is not locked
+			return fmt.Errorf("the dates of rows of %s changed while they moved: %w", p.family.root().Name, conn.ErrTryAgain)
+		}
+		return w.source.Catalog.Confirm(ctx, p.family.members...)
+	})
 }
 
 // batchWithoutChildren deletes and inserts in one statement, which needs no key.

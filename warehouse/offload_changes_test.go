@@ -322,7 +322,7 @@ func TestNoRowGetsTheChildrenOfAnErasedOneHoweverTheyLeft(t *testing.T) {
 			switch shape {
 			case "two links":
 				db.exec("CREATE TABLE l (id "+key+" PRIMARY KEY, t_id "+key+" REFERENCES t ON DELETE CASCADE, other "+key+" REFERENCES t ON DELETE CASCADE)",
-					"INSERT INTO l VALUES (10, 1, 2), (30, 3, 2)")
+					"INSERT INTO l VALUES (10, 1, 2), (30, 3, 3)")
 			case "own rule":
 				db.exec("CREATE TABLE l (id "+key+" PRIMARY KEY, t_id "+key+" REFERENCES t, day date)", "INSERT INTO l VALUES (10, 1, '2021-01-01'), (30, 3, '2021-01-01')")
 				children.Name, children.Table = "l", name("l")
@@ -334,7 +334,7 @@ func TestNoRowGetsTheChildrenOfAnErasedOneHoweverTheyLeft(t *testing.T) {
 			run(t, w, parents)
 			db.erase(st, "t", "id = 1")
 
-			// Row 3 follows a child that has left before it, which stops nothing.
+			// Row 3 may follow a child that has left before it, which stops nothing.
 			db.exec("UPDATE t SET day = '2022-01-01'")
 			run(t, dryRunOf(w), parents)
 			run(t, w, parents)

@@ -48,11 +48,7 @@ func (o *offloader) dueRows(ctx context.Context) ([]offload.Due, error) {
 	filter := p.dated(p.removable())
 	leaving := func(int) string { return filter }
 	if !p.family.isAlone() {
-		h, err := p.newHolds(ctx, c, conn.Always)
-		if err != nil {
-			return nil, err
-		}
-		x, _, err := h.selectUnlocked(ctx, c, filter)
+		x, _, err := p.removalHolds(conn.Always).selectAll(ctx, c)
 		if err != nil {
 			return nil, err
 		}

@@ -82,7 +82,7 @@ func (l *lakeRestorer) daysOfFolder(name string) span {
 
 // mayHoldChosen is true of every folder if rows of the root go along with others, whose period may be a later one.
 func (l *lakeRestorer) mayHoldChosen(folder string) bool {
-	return len(l.job.plan.family.linksTo(0)) > 0 || !l.choice.Period.days().within(l.daysOfFolder(folder)).isEmpty()
+	return !l.job.plan.family.rootKeepsItsPeriod() || !l.choice.Period.days().within(l.daysOfFolder(folder)).isEmpty()
 }
 
 func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) error {
@@ -168,7 +168,7 @@ func (l *lakeRestorer) fetch(ctx context.Context, member int, stored *offload.St
 			return err
 		}
 		table = &conn.Table{Name: c.SQL.TemporaryName(rows.From), Columns: columns, Key: conn.Index{Columns: []string{numberColumn}}}
-		if err := load(ctx, rows, stored); err != nil {
+		if err := load(ctx, rows, func(w io.Writer) error { return stored.Send(ctx, w) }); err != nil {
 			return err
 		}
 		if !j.warehouse.DryRun { // which has not brought the files up to date
@@ -188,11 +188,12 @@ func fetchedColumn(live conn.Column) conn.Column {
 	return column
 }
 
-func load(ctx context.Context, into conn.RowSet, stored *offload.Stored) error {
+// load fills a temporary table with the lines that send writes.
+func load(ctx context.Context, into conn.RowSet, send func(io.Writer) error) error {
 	reader, writer := io.Pipe()
 	sent := make(chan error, 1)
 	go func() {
-		err := stored.Send(ctx, writer)
+		err := send(writer)
 		writer.CloseWithError(err)
 		sent <- err
 	}()

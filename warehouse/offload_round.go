@@ -141,15 +141,19 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 		if err != nil {
 			return nil, err
 		}
-		all, err := h.withAncestors(ctx, x)
-		if err != nil {
-			return nil, err
-		}
 		part, err := x.newPart(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return held, p.splitByLatestDate(ctx, all, part, where, func(period Period) error {
+		if p.family.hasGroups() {
+			return held, p.splitIntoFolders(ctx, x, part, where, func(period Period) error { return sendAll(period, part) })
+		}
+		// The ancestors of a row within its own table may be in other batches.
+		all, err := h.withAncestors(ctx, x)
+		if err != nil {
+			return nil, err
+		}
+		return held, p.splitIntoFolders(ctx, all, part, where, func(period Period) error {
 			if err := part.narrowTo(ctx, x); err != nil {
 				return err
 			}
@@ -182,9 +186,25 @@ func (r *round) export(ctx context.Context, w *worker, where string, copiers []*
 	return held, nil
 }
 
+// splitIntoFolders is splitByLatestDate for the lake, where each group goes to one period. It must be called outside a transaction.
+func (p *plan) splitIntoFolders(ctx context.Context, x, part *selection, where string, take func(Period) error) error {
+	if !p.family.hasGroups() {
+		return p.splitByLatestDate(ctx, x, part, where, nil, take)
+	}
+	whole, err := newGroups(ctx, x.conn, p.family, "folders")
+	if err != nil {
+		return err
+	}
+	if err := whole.find(ctx, x); err != nil {
+		return err
+	}
+	return p.splitByLatestDate(ctx, x, part, where, whole, take)
+}
+
 // splitByLatestDate moves the rows of x to part, a period at a time, and calls take for each. Its first rows met where.
-// A period expires whole, so each row goes to the latest among its own and those of the root's rows that take it along.
-func (p *plan) splitByLatestDate(ctx context.Context, x, part *selection, where string, take func(Period) error) error {
+// A period expires whole, so each row goes to the latest among its own and those of the root's rows that take it along
+// or, if whole is set, are in its group there.
+func (p *plan) splitByLatestDate(ctx context.Context, x, part *selection, where string, whole *groups, take func(Period) error) error {
 	// The last period whose end is a valid day also takes dates such as 9999-12-31.
 	last := periodOf(allTime().before.AddDate(-1, 0, 0), p.rule.Period)
 	if !x.conn.DryRun() { // which has selected nothing
@@ -199,7 +219,7 @@ func (p *plan) splitByLatestDate(ctx context.Context, x, part *selection, where 
 		if period == last {
 			dated = p.dating.since(last.start)
 		}
-		if err := x.splitOff(ctx, part, conn.Opaque(dated)); err != nil {
+		if err := x.splitOff(ctx, part, conn.Opaque(dated), whole); err != nil {
 			return err
 		}
 		if err := take(period); err != nil {
@@ -274,7 +294,7 @@ func (r *round) commit(ctx context.Context) (err error) {
 		arrival.DatedBy = offload.Dating{
 			Table: p.family.root().Name.String(), Entity: r.archives[0].Name, Column: p.dating.column.Name, Via: strings.Join(p.dating.on.Columns, ", "),
 		}
-		if member == 0 && p.dating.dimension == nil && len(p.family.linksTo(0)) == 0 {
+		if member == 0 && p.dating.dimension == nil && p.family.rootKeepsItsPeriod() {
 			arrival.DateColumn = p.dating.column.Name
 		}
 		if part := r.scope.partition; part != nil {

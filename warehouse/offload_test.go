@@ -243,7 +243,7 @@ CREATE TABLE matches (id int PRIMARY KEY, debit int REFERENCES entries, credit i
 	must(t, r.Via.On.UnmarshalText([]byte("day_key = key")))
 	w, st := db.offloading()
 	wantHeld(t, run(t, w, r).Held)
-	wantLines(t, "entries", db.inLake(st, "entries", "id", "archive_period"), "1|2022", "2|2023", "3|2023")
+	wantLines(t, "entries", db.inLake(st, "entries", "id", "archive_period"), "1|2023", "2|2023", "3|2023")
 	wantLines(t, "matches", db.inLake(st, "matches", "id"), "1", "2")
 	restore(t, w, r, "2022")
 	db.want("SELECT id FROM entries", "1", "2", "4")

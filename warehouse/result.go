@@ -79,6 +79,8 @@ const (
 	HeldReferenced Reason = "referenced"
 	// HeldWithParent rows are children of a row that stays.
 	HeldWithParent Reason = "parent"
+	// HeldLargeGroup rows are joined by shared children to more than MaxGroupRows, and more than batch_size.
+	HeldLargeGroup Reason = "large_group"
 	// HeldNotDue rows are marked, but the rule no longer takes them.
 	HeldNotDue Reason = "not_due"
 	// HeldChanged rows, or their relatives, were written or deleted each time that they had been copied to the lake.

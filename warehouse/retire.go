@@ -24,8 +24,7 @@ type portion struct {
 	to    destination
 }
 
-// retireBatch takes rows out of the source for good. It is the one way in which
-// a row with children, or a row with a copy in an archive table, leaves.
+// retireBatch takes rows out of the source for good.
 func (w *worker) retireBatch(ctx context.Context, portions ...portion) (*batch, error) {
 	p := w.job.plan
 	h, err := w.findHolds(ctx)
@@ -41,18 +40,23 @@ func (w *worker) retireBatch(ctx context.Context, portions ...portion) (*batch, 
 			if err := h.lockRemovable(ctx, b, x, rows.where); err != nil {
 				return err
 			}
-			if err := rows.to.copy(ctx, b, x); err != nil {
-				return err
-			}
-			if err := rows.to.verify(ctx, b, x); err != nil {
-				return err
-			}
-			if err := rows.to.remove(ctx, b, x); err != nil {
+			if err := b.retire(ctx, x, rows.to); err != nil {
 				return err
 			}
 		}
 		return w.source.Catalog.Confirm(ctx, p.family.members...)
 	})
+}
+
+// retire is the one way in which a row with children, or a row with a copy in an archive table, leaves. The rows must be locked.
+func (b *batch) retire(ctx context.Context, x *selection, to destination) error {
+	if err := to.copy(ctx, b, x); err != nil {
+		return err
+	}
+	if err := to.verify(ctx, b, x); err != nil {
+		return err
+	}
+	return to.remove(ctx, b, x)
 }
 
 // prepareRemoval reports the due rows that meet a condition but are too young to

@@ -178,11 +178,17 @@ func (x *selection) extend(ctx context.Context, s search) (int64, error) {
 	return x.spread(ctx, s, nil, []step{x.newStep(s, 0, 0, x.family.root(), s.where)})
 }
 
-// splitOff moves to part the selected rows of the root that meet a condition, and their selected children. It takes no lock.
-func (x *selection) splitOff(ctx context.Context, part *selection, where string) error {
+// splitOff moves to part the selected rows of the root that meet a condition, and their selected children.
+// If whole is set, their groups there go too. It takes no lock.
+func (x *selection) splitOff(ctx context.Context, part *selection, where string, whole *groups) error {
 	selected := func(l link, _ *conn.Table) string { return x.has(l.child) }
 	if _, err := part.gather(ctx, search{where: conn.And(x.has(0), where), along: selected, unlocked: true}); err != nil {
 		return err
+	}
+	if whole != nil && part.rows[0] > 0 {
+		if _, err := part.extend(ctx, search{where: whole.withAnyOf(part), along: selected, unlocked: true}); err != nil {
+			return err
+		}
 	}
 	for _, member := range part.filled() {
 		if err := x.conn.Exec(ctx, "DELETE FROM "+x.keys[member]+" WHERE "+x.isAlsoIn(part, member)); err != nil {

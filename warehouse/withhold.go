@@ -86,8 +86,7 @@ func (x *selection) orphaned(member int) string {
 }
 
 // ofStayingRoot is true of a member's rows that also belong, through another parent, to a row of the root
-// that is not selected and meets stays. Any other may leave in a later batch. It is "" if there can be none.
-// A cascade from a selected parent overrides this, as the schema then says that the row ends with that one.
+// that is not selected and meets stays. It is "" if there can be none.
 func (x *selection) ofStayingRoot(member int, stays string) string {
 	q, f := x.conn.SQL, x.family
 	if !f.isShared(member) {
@@ -109,11 +108,8 @@ func (x *selection) ofStayingRoot(member int, stays string) string {
 		})...)
 	}
 	table := f.members[member]
-	conditions := []string{q.Equal("la_up0", table.Key.Columns, q.Alias(table), table.Key.Columns)}
-	for _, l := range list.Filter(f.linksTo(member), func(l link) bool { return l.Cascades }) {
-		conditions = append(conditions, "NOT "+conn.Exists(x.keys[l.parent]+" AS la_parent", q.Equal("la_parent", l.Referenced, "la_up0", l.Columns)))
-	}
-	return conn.Exists(q.Name(table.Name)+" AS la_up0", conn.And(append(conditions, upward(f.linksTo(member), 0))...))
+	isSame := q.Equal("la_up0", table.Key.Columns, q.Alias(table), table.Key.Columns)
+	return conn.Exists(q.Name(table.Name)+" AS la_up0", conn.And(isSame, upward(f.linksTo(member), 0)))
 }
 
 // withholdRelated shrinks the selection until deleting it touches no other row,

@@ -96,6 +96,7 @@ func describeHeld(out *output.Text, all []warehouse.Held) {
 			warehouse.HeldLive:       "not marked long enough ago",
 			warehouse.HeldReferenced: "still referenced through " + held.Constraint,
 			warehouse.HeldWithParent: "the parent stays",
+			warehouse.HeldLargeGroup: "shared children join more than " + output.Count(warehouse.MaxGroupRows) + " of them; a larger batch_size lets so many leave in one transaction",
 			warehouse.HeldNotDue:     "marked, but no longer due",
 			warehouse.HeldChanged:    "kept changing during the run; the next run tries again",
 			warehouse.HeldDeleted:    "deleted from the table, with no purge on record",
@@ -111,7 +112,13 @@ func describeSQLNotes(out *output.Text, notes []string) {
 
 func describeDueRows(out *output.Text, estimate *warehouse.Estimate) {
 	for i, due := range estimate.Tables {
-		out.Line("  %s of %s due", output.Plural(due.Rows, "row"), due.Table)
+		// Rows of the rule's table that are too young are not always counted as due.
+		isHeld := func(held warehouse.Held) bool { return held.Table == due.Table && held.Reason != warehouse.HeldYoung }
+		including := ""
+		if due.Rows > 0 && slices.ContainsFunc(estimate.Held, isHeld) {
+			including = ", including those held back"
+		}
+		out.Line("  %s of %s due%s", output.Plural(due.Rows, "row"), due.Table, including)
 		if i > 0 {
 			continue
 		}
