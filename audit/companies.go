@@ -78,7 +78,7 @@ func (v *Verdict) reportDoubledCompanies(ctx context.Context, acrossCompanies *v
 		}
 		names := entity.PairOf(examples[0].Company, examples[1].Company)
 		problems = append(problems, Problem{
-			Kind: DoubledCompany, Rows: d.surplusRows, Examples: examples, Remedy: s.remedyForRename(len(found) == 1),
+			Kind: DoubledCompany, Rows: d.surplusRows, Examples: examples, Remedy: s.remedyForRename(),
 			Detail: fmt.Sprintf("%q and %q have %s with the same systemId and timestamp", names[0], names[1], count(d.surplusRows, "row")),
 		})
 	}
@@ -93,11 +93,9 @@ func (v *Verdict) reportDoubledCompanies(ctx context.Context, acrossCompanies *v
 	return nil
 }
 
-// remedyForRename offers a drop only for a sole rename, since a rebuild must leave no company doubled.
-func (s *subject) remedyForRename(isSole bool) string {
-	remedy := "if the company was renamed, " + entity.RebuildAllAdvice(s.Name)
-	if isSole {
-		remedy += ", or drop the old name without a reset: " + s.command("consolidate") + " --rebuild --company OLD --allow-shrink"
-	}
-	return remedy + "; if these are two companies, " + s.command("consolidate") + " --lookalikes NAME=different with either name"
+// remedyForRename offers no mere drop of the old name. No run has seen what happened since
+// the rename, and another company may have taken that name.
+func (s *subject) remedyForRename() string {
+	return "if the company was renamed, " + entity.RebuildAllAdvice(s.Name) +
+		"; if these are two companies, " + s.command("consolidate") + " --lookalikes NAME=different with either name"
 }

@@ -113,6 +113,9 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := s.CheckFilesForWriting(ctx, st); err != nil {
 		return nil, err
 	}
+	if err := s.CheckFlowCopyIsGone(ctx, st); err != nil {
+		return nil, err
+	}
 	if err := s.CheckPutBack(false); err != nil {
 		return nil, err
 	}

@@ -58,6 +58,22 @@ func TestNothingIsDestroyedWhileACorrectionMayWait(t *testing.T) {
 	}
 }
 
+func TestNothingIsDestroyedWhileTheArchiveFlowHasACopy(t *testing.T) {
+	for label, do := range checkedCommands(t) {
+		t.Run(label, func(t *testing.T) {
+			st := exported(t, []row{entry(4), entry(7), entry(21)})
+			const copied = "split/" + name + "/copy.parquet"
+			laketest.Write(t, st, copied, laketest.Read(t, st, laketest.List(t, st, "data/"+name+"/archive/")[0].Name))
+			wantRefused(t, st, false, "move the copy out of the lake", do)
+
+			laketest.Delete(t, st, copied)
+			_, err := do(st)
+			must(t, err)
+			wantStored(t, st, []row{entry(4)})
+		})
+	}
+}
+
 func TestTheOnlySignOfARolledBackRowIsNotDestroyed(t *testing.T) {
 	for label, do := range checkedCommands(t) {
 		t.Run(label, func(t *testing.T) {

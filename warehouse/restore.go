@@ -210,7 +210,7 @@ func (r *restorer) refuseUndated(ctx context.Context, rows *conn.Table, conditio
 	if err != nil || undated == 0 {
 		return err
 	}
-	return fmt.Errorf("%s no longer dates %d retired rows of %s, which may be of %s; bring its rows back first, or choose with --where or --all instead of --period",
+	return fmt.Errorf("%s no longer dates some retired rows (%d) of %s, which may be of %s; bring its rows back first, or choose with --where or --all instead of --period",
 		p.dating.dimension.Name, undated, p.family.root().Name, r.choice.Period)
 }
 

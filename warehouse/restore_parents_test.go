@@ -94,7 +94,7 @@ func TestRestoreOfAPeriodPassesOverNoRowThatItsDimensionHasLost(t *testing.T) {
 		run(t, w, r)
 		db.exec("DELETE FROM d WHERE id = 1")
 		_, err := w.Restore(t.Context(), r, warehouse.Choice{Period: period("2021-01")})
-		wantError(t, err, "public.d no longer dates 1 retired rows", "nothing was restored")
+		wantError(t, err, "public.d no longer dates some retired rows (1)", "nothing was restored")
 		db.exec("INSERT INTO d VALUES (1, '2021-01-01')")
 		restore(t, w, r, "2021-01")
 		db.wantCount("t WHERE archived_at IS NULL", 2)

@@ -49,6 +49,11 @@ func (s *Snapshot) CheckNoFlowCopy(ctx context.Context, st lake.Reader) error {
 	if !s.MayBeEmptied() {
 		return nil
 	}
+	return s.CheckFlowCopyIsGone(ctx, st)
+}
+
+// CheckFlowCopyIsGone refuses while the community's archive flow has a copy, even of a whole entity.
+func (s *Snapshot) CheckFlowCopyIsGone(ctx context.Context, st lake.Reader) error {
 	entries, err := cdm.FlowCopy(ctx, st, s.Name)
 	if err != nil || len(entries) == 0 {
 		return err
