@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/partition"
 )
 
 // A partition's value or a name that a job gave a file may name a person. History and the state
@@ -48,14 +49,15 @@ func (s *Snapshot) storedText(err error) string { return s.withoutNames(err.Erro
 func (s *Snapshot) withoutNames(text string, others []lake.Entry) string {
 	// Only the listing shows where a name with a space or punctuation ends.
 	for _, segment := range s.unusualSegments(text, others) {
-		hidden := "…"
 		if key, _, isPartition := strings.Cut(segment, "="); isPartition {
-			hidden = key + "=…"
+			text = strings.ReplaceAll(text, segment, key+"=…")
+			continue
 		}
-		text = strings.NewReplacer("/"+segment, "/"+hidden, "("+segment+")", "(…)").Replace(text)
+		text = strings.NewReplacer("/"+segment, "/…", "("+segment+")", "(…)").Replace(text)
 	}
 	text = quotedValue.ReplaceAllString(text, `${1}…"`)
 	text = partitionValue.ReplaceAllString(text, `${1}…`)
+	text = s.withoutKeyValues(text)
 
 	// The last group is a file that a message names after its folder.
 	paths := regexp.MustCompile(`((?:^|[\s"(]|[^\s"]*?/)` + regexp.QuoteMeta(s.Layout.Root()) + `)((?:/` + inPath + `*)+)( holds data \([^)]*\))?`)
@@ -75,6 +77,22 @@ func (s *Snapshot) withoutNames(text string, others []lake.Entry) string {
 		}
 		return parts[1] + strings.Join(segments, "/") + parts[3]
 	})
+}
+
+// withoutKeyValues hides the value after each of the entity's partition keys, so that no message
+// has to name a partition in a certain way. Only what follows a flag stays, as that is advice.
+func (s *Snapshot) withoutKeyValues(text string) string {
+	for _, key := range s.Keys() {
+		escaped, _, _ := strings.Cut(string(partition.Of(partition.Field{Key: key})), "=")
+		folder := regexp.MustCompile(`(--[a-z-]+ )?((?:` + regexp.QuoteMeta(key) + `|` + regexp.QuoteMeta(escaped) + `)=)` + inPath + `+`)
+		text = folder.ReplaceAllStringFunc(text, func(match string) string {
+			if parts := folder.FindStringSubmatch(match); parts[1] == "" {
+				return parts[2] + "…"
+			}
+			return match
+		})
+	}
+	return text
 }
 
 // unusualSegments returns the names of the entity's files and folders that text holds and
