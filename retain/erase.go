@@ -34,6 +34,9 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		if err := s.checkReason(opts.Reason); err != nil {
 			return err
 		}
+		if err := s.checkLookalikes(); err != nil {
+			return err
+		}
 		p.why, p.rule = entity.Erased, s.withoutValues()
 		if len(columns) > 0 {
 			if err := p.chooseColumns(ctx, columns); err != nil {

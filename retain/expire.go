@@ -114,7 +114,7 @@ func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.
 		if p.snapshot.State.Rule == nil {
 			return 0, nil
 		}
-		rules = append(rules, p.snapshot.State.Rule.WithCodes(p.lookalikes.Codes()))
+		rules = append(rules, p.lookalikes.ApplyTo(*p.snapshot.State.Rule))
 	}
 	var otherCaptions []rule.Rule
 	for i, column := range rule.ColumnsFor(opened.Schema, p.nameIn(opened.Schema, older.Column)) {

@@ -101,6 +101,9 @@ func (s *search) find(ctx context.Context, limit int) (*Found, error) {
 		return nil, err
 	}
 	found := &Found{Entity: s.snapshot.Name, Matches: matches.Load(), FilesRead: int(read.Load()), Warnings: append(s.warnings(), warnings...)}
+	if err := s.checkLookalikes(); err != nil {
+		found.Warnings = append(found.Warnings, err.Error())
+	}
 	if err := s.checkSpellings(ctx, found.Matches > 0); errors.Is(err, lake.ErrInvalid) {
 		found.Warnings = append(found.Warnings, err.Error())
 	} else if err != nil {

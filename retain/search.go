@@ -165,7 +165,7 @@ func (h *holdings) newSearch(ctx context.Context, guards []rule.Guard) (*search,
 	for i, g := range guards {
 		g.Column = columns[i]
 		s.conditions = append(s.conditions, rule.Condition{
-			Guard: g, Test: h.looseTest(g, newNames), Codes: h.lookalikes.Codes(), ByValue: h.lookalikes[g.Column] == intake.Same,
+			Guard: g, Test: h.looseTest(g, newNames), Codes: h.lookalikes.Codes(), Same: h.lookalikes.Keys(intake.Same),
 		})
 	}
 	return s, nil
@@ -238,6 +238,16 @@ func equalTextTest(g rule.Guard, isCaseless bool) func(value []byte) bool {
 }
 
 var uuidText = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+// checkLookalikes refuses a guard whose rows depend on an answer that the user has not given.
+func (s *search) checkLookalikes() error {
+	for _, c := range s.conditions {
+		if err := s.lookalikes.CheckGuard(c.Guard, s.snapshot, s.Files, s.zone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // checkSpellings refuses a guard that is likely mistyped. Once a row has matched, only
 // guards that exclude a value can still be so.

@@ -103,7 +103,7 @@ func (p *Plan) work(ctx context.Context, st lake.Reader, manifests cdm.Manifests
 	if p.intake, err = intake.NewPlan(ctx, st, s, manifests, answers); err != nil {
 		return err
 	}
-	p.Rule = p.Rule.WithCodes(p.intake.Codes())
+	p.Rule = p.intake.Lookalikes().ApplyTo(p.Rule)
 	if err := p.intake.CheckCutoffMayMove(ctx, st, p.Rule); err != nil {
 		return err
 	}

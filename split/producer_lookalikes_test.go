@@ -200,3 +200,53 @@ func TestAnErasureStopsOnlyTheFilesOfItsCode(t *testing.T) {
 		wantStop(t, st, intake.Replace, intake.ErrDestroyed)
 	}
 }
+
+func TestEachValueTakesItsStoredSpellingUnderAnyParent(t *testing.T) {
+	for _, isSplit := range []bool{true, false} {
+		st := laketest.NewMemory(laketest.Renaming)
+		opts := by("sold", "2025-01-01")
+		writeFrame(t, st, "y=2025/m=6/a.parquet", 0, nil, 1)
+		if isSplit {
+			mustSplit(t, st, opts)
+		}
+		writeFrame(t, st, "y=2025.0/m=7.0/a.parquet", 0, nil, 2)
+		writeFrame(t, st, "y=2026.0/m=6.0/a.parquet", 0, nil, 3)
+		_, err := split.Run(t.Context(), st, name, opts)
+		wantText(t, fmt.Sprint(err), "y=2025.0 may be y=2025 ")
+		opts.Lookalikes = intake.Lookalikes{"": intake.Same}
+		mustSplit(t, st, opts)
+		wantPartitions(t, st, rowsIn{"y=2025/m=6": 1, "y=2025/m=7": 1, "y=2026/m=6": 1})
+	}
+}
+
+func TestAnErasureDoesNotGuessWhatLookalikesMean(t *testing.T) {
+	for _, c := range []struct {
+		guard  string
+		answer intake.Lookalike
+		left   rowsIn
+	}{
+		{"k = 07", intake.Different, rowsIn{"y=1/k=7": 1, "y=2/k=8": 1}},
+		{"k = 07", intake.Same, rowsIn{"y=2/k=8": 1}},
+		{"k != 7", intake.Different, rowsIn{"y=1/k=7": 1}},
+		{"k = 008", intake.Different, rowsIn{"y=1/k=7": 1, "y=2/k=07": 1, "y=2/k=8": 1}},
+	} {
+		st := laketest.NewMemory(laketest.Renaming)
+		for i, folder := range []string{"y=1/k=7", "y=2/k=07", "y=2/k=8"} {
+			writeFrame(t, st, folder+"/a.parquet", 0, nil, int64(i))
+		}
+		_, err := retain.Erase(t.Context(), st, name, guardsOf(t, c.guard), nil, retain.Options{Confirmed: true, Reason: "asked"})
+		wantText(t, fmt.Sprint(err), "run compact with --lookalikes k=same")
+		_, err = compact.Run(t.Context(), st, name, compact.Options{Lookalikes: intake.Lookalikes{"k": c.answer}})
+		must(t, err)
+		eraseWhere(t, st, c.guard)
+		wantPartitions(t, st, c.left)
+	}
+}
+
+func TestCallingStoredCodesTheSameIsReported(t *testing.T) {
+	st := splitFrame(t, "k=7/a.parquet", nil, intake.Add)
+	writeFrame(t, st, "k=07/a.parquet", 0, nil, 3)
+	mustSplit(t, st, answering(intake.Different, ""))
+	result := mustSplit(t, st, split.Options{Lookalikes: intake.Lookalikes{"k": intake.Same}})
+	wantText(t, fmt.Sprint(result.Notes), "k=7 and k=07 are both stored")
+}

@@ -28,7 +28,7 @@ func complete(opts Options, stored *rule.Rule, name string) (rule.Rule, error) {
 		if given.CompanyBefore == nil {
 			given.CompanyBefore, given.KeptFor = inheritCutoffs(*stored, given.Before, opts.Unarchive)
 		}
-		given.Codes = stored.Codes
+		given.Codes, given.Same = stored.Codes, stored.Same
 		if given.Where == nil {
 			given.Where = stored.Where
 		}

@@ -130,9 +130,9 @@ func (j judge) markRevived(groups []*group) {
 		switch {
 		case !g.erased:
 		case !slices.ContainsFunc(g.stored, stays):
-			j.revived = append(j.revived, j.register.erasures(g.partition, j.Codes())...)
+			j.revived = append(j.revived, j.register.erasures(g.partition, j.Lookalikes().Codes())...)
 		case g.liveAnew:
-			for _, erasure := range j.register.erasures(g.partition, j.Codes()) {
+			for _, erasure := range j.register.erasures(g.partition, j.Lookalikes().Codes()) {
 				erasure.LiveRenewed = true
 				j.liveRenewed = append(j.liveRenewed, erasure)
 			}

@@ -59,7 +59,7 @@ func (j judge) describe(groups []*group) {
 		g.overwritten, g.emptied = overwritten[in], emptied[in]
 		g.liveAnew = j.hasLiveRowsAnew(g)
 		g.mayHaveTwoVersions = len(g.new) > 1 && !g.liveAnew && !j.exported && (j.answers.Rewritten != Add || g.respelled)
-		g.erased = slices.ContainsFunc(j.register.erasures(g.partition, j.Codes()), func(erasure takenFile) bool { return !erasure.LiveRenewed || !g.liveAnew })
+		g.erased = slices.ContainsFunc(j.register.erasures(g.partition, j.Lookalikes().Codes()), func(erasure takenFile) bool { return !erasure.LiveRenewed || !g.liveAnew })
 	}
 }
 

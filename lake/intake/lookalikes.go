@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -53,9 +54,39 @@ func RememberedLookalikes(s *entity.Snapshot) (Lookalikes, error) {
 	return m.Lookalikes, err
 }
 
+// Keys returns the keys that have an answer, in order.
+func (l Lookalikes) Keys(answer Lookalike) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l)), func(key string) bool { return l[key] != answer })
+}
+
 // Codes returns the keys whose answer is [Different], in order.
-func (l Lookalikes) Codes() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l)), func(key string) bool { return l[key] != Different })
+func (l Lookalikes) Codes() []string { return l.Keys(Different) }
+
+// ApplyTo returns r with guards that follow the answers.
+func (l Lookalikes) ApplyTo(r rule.Rule) rule.Rule { return r.WithLookalikes(l.Codes(), l.Keys(Same)) }
+
+// CheckGuard refuses a guard on a partition key without an answer, if the answer would decide which
+// of files it matches. The refusal matches [lake.ErrInvalid].
+func (l Lookalikes) CheckGuard(g rule.Guard, s *entity.Snapshot, files []entity.File, zone *time.Location) error {
+	if l[g.Column] != "" || g.Op != rule.Equal && g.Op != rule.NotEqual {
+		return nil
+	}
+	found := newSpellings(files, l).valuesOf(files, func(entity.File) bool { return false })[rule.CanonicalField(partition.Field{Key: g.Column, Value: g.Value})]
+	var doubt string
+	switch {
+	case len(found) > 1:
+		doubt = fmt.Sprintf("the partitions %q and %q both look like the guard's value", found[0].folder, found[1].folder)
+	case len(found) == 1 && !g.SurelyNames(found[0].value(), zone):
+		doubt = fmt.Sprintf("the partition %q looks like the guard's value, but is spelled otherwise", found[0].folder)
+	default:
+		return nil
+	}
+	command := "compact"
+	if s.Split {
+		command = "split"
+	}
+	return lake.Invalidf("%s; if lookalikes are one value, first run %s with --lookalikes %s=%s, and if each is a code of its own, with --lookalikes %[3]s=%[5]s",
+		doubt, command, g.Column, Same, Different)
 }
 
 // flags writes the answers as the user types them.
@@ -78,36 +109,52 @@ func looksOf(p partition.Path, codes []string) partition.Path {
 	return partition.Of(fields...)
 }
 
-// question is a partition that looks like another, from which it differs in a key that has no answer.
+// question is a folder whose value looks like that of another, wherever the two lie.
 type question struct {
 	key       string
 	of, other partition.Path
 }
 
 // questions returns one question for each key that needs an answer before the files that
-// count as new can be judged. A spelling that is stored raises none.
+// count as new can be judged.
 func (p *Plan) questions(isNew func(entity.File) bool) (open []question) {
 	if !slices.ContainsFunc(p.snapshot.Files, isNew) {
 		return nil
 	}
-	first, codes := map[partition.Path]spelling{}, p.spelled.answers.Codes()
-	for _, s := range p.spelled.inOrder(p.snapshot.Files, isNew) {
-		looks := looksOf(s.seen, codes)
-		other, found := first[looks]
-		if !found {
-			first[looks] = s
-		}
-		if !found || s.stored {
-			continue
-		}
-		for i, f := range s.seen.Fields() {
-			asked := slices.ContainsFunc(open, func(q question) bool { return q.key == f.Key })
-			if f != other.seen.Fields()[i] && p.spelled.answers[f.Key] == "" && !asked {
-				open = append(open, question{f.Key, s.folders, other.folders})
+	values := p.spelled.valuesOf(p.snapshot.Files, isNew)
+	for _, key := range p.snapshot.Keys() {
+		for _, alike := range values.lookalikes(key) {
+			// The first is the one to keep, so a new one after it is the one to ask about.
+			at := 1 + slices.IndexFunc(alike[1:], func(s spelling) bool { return s.fresh })
+			if p.spelled.answers[key] == "" && (at > 0 || alike[0].fresh) {
+				other := alike[0]
+				if at == 0 {
+					other = alike[1]
+				}
+				open = append(open, question{key, alike[at].folder, other.folder})
+				break
 			}
 		}
 	}
 	return open
+}
+
+// noteStoredLookalikes tells the user of each key that this run calls the [Same] while it is stored in two spellings.
+func (p *Plan) noteStoredLookalikes() (notes []string) {
+	for _, key := range p.spelled.answers.Keys(Same) {
+		if p.memory.Lookalikes[key] == Same {
+			continue
+		}
+		for _, alike := range p.spelled.valuesOf(p.Remaining(), p.isNew).lookalikes(key) {
+			if alike[1].stored {
+				notes = append(notes, fmt.Sprintf("%s and %s are both stored, and stay as they are, even if they share rows; from now on a guard on either matches both, "+
+					"and new files that replace one replace both; if they are two codes, run %s with --lookalikes %s=%s",
+					alike[0].folder, alike[1].folder, p.command(), key, Different))
+				break
+			}
+		}
+	}
+	return notes
 }
 
 // openQuestions is [Plan.questions] for this run. A first split asks about all files.
@@ -172,5 +219,5 @@ func (p *Plan) checkLookalikesAnswered() error {
 		open[0].of, open[0].other, mayDouble, p.command(), Same, flags, Different, open[0].key, others), ErrRepeats)
 }
 
-// Codes returns the partition keys that hold codes, given this run's answers.
-func (p *Plan) Codes() []string { return p.spelled.answers.Codes() }
+// Lookalikes returns the remembered answers together with this run's.
+func (p *Plan) Lookalikes() Lookalikes { return p.spelled.answers }

@@ -322,6 +322,7 @@ func (p *Plan) Notes() []string {
 		notes = append(notes, fmt.Sprintf("no partition key is in question, so --lookalikes %s changes nothing; to answer for a key all the same, write KEY=%[1]s",
 			p.answers.Lookalikes[""]))
 	}
+	notes = append(notes, p.noteStoredLookalikes()...)
 	if moving := p.moving(); len(moving) > 0 {
 		notes = append(notes, fmt.Sprintf("%d of the new files are taken in under another spelling of their partition, such as %s under %s",
 			len(moving), moving[0].Name, moving[0].Partition))

@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -68,51 +67,50 @@ func (s spellings) meant(p partition.Path) partition.Path {
 	return partition.Of(fields...)
 }
 
-// spelling is a partition as readers see it, and as the folders of one of its files spell it.
-type spelling struct {
-	seen, folders partition.Path
-	stored        bool
-}
-
-// inOrder returns each spelling of files once, with the better ones to keep first:
-// stored before new, a true null before a word for it, and short before long.
-func (s spellings) inOrder(files []entity.File, isNew func(entity.File) bool) []spelling {
-	var stored, fresh []spelling
+// storedAs returns the spelling in which a partition's new files are stored. That is the partition's own
+// if it has stored files, and otherwise each value that is the [Same] as others gets its [values.kept] one.
+func (s spellings) storedAs(files []entity.File, isNew func(entity.File) bool) func(partition.Path) partition.Path {
+	stored := map[partition.Path]partition.Path{}
 	for _, f := range files {
-		if isNew(f) {
-			fresh = append(fresh, spelling{folders: f.Partition})
-		} else if !isKnownEmpty(f) {
-			stored = append(stored, spelling{folders: f.Partition, stored: true})
+		if isNew(f) || isKnownEmpty(f) {
+			continue
+		}
+		meant := s.meant(f.Partition)
+		if other, found := stored[meant]; !found || spellingLength(f.Partition) < spellingLength(other) {
+			stored[meant] = f.Partition
 		}
 	}
-	var all []spelling
-	found := map[partition.Path]bool{}
-	length := func(one spelling) int { return len(strings.ReplaceAll(string(one.folders), partition.NullValue, "")) }
-	for _, some := range [][]spelling{slices.Compact(stored), slices.Compact(fresh)} {
-		slices.SortStableFunc(some, func(a, b spelling) int { return cmp.Compare(length(a), length(b)) })
-		for _, one := range some {
-			if one.seen = s.seen(one.folders); !found[one.seen] {
-				all, found[one.seen] = append(all, one), true
+	kept := s.valuesOf(files, isNew).kept(s.answers.Keys(Same))
+	return func(p partition.Path) partition.Path {
+		if own, found := stored[s.meant(p)]; found {
+			return own
+		}
+		folders := strings.Split(string(p), "/")
+		for i, f := range p.Fields() {
+			if folder, found := kept[rule.CanonicalField(f)]; found {
+				folders[i] = string(folder)
 			}
 		}
+		return partition.Path(strings.Join(folders, "/"))
 	}
-	return all
 }
 
-// findUnjudged names the files that a first split counts as new, since their partition is stored
-// in two spellings. Nothing shows which of those was written later.
+// findUnjudged names the files that a first split counts as new, since their partition is stored in two
+// spellings, or in one that is not kept. Nothing shows which of two was written later.
 func (p *Plan) findUnjudged() map[string]bool {
 	if !p.spelled.hasSame || !p.isFirstSplit() {
 		return nil
 	}
-	counts, names := map[partition.Path]int{}, map[string]bool{}
-	for _, s := range p.spelled.inOrder(p.snapshot.Files, p.isNew) {
-		if s.stored {
-			counts[p.spelled.meant(s.folders)]++
+	files := slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return p.isNew(f) || isKnownEmpty(f) })
+	storedAs := p.spelled.storedAs(files, func(entity.File) bool { return true })
+	respelled, names := map[partition.Path]bool{}, map[string]bool{}
+	for _, f := range files {
+		if p.spelled.seen(storedAs(f.Partition)) != p.spelled.seen(f.Partition) {
+			respelled[p.spelled.meant(f.Partition)] = true
 		}
 	}
 	for _, f := range p.snapshot.Files {
-		if f.Side == entity.Live && counts[p.spelled.meant(f.Partition)] > 1 {
+		if f.Side == entity.Live && respelled[p.spelled.meant(f.Partition)] {
 			names[f.Name] = true
 		}
 	}
@@ -125,17 +123,14 @@ func (p *Plan) findRespelled(ctx context.Context, st lake.Reader) (map[string]en
 	if !p.spelled.hasSame || !slices.ContainsFunc(p.snapshot.Files, p.isNew) {
 		return nil, nil
 	}
-	kept := map[partition.Path]spelling{}
-	for _, s := range slices.Backward(p.spelled.inOrder(p.snapshot.Files, p.isNew)) {
-		kept[p.spelled.meant(s.folders)] = s
-	}
+	storedAs := p.spelled.storedAs(p.snapshot.Files, p.isNew)
 	var files []entity.File
 	for _, f := range p.Remaining() {
 		if !p.isNew(f) {
 			continue
 		}
-		if s := kept[p.spelled.meant(f.Partition)]; s.seen != p.spelled.seen(f.Partition) {
-			f.Partition = s.folders
+		if kept := storedAs(f.Partition); p.spelled.seen(kept) != p.spelled.seen(f.Partition) {
+			f.Partition = kept
 			files = append(files, f)
 		}
 	}

@@ -294,8 +294,11 @@ func (g Guard) keyComparer(zone *time.Location) comparer {
 
 // namesCode reports whether the guard asks for or against one value of a key that holds codes.
 func (g Guard) namesCode(keys []string) bool {
-	return g.Value != "" && (g.Op == Equal || g.Op == NotEqual) &&
-		slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, g.Column) })
+	return g.Value != "" && (g.Op == Equal || g.Op == NotEqual) && g.isOn(keys)
+}
+
+func (g Guard) isOn(keys []string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, g.Column) })
 }
 
 // suitsKey refuses a guard that would compare a key's date with what is no date,

@@ -150,28 +150,32 @@ func TestATimestampInAFolderHasItsDayAsWrittenUnlessItHasAnOffset(t *testing.T) 
 	}
 }
 
-func TestASearchKeepsPaddedCodesApart(t *testing.T) {
+func TestGuardsFollowTheAnswerAboutLookalikes(t *testing.T) {
+	key := []string{"k"}
 	for _, c := range []struct {
-		guard   string
-		folders partition.Path
-		want    int
+		value         string
+		folders       partition.Path
+		unasked, same bool
 	}{
-		{"k = 007", "k=007", 1},
-		{"k = 007", "k=7", 0},
-		{"k = 7", "k=007", 0},
-		{"k = 1.1", "k=1.10", 0},
-		{"k = 4", "k=04", 1},
-		{"k = 2023", "k=2023.0", 1},
-		{"k < 8", "k=007", 1},
+		{"007", "k=7", true, true},
+		{"2023", "k=2023.0", true, true},
+		{"40012345678", "k=4.0012345678e%2B10", false, true},
+		{"2023-04", "k=202304", false, true},
+		{"202304", "k=2023-04", false, true},
+		{"None", "k=nan", false, true},
+		{"8", "k=7.0", false, false},
 	} {
-		g, err := rule.ParseGuard(c.guard)
-		must(t, err)
 		f := fileIn(t, c.folders)
-		m, err := rule.NewMatcher([]rule.Condition{{Guard: g}}, f.Schema, time.UTC)
-		must(t, err)
-		found, err := m.Match(t.Context(), f, 0)
-		if len(found.Rows) != c.want || err != nil {
-			t.Errorf("%s in %s: %d rows (%v), want %d", c.guard, c.folders, len(found.Rows), err, c.want)
+		for _, op := range []rule.Op{rule.Equal, rule.NotEqual} {
+			g := rule.Guard{Column: "k", Op: op, Value: c.value}
+			for condition, equal := range map[*rule.Condition]bool{{Guard: g}: c.unasked, {Guard: g, Same: key}: c.same, {Guard: g, Codes: key}: false} {
+				m, err := rule.NewMatcher([]rule.Condition{*condition}, f.Schema, time.UTC)
+				must(t, err)
+				found, err := m.Match(t.Context(), f, 0)
+				if matches := len(found.Rows) > 0; matches != (equal == (op == rule.Equal)) || err != nil {
+					t.Errorf("%s in %s, same %v, codes %v: %d rows (%v)", g, c.folders, condition.Same, condition.Codes, len(found.Rows), err)
+				}
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package rule
 import (
 	"context"
 	"encoding/binary"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -16,10 +15,8 @@ type Condition struct {
 	Guard
 	// Test, if set, judges a value in the guard's place.
 	Test func(value []byte) bool
-	// Codes names the partition keys that hold codes, as in [Rule.WithCodes].
-	Codes []string
-	// ByValue says that the guard's partition key is known to hold none, however its values look.
-	ByValue bool
+	// Codes and Same name partition keys, as in [Rule.WithLookalikes].
+	Codes, Same []string
 }
 
 // Matcher finds the rows of one schema that meet all of some conditions. As for
@@ -72,12 +69,9 @@ func NewMatcher(conditions []Condition, schema *columnar.Schema, zone *time.Loca
 
 // bind adds the condition's column to those that reads lists.
 func (c Condition) bind(reads *Router, schema *columnar.Schema, zone *time.Location) (boundCondition, error) {
-	guard, err := reads.bindGuard(c.Guard, schema, zone, c.Codes)
+	guard, err := reads.bindGuard(c.Guard, schema, zone, c.Codes, c.Same)
 	if err != nil {
 		return boundCondition{}, err
-	}
-	if !c.ByValue && c.asksForAnotherCode(schema) {
-		guard.null = false
 	}
 	bound := boundCondition{boundGuard: guard, op: c.Op, seeksValue: c.Op == Equal && c.Value != ""}
 	if guard.column >= 0 {
@@ -92,21 +86,6 @@ func (c Condition) bind(reads *Router, schema *columnar.Schema, zone *time.Locat
 		}
 	}
 	return bound, nil
-}
-
-// paddedCode matches a number with leading zeros that is too long for a month, a day
-// or an hour, one with a plus, and one such as 1.10, which may well follow 1.9.
-var paddedCode = regexp.MustCompile(`^(0\d{2,}|\+\d+|\d+\.\d*[1-9]0+)$`)
-
-// asksForAnotherCode reports whether the guard seeks a code that the partition's key
-// equals only as a number. Customer 007 is not customer 7, and must not be erased for it.
-func (g Guard) asksForAnotherCode(schema *columnar.Schema) bool {
-	column, ok := schema.Find(g.Column)
-	if !ok || g.Op != Equal || g.Value == "" {
-		return false
-	}
-	key, isKey := schema.Constant(column)
-	return isKey && key.Value != g.Value && (paddedCode.MatchString(key.Value) || paddedCode.MatchString(g.Value))
 }
 
 // storedValue returns the bytes of the text or integer that the guard asks for, or nil.

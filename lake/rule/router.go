@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/partition"
 	"github.com/lakearchive/lakearchive/manifest"
 )
 
@@ -78,7 +79,7 @@ func (r Rule) Bind(schema *columnar.Schema) (*Router, error) {
 		}
 	}
 	for _, g := range r.Where {
-		bound, err := rt.bindGuard(g, schema, zone, r.Codes)
+		bound, err := rt.bindGuard(g, schema, zone, r.Codes, r.Same)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +106,7 @@ func (rt *Router) bindDate(r Rule, schema *columnar.Schema, zone *time.Location)
 }
 
 // bindGuard judges a partition key at once, so that no row is read for it.
-func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Location, codes []string) (bound boundGuard, err error) {
+func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Location, codes, same []string) (bound boundGuard, err error) {
 	bound = boundGuard{column: -1, null: g.passesNull()}
 	index, ok := FindColumn(schema, g.Column)
 	if !ok || schema.Untyped(index) {
@@ -118,9 +119,13 @@ func (rt *Router) bindGuard(g Guard, schema *columnar.Schema, zone *time.Locatio
 	switch {
 	case !isKey:
 		bound.column, _ = rt.use(schema, g.Column)
-	case key.Null:
+	case g.isOn(same) && g.LooksLike(key.Value):
+		bound.null = g.Op.holds(0)
+	case key.Null, g.isOn(same) && CanonicalField(partition.Field{Value: key.Value}).Null:
 	case g.namesCode(codes):
 		bound.null = key.Value != "" && g.Op.holds(strings.Compare(key.Value, g.Value))
+	case g.isOn(same):
+		bound.null, err = bound.test([]byte(CanonicalNumber(key.Value))), g.suitsKey(key.Value)
 	default:
 		bound.null, err = bound.test([]byte(key.Value)), g.suitsKey(key.Value)
 	}

@@ -27,8 +27,9 @@ type Rule struct {
 	// none back. It has no bearing on any row's side.
 	KeptFor []string `json:"kept_for,omitempty"`
 	Where   []Guard  `json:"where,omitempty"`
-	// Codes names the partition keys of Where that hold codes. See [Rule.WithCodes].
+	// Codes and Same name partition keys of Where. See [Rule.WithLookalikes].
 	Codes []string `json:"codes,omitempty"`
+	Same  []string `json:"same,omitempty"`
 	// TimeZone is the IANA zone in which a timestamp has its day. Empty is UTC.
 	TimeZone string `json:"time_zone,omitempty"`
 }
@@ -90,19 +91,22 @@ func (r Rule) Covers(other Rule) bool {
 		}
 	}
 	return !slices.ContainsFunc(r.Where, func(g Guard) bool {
-		return !slices.Contains(other.Where, g) || g.namesCode(r.Codes) != g.namesCode(other.Codes)
+		return !slices.Contains(other.Where, g) || g.namesCode(r.Codes) != g.namesCode(other.Codes) || g.isOn(r.Same) != g.isOn(other.Same)
 	})
 }
 
-// WithCodes returns the rule for a dataset whose partition keys of these names hold codes.
-// To = and !=, such a value equals only its own spelling.
-func (r Rule) WithCodes(keys []string) Rule {
-	r.Codes = nil
-	for _, key := range keys {
-		if slices.ContainsFunc(r.Where, func(g Guard) bool { return g.namesCode([]string{key}) }) {
-			r.Codes = append(r.Codes, key)
+// WithLookalikes returns the rule for a dataset whose user has said what lookalikes mean. To = and !=,
+// a value of a key in codes equals only its own spelling. One of a key in same equals all that look like it.
+func (r Rule) WithLookalikes(codes, same []string) Rule {
+	guarded := func(keys []string, names func(Guard, []string) bool) (named []string) {
+		for _, key := range keys {
+			if slices.ContainsFunc(r.Where, func(g Guard) bool { return names(g, []string{key}) }) {
+				named = append(named, key)
+			}
 		}
+		return named
 	}
+	r.Codes, r.Same = guarded(codes, Guard.namesCode), guarded(same, Guard.isOn)
 	return r
 }
 

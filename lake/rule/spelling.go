@@ -19,20 +19,25 @@ var scientific = regexp.MustCompile(`^-?\d(\.\d+[eE][-+]?|[eE][-+])\d+$`)
 func Canonical(p partition.Path) partition.Path {
 	fields := p.Fields()
 	for i, f := range fields {
-		text := strings.TrimSpace(f.Value)
-		switch lower := strings.ToLower(text); lower {
-		case "", "null", "none", "nan", "nat", "<na>":
-			fields[i].Null = true
-		case "true", "false":
-			fields[i].Value = lower
-		default:
-			fields[i].Value = canonicalTime(canonicalNumber(text))
-		}
+		fields[i] = CanonicalField(f)
 	}
 	return partition.Of(fields...)
 }
 
-func canonicalNumber(text string) string {
+// CanonicalField is [Canonical] for one key. Two values look alike if it is the same for both.
+func CanonicalField(f partition.Field) partition.Field {
+	text := strings.TrimSpace(f.Value)
+	switch lower := strings.ToLower(text); lower {
+	case "", "null", "none", "nan", "nat", "<na>":
+		return partition.Field{Key: f.Key, Null: true}
+	case "true", "false":
+		return partition.Field{Key: f.Key, Value: lower}
+	}
+	return partition.Field{Key: f.Key, Value: canonicalTime(CanonicalNumber(text))}
+}
+
+// CanonicalNumber writes a number without exponent or needless zeros, and leaves other text as it is.
+func CanonicalNumber(text string) string {
 	if scientific.MatchString(text) {
 		if x, err := strconv.ParseFloat(text, 64); err == nil {
 			text = strconv.FormatFloat(x, 'f', -1, 64)
@@ -59,4 +64,20 @@ func canonicalTime(text string) string {
 		return string(calendar.DayAt(days.first))
 	}
 	return string(calendar.DayAt(days.first) + ".." + calendar.DayAt(days.last))
+}
+
+// LooksLike reports whether a partition key's value may be the guard's in some spelling.
+func (g Guard) LooksLike(value string) bool {
+	return CanonicalField(partition.Field{Value: value}) == CanonicalField(partition.Field{Value: g.Value})
+}
+
+// paddedCode matches a number with leading zeros that is too long for a month, a day
+// or an hour, one with a plus, and one such as 1.10, which may well follow 1.9.
+var paddedCode = regexp.MustCompile(`^(0\d{2,}|\+\d+|\d+\.\d*[1-9]0+)$`)
+
+// SurelyNames reports whether a value that [Guard.LooksLike] is the one that the guard means, given
+// that the key has no other such value. Month 04 is month 4, but customer 007 may not be customer 7.
+func (g Guard) SurelyNames(value string, zone *time.Location) bool {
+	order, ok := g.keyComparer(zone)([]byte(value))
+	return value == g.Value || ok && order == 0 && !paddedCode.MatchString(value) && !paddedCode.MatchString(g.Value)
 }
