@@ -126,7 +126,7 @@ func (e *storedEntity) whyNoneDestroyed() string {
 	case e.retention.Retain != "":
 		return fmt.Sprintf("the entity has a retention period (%s)", e.retention.Retain)
 	case e.hasDestroyedUnkeyed():
-		return "no primary key was marked to tell them from other rows"
+		return "there was no primary key to tell them from other rows"
 	}
 	return ""
 }

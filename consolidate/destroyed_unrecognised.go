@@ -41,7 +41,7 @@ func (e *storedEntity) mayMissDestroyed(opts Options) bool {
 
 // hasDestroyedUnkeyed reports whether rows were destroyed that no primary key names.
 func (e *storedEntity) hasDestroyedUnkeyed() bool {
-	unkeyed := e.Snapshot.State.DestroyedUnkeyed || len(e.Table.Definition.PrimaryKey()) == 0
+	unkeyed := e.Snapshot.State.DestroyedUnkeyed || e.Snapshot.State.KeyRetyped || len(e.primaryKey()) == 0
 	return unkeyed && len(e.destroyed.Files()) > 0
 }
 
@@ -132,7 +132,7 @@ func countRepeatedUnderNewIDs(ctx context.Context, e *storedEntity, files source
 }
 
 func migrationError(e *storedEntity) error {
-	return askf("many rows may have new systemIds, as after a migration, and rows that expired or were erased while no primary key was marked "+
+	return askf("many rows may have new systemIds, as after a migration, and rows that expired or were erased without a lasting primary key "+
 		"cannot be recognised among them; let the export finish, run consolidate again with --entity %s --allow-destroyed added, "+
 		"and then %s", e.Snapshot.Name, e.repeatAdvice())
 }

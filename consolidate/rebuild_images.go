@@ -24,7 +24,7 @@ func areProvenSame(a, b twin) bool {
 
 // findImages reads every value, so it does that only if the twin of a kept row is in doubt.
 func (r *rebuild) findImages(ctx context.Context, e *storedEntity, files sources) (imageSet, error) {
-	if len(e.Table.Definition.PrimaryKey()) == 0 {
+	if len(e.primaryKey()) == 0 {
 		return imageSet{}, nil
 	}
 	inDoubt := false

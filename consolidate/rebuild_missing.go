@@ -39,7 +39,7 @@ func settleMissing(ctx context.Context, e *storedEntity, files sources, holders 
 		return nil
 	}
 	name, others := open.first()
-	return askf("the reset has not sent %d old rows%s again, and no primary key is marked to know them by; "+
+	return askf("the reset has not sent %d old rows%s again, and there is no primary key to know them by; "+
 		"if the export has finished and a migration has given them new systemIds and other values, run the command again with %s to leave them in removed/; "+
 		"if they are gone from Business Central, give %s to keep them in the data%s",
 		open[name], ofCompany(name), Missing().flagFor(name, false), Missing().flagFor(name, true), others)

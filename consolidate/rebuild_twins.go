@@ -232,7 +232,7 @@ func haveOneID(rows []twin) bool {
 // leaves out those that the exporter has added and, unless no other remains, those that are
 // new or have erased values.
 func (e *storedEntity) ownColumns() []string {
-	t, names := e.Table, e.comparable(e.Table.Definition.OwnColumns())
+	t, names := e.Table, slices.DeleteFunc(e.Table.Definition.OwnColumns(), e.isMisfit)
 	erased := slices.Concat(e.Snapshot.State.Blanked...)
 	intact := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		place, _ := t.Index(name)

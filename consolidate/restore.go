@@ -155,6 +155,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err := r.leaveLookalikes(ctx, e, unrepaired, newNames); err != nil {
 		return result, err
 	}
+	if e.isKeyRetyped() {
+		rebuilt = unrepaired // a deleted row may have been entered again, which its key no longer shows
+	}
 	if err := r.leaveReplaced(ctx, e, rebuilt); err != nil {
 		return result, err
 	}

@@ -34,7 +34,7 @@ func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
 // another systemId. A tombstone has no primary key, so it is read from the row in removed/.
 // rebuilt holds the files that a rebuild set aside, and newNames is the result of leaveRenamed.
 func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, rebuilt []*rewrite.File, later tombstoneTest, newNames map[uint64]company) error {
-	if len(rebuilt) == 0 || len(e.Table.Definition.PrimaryKey()) == 0 || e.tombstones.Empty() {
+	if len(rebuilt) == 0 || len(e.primaryKey()) == 0 || e.tombstones.Empty() {
 		return nil
 	}
 	holders, deleted, err := findDeletedLater(ctx, e, later)

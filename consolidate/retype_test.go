@@ -220,7 +220,9 @@ func TestRebuildAfterAFieldOfThePrimaryKeyHasChangedItsType(t *testing.T) {
 		b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
 		b.redefine(keyedBy(fixtures.Int32))
 		b.export("reset.csv", sent...)
-		run := b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now})).Outcome.Record.Run
+		opts := c.after(0, Options{Rebuild: true, Since: c.now})
+		b.wantRefusal(opts, "2 old rows", "--missing")
+		run := b.consolidate(b.answering(opts, "North=gone")).Outcome.Record.Run
 		purged := each(old[:2], func(r row) row { return with(r, project, "", project+"_old", r[project]) })
 		b.want(append(purged, sent...)...)
 		b.restore(run)

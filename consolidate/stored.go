@@ -134,16 +134,25 @@ func hasRows(f *rewrite.File) bool { return f.Rows > 0 }
 func (e *storedEntity) noteMisfits(ctx context.Context, files []*rewrite.File) error {
 	names, err := e.Misfits(ctx, files)
 	e.misfits = append(e.misfits, names...)
+	if e.Run != nil && e.isKeyRetyped() {
+		e.Run.RecordRetypedKey()
+	}
 	return err
 }
 
-// comparable returns those of the columns in which an old row can equal a new one.
-func (e *storedEntity) comparable(columns []string) []string {
-	return slices.DeleteFunc(columns, func(name string) bool { return slices.Contains(e.misfits, name) })
+func (e *storedEntity) isMisfit(column string) bool { return slices.Contains(e.misfits, column) }
+
+func (e *storedEntity) isKeyRetyped() bool {
+	return slices.ContainsFunc(e.Table.Definition.PrimaryKey(), e.isMisfit)
 }
 
-// primaryKey returns the comparable part of the marked primary key.
-func (e *storedEntity) primaryKey() []string { return e.comparable(e.Table.Definition.PrimaryKey()) }
+// primaryKey returns the marked primary key, or none if old rows cannot be compared by it.
+func (e *storedEntity) primaryKey() []string {
+	if e.isKeyRetyped() {
+		return nil
+	}
+	return e.Table.Definition.PrimaryKey()
+}
 
 // dateColumn returns the rule's date column or, if there is no rule yet, the one
 // that the user means by typed. It is empty if there is neither.

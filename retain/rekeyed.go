@@ -119,8 +119,8 @@ func (p *plan) findOutlived(ctx context.Context) error {
 
 func (p *plan) noteFormerKeys(found *formerKeys) {
 	const advice = "look them up with find, and erase them too"
-	if len(p.Definition.PrimaryKey()) == 0 && found.anyRebuilt.Load() {
-		p.notes = append(p.notes, "no primary key is marked, so if a migration has changed the systemIds of these rows and other values too, "+
+	if (len(p.Definition.PrimaryKey()) == 0 || p.snapshot.State.KeyRetyped) && found.anyRebuilt.Load() {
+		p.notes = append(p.notes, "no primary key is marked or its type has changed, so if a migration has changed the systemIds of these rows and other values too, "+
 			"their earlier copies stay in removed/ unless they meet the guards; in that case, "+advice)
 	}
 	if len(found.unproved) > 0 {

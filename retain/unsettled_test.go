@@ -136,6 +136,33 @@ func TestRebuildAsksIfItGoesBackBehindAnErasure(t *testing.T) {
 	}
 }
 
+func TestAMigrationAsksIfTheKeyOfErasedRowsHasChangedItsType(t *testing.T) {
+	retyped, rows := table(), entries(1, 14)
+	retyped.Columns[0].Type = fixtures.Text
+	var lettered []row
+	for _, r := range rows {
+		lettered = append(lettered, with(r, entryNo, "E"+r[entryNo]))
+	}
+	for _, atOnce := range []bool{true, false} {
+		st := exported(t, rows)
+		_, err := eraseCustomer(t.Context(), st)
+		must(t, err)
+		must(t, fixtures.WriteSchema(t.Context(), st, retyped))
+		rebuild := func(file string, sent []row) error {
+			opts := consolidate.Options{Rebuild: true, Since: time.Now()}
+			must(t, retyped.WriteDelta(t.Context(), st, file, sent))
+			_, err := consolidate.Run(t.Context(), st, name, opts)
+			return err
+		}
+		if !atOnce {
+			must(t, rebuild("reset.csv", where(lettered, isOthers)))
+		}
+		if err := rebuild("migrated.csv", rekeyed(lettered)); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
+			t.Errorf("at once %v: %v", atOnce, err)
+		}
+	}
+}
+
 func TestAResetAsksIfItBringsRowsThatWereLostDuringADestruction(t *testing.T) {
 	for _, rebuild := range []bool{false, true} {
 		rows := entries(1, 9)

@@ -75,6 +75,9 @@ func (r *Run) RecordDestruction(d Destruction) {
 	})
 }
 
+// RecordRetypedKey sets [Memory.KeyRetyped].
+func (r *Run) RecordRetypedKey() { r.edit(func(c *change) { c.memory.KeyRetyped = true }) }
+
 // noteDestruction adds to the memory what is new to it.
 func (m *Memory) noteDestruction(d Destruction) {
 	m.DestroyedUnkeyed = m.DestroyedUnkeyed || d.Unkeyed

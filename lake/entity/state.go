@@ -76,6 +76,9 @@ type Memory struct {
 	ErasedBy [][]string `json:"erased_by,omitempty"`
 	// DestroyedUnkeyed says that one of them did so while the exporter marked no primary key.
 	DestroyedUnkeyed bool `json:"destroyed_unkeyed,omitempty"`
+	// KeyRetyped says that a field of the primary key has got a type that cannot hold its old
+	// values. The key then does not tie a row from before to its later self.
+	KeyRetyped bool `json:"key_retyped,omitempty"`
 	// Erased says that an erasure has matched rows, and ErasedOldVersions that of some row it matched only an older version.
 	Erased            bool `json:"erased,omitempty"`
 	ErasedOldVersions bool `json:"erased_old_versions,omitempty"`
