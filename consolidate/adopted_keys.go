@@ -179,10 +179,9 @@ func (r *rebuild) dropFormerNames(ctx context.Context, e *storedEntity, files so
 		return errReadAgain
 	}
 	return askf("%d rows of company %q are stored under %q too, which the rebuild would leave as it is; "+
-		"if the company was renamed, run the command again with %s to drop that name, but if another company has taken it, "+
-		"reset the table for that one too, and first rebuild it with --company %s --allow-shrink --since TIME; "+
+		"if the company was renamed, run the command again with %s to drop that name, but if another company has taken it, %s; "+
 		"if these are two companies, give %s to keep both",
-		found[pair].same, pair.now.name, pair.old.name, Lookalikes().flagFor(pair.now.name, true), shellWord(pair.old.name), Lookalikes().flagFor(pair.now.name, false))
+		found[pair].same, pair.now.name, pair.old.name, Lookalikes().flagFor(pair.now.name, true), e.resetAllAdvice(r.in.end()), Lookalikes().flagFor(pair.now.name, false))
 }
 
 // dropMigratedNames is [rebuild.dropFormerNames] for a ledger whose company got its new name and new

@@ -69,8 +69,13 @@ func (a Answers) about(c company) (yes, given bool) {
 // askf returns an error that asks for a flag. A run that stops stores no answer, so the next
 // question needs the earlier answers too, and those of a rebuild need --rebuild.
 func askf(format string, args ...any) error {
-	return fmt.Errorf(format+"; keep any flags that you have given to consolidate or restore so far", args...)
+	return &questionError{fmt.Errorf(format+"; keep any flags that you have given to consolidate or restore so far", args...)}
 }
+
+// questionError is a refusal that a flag answers.
+type questionError struct{ error }
+
+func (e *questionError) Unwrap() error { return e.error }
 
 // openQuestions counts, by the name of their company, the rows that need an answer.
 type openQuestions map[string]int64

@@ -31,5 +31,7 @@
 //     delta is deleted only by a commit that includes or follows its rows.
 //   - Where the export does not say whether a new row stands for an old or a
 //     destroyed one, the run stops and asks a [Question].
+//   - A rename that the deltas prove is refused or followed before any question about
+//     lookalikes is asked, since the answer to that would let it pass.
 //   - Applying a delta twice, or deltas in any order, gives the same rows.
 package consolidate

@@ -25,7 +25,7 @@ type incoming struct {
 	headers       []*header
 	companies     *companies
 	rows, rounded int64
-	// newCompanies is by tag. See [incoming.indexCompanies].
+	// newCompanies is by tag. See [incoming.noteNewCompanies].
 	newCompanies map[uint64]bool
 }
 

@@ -122,6 +122,8 @@ type companyRecord struct {
 	// that the user has said it did not.
 	NewName   string   `json:"new_name,omitempty"`
 	Unrelated []string `json:"unrelated,omitempty"`
+	// Became outlasts further rebuilds. It is read through [companyRecord.laterNames].
+	Became []laterName `json:"became,omitempty"`
 	// GivenUpBy is read through [companyRecord.givenUpBy].
 	GivenUpBy int64 `json:"given_up_by,omitempty"`
 	// Recent is used only under a delete window.

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,32 +134,34 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	}
 	adoptsCompany := e.Index.CountCompanies() > max(knownCompanies, 1)
 	in.indexCompanies(e, m)
+	names := nameCheck{entity: e, files: files, in: in, memory: m}
 	decided, err := resolve(ctx, e, files, in, m, reset, compressed)
 	if err != nil {
-		return merged{}, err
+		return merged{}, names.before(ctx, reset, err)
 	}
 	out.DeltaRows += decided.counts.purgesUndone
 	m.learnFromKeys(in)
 	out.Older = in.olderRows()
 	if reset != nil {
 		err = reset.conclude(ctx, e, files, decided, &out.Result)
-	} else {
-		err = checkWentBack(in)
+	} else if err = checkWentBack(in); err != nil && e.Table.Company != "" {
+		// A company that takes the name of its own copy has the older rows.
+		err = cmp.Or(names.refuseRenames(ctx, false, nil, nil), err)
 	}
 	if err != nil {
 		return merged{}, err
 	}
 	if err := checkNoneCopiedBack(ctx, e, in, m, decided.stray, opts); err != nil {
-		return merged{}, err
+		return merged{}, names.before(ctx, reset, err)
 	}
 
 	if err := checkAllSearched(ctx, e, files, in, decided, reset); err != nil {
-		return merged{}, err
+		return merged{}, names.before(ctx, reset, err)
 	}
 
 	// Step 5: settle what exactly each winner holds, and whether it changes anything.
 	if err := keepDestroyed(ctx, e, files, decided); err != nil {
-		return merged{}, err
+		return merged{}, names.before(ctx, reset, err)
 	}
 	if err := markKeylessDoubles(ctx, e, decided); err != nil {
 		return merged{}, err
@@ -179,24 +182,24 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		}
 	}
 	if err := markLeftovers(ctx, e, files, m, decided, &out.Result); err != nil {
-		return merged{}, reset.postpone(provedRenameFirst(ctx, e, files, in, m, reset, hints, err), hints)
+		return merged{}, reset.postpone(names.before(ctx, reset, names.beforeUnknownName(ctx, reset, hints, err)), hints)
 	}
 	if err := checkAdoptedKeysStayed(ctx, e, files, adoptsCompany, reset, hints); err != nil {
-		return merged{}, err
+		return merged{}, names.before(ctx, reset, err)
 	}
-	if err := checkKeysStayed(ctx, e, files, in, m, decided, reset, hints); err != nil {
+	if err := checkKeysStayed(ctx, names, decided, reset, hints); err != nil {
 		return merged{}, reset.postpone(err, hints)
 	}
 	if !opts.AllowLate {
 		if err := checkTimestampsRise(ctx, e, files, in, decided, reset); err != nil {
-			return merged{}, reset.postpone(err, hints)
+			return merged{}, reset.postpone(names.before(ctx, reset, err), hints)
 		}
 	}
 	if err := checkNotCompressed(ctx, e, files, in, m, decided, reset, compressed, opts); err != nil {
 		return merged{}, err
 	}
 	if err := gaps.check(ctx, e, files, in, decided, opts.Backdated); err != nil {
-		return merged{}, reset.postpone(err, hints)
+		return merged{}, reset.postpone(names.before(ctx, reset, err), hints)
 	}
 	if err := checkWindowColumn(ctx, e, files, in, m, compressed); err != nil {
 		return merged{}, err
@@ -217,6 +220,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		return merged{}, err
 	}
 	out.add(decided.counts, written)
+	out.KeptFor = m.companiesLeftOut(out.deltas, opts, in.companies.list)
 	out.describeColumns(j, e.stored)
 	if len(compressed.from) > 0 && e.Run != nil {
 		e.Run.Count(dateCompressions, int64(len(compressed.from)))

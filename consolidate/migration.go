@@ -18,24 +18,25 @@ const fewestMigrated = 10
 // checkKeysStayed refuses a merge that would store a company a second time, under new systemIds or
 // under a new name. Only a rebuild replaces the stored rows. The searches read every stored row,
 // so they are left out where the deltas are plainly new postings. reset may be nil.
-func checkKeysStayed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, decided *decisions, reset *rebuild, hints *readHints) error {
+func checkKeysStayed(ctx context.Context, names nameCheck, decided *decisions, reset *rebuild, hints *readHints) error {
+	e, files, in, m := names.entity, names.files, names.in, names.memory
 	if decided.counts.inserted == 0 {
 		return nil
 	}
 	if !slices.ContainsFunc(e.stored, hasStayingRows) && reset != nil || !slices.ContainsFunc(e.stored, hasRows) {
-		// Only the deltas can hold a company under two names.
-		if len(in.companies.list) > 1 && (reset != nil || in.beginAlike()) {
-			return checkNotRenamed(ctx, e, files, in, m, reset, hints)
+		// Only the deltas can hold a company under two names, and a rebuild has searched them.
+		if reset == nil && len(in.companies.list) > 1 && in.beginAlike() {
+			return checkNotRenamed(ctx, names, nil, hints)
 		}
 		return nil
 	}
 	if suspect, err := mayHoldWholeCompany(ctx, e, files, in, m, decided); err != nil || !suspect {
 		return err
 	}
-	if err := checkNotRenamed(ctx, e, files, in, m, reset, hints); err != nil || decided.counts.inserted < fewestMigrated {
+	if err := checkNotRenamed(ctx, names, reset, hints); err != nil || decided.counts.inserted < fewestMigrated {
 		return err
 	}
-	return checkNotMigrated(ctx, e, files, in, decided.counts.inserted, reset)
+	return names.before(ctx, reset, checkNotMigrated(ctx, e, files, in, decided.counts.inserted, reset))
 }
 
 // checkNotMigrated refuses a merge in which most new systemIds, of all or of one company, belong
@@ -74,15 +75,21 @@ func (m memory) knowsCompanyBefore(in *incoming) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.Companies)), func(c companyRecord) bool { return c.FirstDelta.Before(in.deltas[0].Modified) })
 }
 
-// indexCompanies tells the index, which must cover the stored rows, of the deltas' companies. It
-// notes those that neither the lake nor an earlier delta has held, or none since they were dropped.
+// indexCompanies tells the index, which must cover the stored rows, of the deltas' companies.
 func (in *incoming) indexCompanies(e *storedEntity, m memory) {
+	in.noteNewCompanies(e, m, func(c company) bool { return e.Index.HasCompany(keyindex.CompanyOf([]byte(c.name))) })
+	for _, c := range in.companies.list {
+		e.Index.AddCompanies(keyindex.CompanyOf([]byte(c.name)))
+	}
+}
+
+// noteNewCompanies notes those that neither the lake nor an earlier delta has held, or none since they were dropped.
+func (in *incoming) noteNewCompanies(e *storedEntity, m memory, isStored func(company) bool) {
 	in.newCompanies = map[uint64]bool{}
 	for _, c := range in.companies.list {
-		indexed := keyindex.CompanyOf([]byte(c.name))
-		isUnknown := !e.Index.HasCompany(indexed) && !m.Companies[c.key].FirstDelta.Before(in.deltas[0].Modified)
-		in.newCompanies[c.tag] = isUnknown || e.exported[c.key].silent
-		e.Index.AddCompanies(indexed)
+		first := m.Companies[c.key].FirstDelta
+		hadDelta := !first.IsZero() && first.Before(in.deltas[0].Modified)
+		in.newCompanies[c.tag] = !isStored(c) && !hadDelta || e.exported[c.key].silent
 	}
 }
 

@@ -52,7 +52,7 @@ func TestNewCompanyDoesNotHideTheMigrationOfAnother(t *testing.T) {
 	rows := series(1, 20, newDay)
 	b := newBooks(t, entries(), rows)
 	b.export("north.csv", each(each(rows, migrated), newer)...)
-	b.export("south.csv", each(series(1, 60, newDay), south)...)
+	b.export("south.csv", each(series(101, 160, newDay), south)...)
 	b.wantRefusal(Options{}, `20 stored rows of company "North"`, "--rebuild")
 }
 

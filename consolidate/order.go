@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -83,7 +82,7 @@ func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m m
 			doubtful[i] = d.Name
 			return nil
 		}
-		reset := m.lastResetOfChanged(d, in.companies)
+		reset := m.lastResetOfChanged(d, in.companies, e.exported)
 		if reset.IsZero() || !d.delivered.Before(reset) {
 			return nil
 		}
@@ -97,24 +96,27 @@ func checkNoneCopiedBack(ctx context.Context, e *storedEntity, in *incoming, m m
 	if err != nil || len(doubtful) == 0 {
 		return err
 	}
-	var renamedBack string
 	if at := slices.IndexFunc(in.companies.list, func(c company) bool { return e.exported[c.key].silent }); at >= 0 {
-		renamedBack = fmt.Sprintf("if a company has been renamed back to %q, reset the table in Business Central unless you just have, let the export finish, "+
-			"and run consolidate --entity %s --rebuild --company %s; ", in.companies.list[at].name, e.Snapshot.Name, shellWord(in.companies.list[at].name))
+		return askf("the rows of %s were last changed before company %q was dropped; if such a delta is an old one that was copied back, move it out of the folder; "+
+			"if a company has been renamed to that name, %s; if a company that is new to the lake has taken it, run consolidate again with --entity %s --allow-late",
+			strings.Join(doubtful, " and "), in.companies.list[at].name, e.resetAllAdvice(in.end()), e.Snapshot.Name)
 	}
-	return askf("the rows of %s were last changed before the reset that the last rebuild followed; %s"+
+	return askf("the rows of %s were last changed before the reset that the last rebuild followed; "+
 		"if such a delta is from before that reset and was copied back, move it out of the folder; "+
 		"if Business Central has exported it since, as the rest of that reset or in a later one, run consolidate again with --entity %s --allow-late",
-		strings.Join(doubtful, " and "), renamedBack, e.Snapshot.Name)
+		strings.Join(doubtful, " and "), e.Snapshot.Name)
 }
 
 // lastResetOfChanged returns the latest time at which a company was reset for a rebuild, or dropped,
 // among those that a delta changes and was not known to hold. It is zero if there is none.
-func (m memory) lastResetOfChanged(d *delta, all *companies) (last time.Time) {
+func (m memory) lastResetOfChanged(d *delta, all *companies, exported map[string]exportedSoFar) (last time.Time) {
 	for number, share := range d.shares {
 		key := all.list[number].key
 		reset := m.Companies[key].Reset
 		if m.Companies[key].Dropped {
+			if share.low > exported[key].newest {
+				continue // a company that has taken the name has later timestamps
+			}
 			reset = m.Companies[key].Rebuilt
 		}
 		if _, known := d.before.Companies[key]; share.changes && !known && reset.After(last) {

@@ -259,10 +259,10 @@ func consolidate(ctx context.Context, t target, deltas []lake.Entry, opts Option
 		return result, nil
 	}
 
-	opts.KeepDeltas = opts.KeepDeltas || m.leavesCompanyOut(deltas, opts)
+	result.KeepsDeltas = opts.KeepDeltas
+	opts.KeepDeltas = opts.KeepDeltas || len(result.KeptFor) > 0
 	settled := m.retire(deltas, opts, now)
 	result.DeltasDeleted, result.DeltasKept = len(settled), len(deltas)-len(settled)
-	result.KeepsDeltas = opts.KeepDeltas
 	m.warnOfOlder(deltas, &result)
 	if t.run == nil {
 		return result, nil

@@ -17,6 +17,8 @@ type companyError struct {
 	company string
 }
 
+func (e *companyError) Unwrap() error { return e.error }
+
 func aboutCompany(name string, err error) error { return &companyError{err, name} }
 
 // postpone returns errReadAgain if the rebuild can go on without the deltas that err concerns.
@@ -46,20 +48,23 @@ func (r *rebuild) postpone(err error, hints *readHints) error {
 	return errReadAgain
 }
 
-// leavesCompanyOut reports whether a rebuild of one company has merged the rows of another, whose
-// own rebuild may come next and need the deltas. A drop follows no reset.
-func (m memory) leavesCompanyOut(deltas []lake.Entry, opts Options) bool {
+// companiesLeftOut returns the other companies whose rows a rebuild of one has merged. Their own
+// rebuild may come next and need the deltas. A drop follows no reset.
+func (m memory) companiesLeftOut(deltas []lake.Entry, opts Options, read []company) (names []string) {
 	rebuilt := rule.CompanyKey(opts.Company)
 	if !opts.Rebuild || opts.Company == "" || m.Companies[rebuilt].Dropped {
-		return false
+		return nil
 	}
-	for _, e := range deltas {
-		record, _ := m.of(e)
-		for key, part := range record.Companies {
-			if key != rebuilt && part.Rows > 0 && part.Kind == ordinary && !e.Modified.Before(opts.Since) {
-				return true
-			}
+	for _, c := range read {
+		holds := func(e lake.Entry) bool {
+			record, _ := m.of(e)
+			part := record.Companies[c.key]
+			return part.Rows > 0 && (part.Kind == ordinary && !e.Modified.Before(opts.Since) || part.Kind.showsReset())
+		}
+		if c.key != rebuilt && slices.ContainsFunc(deltas, holds) {
+			names = append(names, c.name)
 		}
 	}
-	return false
+	slices.Sort(names)
+	return names
 }

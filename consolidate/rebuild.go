@@ -42,8 +42,9 @@ type rebuild struct {
 	recentPurges map[int64]bool
 	// lacking holds the old rows that the reset does not send again.
 	lacking lackingRows
-	// successions holds, by tag, those of the companies whose rows have come under a new name.
-	successions map[uint64]*succession
+	// names is what the rows show of renames. renamed holds, by tag, the names that a rebuild of all companies puts right.
+	names   *nameChanges
+	renamed map[uint64]company
 	// undeletes says that a row has come again which the source had deleted.
 	undeletes bool
 
@@ -102,10 +103,17 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	for key, share := range stored.totals() {
 		r.newestStored[key] = share.newest
 	}
+	names, err := r.surveyNames(ctx, e, stored)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.settleNames(ctx, e, names, stored.totals()); err != nil {
+		return nil, err
+	}
 	evidence := resetEvidence{memory: m, stored: stored.totals(), survey: stored, opts: opts, listed: listed, keyChanged: len(e.unmatched) > 0 || hints.soleCompany != nil}
 	evidence.sentAgain = func(key string) (sentAgain, error) { return countSentAgain(ctx, e, in, stored, key, r.keepBefore) }
 	evidence.lastChange = func(d lake.Entry) (time.Time, error) { return lastChange(ctx, e.Store, e.Table, d) }
-	evidence.hasCompanies = e.Table.Company != ""
+	evidence.hasCompanies, evidence.isRenamed, evidence.renames = e.Table.Company != "", r.isRenamed, sortedRenames(r.names.renames)
 	chosen, err := evidence.choose(in, hints.renames)
 	if err != nil {
 		return nil, err
@@ -135,7 +143,15 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 			d.early = d.early || holds
 		}
 	}
-	if r.successions, err = r.checkSuccessions(ctx, e, chosen, listed); err != nil {
+	r.dropUnsent(chosen)
+	for key, c := range chosen {
+		r.companies[key] = &c
+	}
+	if err := r.followPlainRenames(names, hints); err != nil {
+		return nil, err
+	}
+	successions, err := r.checkSuccessions(ctx, e, chosen, listed)
+	if err != nil {
 		return nil, err
 	}
 	for key, c := range chosen {
@@ -144,7 +160,6 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 				return nil, err
 			}
 		}
-		r.companies[key] = &c
 	}
 	r.byNumber = make([]*rebuiltCompany, len(in.companies.list))
 	for number, c := range in.companies.list {
@@ -159,7 +174,8 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		}
 	}
 	evidence.recordRebuild(in, chosen, e.Snapshot.State.Epoch, now)
-	m.recordSuccessions(r.successions)
+	r.recordSuccessions(successions)
+	r.recordNames(hints.renames, e.Snapshot.State.Epoch)
 	for _, found := range hints.renames {
 		record := m.Companies[found.old.key]
 		record.NewName = found.now.key

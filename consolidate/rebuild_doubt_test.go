@@ -293,11 +293,11 @@ func TestRestOfARenamedCompanyDoublesNoRow(t *testing.T) {
 	b.consolidate(Options{})
 	b.want(append(renamed, rows[0])...)
 
-	// The company gets its first name back, in two deltas.
-	b.export("c.csv", rows[1])
-	b.wantRefusal(Options{}, "reset the table", `--company "North"`)
-	b.export("d.csv", rows[2:]...)
-	b.consolidate(Options{Rebuild: true, Company: "South", AllowShrink: true})
+	// The company gets its first name back.
+	c := b.clock()
+	c.now = time.Now()
+	b.exportLater(c, "c.csv", rows[1])
+	b.resetAll(c, Options{}, rows[1:])
 	b.want(rows...)
 }
 

@@ -28,8 +28,12 @@ type resetEvidence struct {
 	keyChanged bool
 	// hasCompanies says that the entity has the column $Company.
 	hasCompanies bool
-	sentAgain    func(company string) (sentAgain, error)
-	lastChange   func(lake.Entry) (time.Time, error)
+	// renames holds those that the deltas prove.
+	renames []rename
+	// isRenamed reports whether the stored rows under a name are no measure of its reset.
+	isRenamed  func(company string) bool
+	sentAgain  func(company string) (sentAgain, error)
+	lastChange func(lake.Entry) (time.Time, error)
 }
 
 // deltaOfCompany is a delta that holds rows of one company.
@@ -85,7 +89,7 @@ func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebui
 			}
 			continue
 		}
-		if !showsReset && ev.opts.Company == "" && ev.repeatsAny() && !ev.memory.wasRebuilt(key) {
+		if !showsReset && ev.opts.Company == "" && !ev.isRenamed(key) && ev.repeatsAny() && !ev.memory.wasRebuilt(key) {
 			if newRows := unmergedRows(after); 2*newRows >= ev.stored[key].rows && ev.stored[key].rows > 0 {
 				return nil, fmt.Errorf("the deltas hold only new rows of company %q, which do not show whether it was reset; "+
 					"if the table has been reset since the last rebuild, say when with --since TIME; if that rebuild left this company out, name it with --company; "+
@@ -96,8 +100,11 @@ func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebui
 		if err := ev.checkWhole(key, before, after); err != nil {
 			return nil, err
 		}
-		touched = cmp.Or(touched, ev.checkFollowReset(key, after, merged, earlier[key].Newest))
 		chosen[key] = rebuiltCompany{name: candidates[key]}
+		if ev.isRenamed(key) {
+			continue
+		}
+		touched = cmp.Or(touched, ev.checkFollowReset(key, after, merged, earlier[key].Newest))
 		stored := ev.stored[key]
 		if stored.rows == 0 || ev.keyChanged {
 			continue // no stored row could show a reset
@@ -141,7 +148,7 @@ func (ev resetEvidence) checkIsNoDrop(merged map[string]bool) error {
 			return nil
 		}
 		return fmt.Errorf("the same flags have rebuilt the company before, and another company has appeared since; "+
-			"to drop it now, as after a rename, add --since %s", exactTime(known.Rebuilt.Add(time.Nanosecond)))
+			"to drop it now, add --since %s", exactTime(known.Rebuilt.Add(time.Nanosecond)))
 	}
 	last := deltas[len(deltas)-1]
 	onlyChanges := !anyShowsReset(deltas) && !ev.isRepeat(key) && 2*unmergedRows(deltas) < ev.stored[key].rows
@@ -149,7 +156,7 @@ func (ev resetEvidence) checkIsNoDrop(merged map[string]bool) error {
 		return nil
 	}
 	dropFrom := slices.MaxFunc([]time.Time{last.Modified, known.Rebuilt}, time.Time.Compare).Add(time.Nanosecond)
-	return fmt.Errorf("%s still holds rows of the company; to drop the company, as after a rename, add --since %s; "+
+	return fmt.Errorf("%s still holds rows of the company; to drop the company, add --since %s; "+
 		"to rebuild it from its deltas, say with --since TIME when it was reset", last.Name, exactTime(dropFrom))
 }
 
@@ -294,9 +301,12 @@ func (ev resetEvidence) chooseWithoutRows() (map[string]rebuiltCompany, error) {
 	if ev.isRepeat(key) && (!ev.opts.AllowShrink || known.Shrunk || !slices.Contains(spellings, name)) {
 		return nil, nil
 	}
+	renamed := slices.IndexFunc(ev.renames, func(r rename) bool { return r.old.key == key })
 	switch earlier, _ := ev.deltasOf(key, nil); {
 	case len(spellings) == 0:
 		return nil, fmt.Errorf("neither the lake nor the deltas hold a row of company %q; check its name", typed)
+	case !ev.opts.AllowShrink && renamed >= 0:
+		return nil, fmt.Errorf("the rows of company %q have come again as those of %q; if it was renamed, add --allow-shrink to drop the old name", typed, ev.renames[renamed].now.name)
 	case !ev.opts.AllowShrink && len(earlier) > 0:
 		return nil, fmt.Errorf("the deltas%s hold no row of company %q to rebuild it from; if it was reset before %s was written, at %s, give an earlier --since; otherwise %s",
 			ev.fromWhen(), typed, earlier[len(earlier)-1].Name, exactTime(earlier[len(earlier)-1].Modified), rebuildAdvice)
@@ -304,7 +314,7 @@ func (ev resetEvidence) chooseWithoutRows() (map[string]rebuiltCompany, error) {
 		return nil, fmt.Errorf("runs have merged and deleted the deltas of company %q%s; to rebuild it all the same, %s", typed, ev.fromWhen(), rebuildAdvice)
 	case !ev.opts.AllowShrink:
 		return nil, fmt.Errorf("the deltas%s hold no row of company %q to rebuild it from; %s; "+
-			"to drop its %d rows instead, as after a rename, add --allow-shrink", ev.fromWhen(), typed, rebuildAdvice, ev.stored[key].rows)
+			"no delta shows a rename, so add --allow-shrink only if its %d rows are to leave the data with nothing in their place", ev.fromWhen(), typed, rebuildAdvice, ev.stored[key].rows)
 	case !slices.Contains(spellings, name):
 		return nil, fmt.Errorf("the lake spells that company as %q; give the one to drop exactly", spellings)
 	}
@@ -345,6 +355,7 @@ func (ev resetEvidence) recordRebuild(in *incoming, chosen map[string]rebuiltCom
 	}
 	for company, c := range chosen {
 		known := companyRecord{Name: c.name, RebuiltBy: run, Rebuilt: ev.opts.Since, Dropped: c.dropped, GivenUpBy: ev.memory.Companies[company].givenUpBy()}
+		known.Became = ev.memory.Companies[company].laterNames()
 		known.Shrunk = ev.opts.AllowShrink && ev.opts.Company != "" && !c.dropped
 		if c.dropped {
 			known.Newest, known.Reset = ev.memory.Companies[company].Newest, ev.memory.afterLastDelta(company, ev.listed)

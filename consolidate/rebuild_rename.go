@@ -199,6 +199,8 @@ type unknownNames []unknownName
 // unknownNameError asks for the new names of dropped companies.
 type unknownNameError struct{ error }
 
+func (e *unknownNameError) Unwrap() error { return e.error }
+
 // ask returns nil if no name is unknown. It names every pair, since an answer holds for all of them.
 func (u unknownNames) ask(e *storedEntity) error {
 	if len(u) == 0 {

@@ -54,7 +54,7 @@ func TestDropAfterARenameNeverLoadsTheOldNameAgain(t *testing.T) {
 			b.want(each(rows, south)...)
 
 			b.export("renamed back.csv", rows...)
-			b.consolidate(b.withAdvisedSince(c.after(time.Hour, Options{Rebuild: true, Company: "South", AllowShrink: true})))
+			b.resetAll(c, Options{Rebuild: true, Company: "South", AllowShrink: true}, rows)
 			b.want(rows...)
 		})
 	}

@@ -67,9 +67,15 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 		return err
 	}
 	setAside := func(old twin) { r.setAsideKept(files, old.at, files.companyOf(old)) }
-	if e.Table.Company != "" && slices.ContainsFunc(slices.Collect(maps.Keys(keeping)), func(tag uint64) bool { return !r.sent[tag] }) {
+	if err := r.markSentElsewhere(ctx, e, files, setAside); err != nil {
+		return err
+	}
+	// A rename keeps systemIds, so no other likeness counts under the names that it has changed.
+	others := maps.Clone(r.tags)
+	maps.DeleteFunc(others, func(tag uint64, _ bool) bool { _, isRenamed := r.renamed[tag]; return isRenamed })
+	if e.Table.Company != "" && slices.ContainsFunc(slices.Collect(maps.Keys(keeping)), func(tag uint64) bool { return others[tag] && !r.sent[tag] }) {
 		accepts := func(old, other twin) bool { return old.kept && r.memory.mayBeRenamed(files, old, other) }
-		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: r.tags, sent: r.sent, accepts: accepts}
+		search := renameSearch{entity: e, files: files, memory: r.memory, replaced: others, sent: r.sent, accepts: accepts}
 		if _, err := search.eachRenamed(ctx, setAside); err != nil {
 			return err
 		}
@@ -82,7 +88,7 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 		return err
 	}
 	open := openQuestions{}
-	err = eachRekeyed(ctx, e, files, r.tags, func(old twin, sent []twin) {
+	err = eachRekeyed(ctx, e, files, others, func(old twin, sent []twin) {
 		if !images.explains(old, sent) && e.isSameRow(files, old, sent[0], open) {
 			setAside(old)
 		}
@@ -93,28 +99,24 @@ func (r *rebuild) markTwins(ctx context.Context, e *storedEntity, files sources,
 	return cmp.Or(err, e.askAboutRekeyed(open))
 }
 
-// markRepeated sets aside the old rows that a new name has with the same systemId and timestamp, or has changed since.
-// That leaves one if another company has taken the old name, or the new one is replaced too.
+// markRepeated sets aside the old rows of a dropped name that another has with the same systemId and timestamp.
+// That leaves one if the company has had several names.
 func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sources, setAside func(twin)) error {
-	isUnstored := func(c company) bool { return r.newestStored[c.key] == 0 }
-	// Where both names are stored, the rows go from the one that is dropped, or rebuilt alone and allowed to shrink.
-	givesWay := func(c company) bool { return r.rebuilds(c) && (r.replaces(c).dropped || r.shrinksOne()) }
-	hasNewName := len(r.in.companies.list) > 1 && slices.ContainsFunc(r.in.companies.list, isUnstored)
-	if !hasNewName && !r.drops() && !r.shrinksOne() {
+	if !r.drops() {
 		return nil
 	}
+	isDropped := func(c company) bool { return r.rebuilds(c) && r.replaces(c).dropped }
 	_, err := eachAlike(ctx, e, files, r.tags, likeness{}, func(group []twin, _ likeness) bool {
 		for _, old := range group {
 			repeats := func(other twin) bool {
-				isSameRow := other.timestamp == old.timestamp || other.timestamp > old.timestamp && r.successions[old.company].hasNewName(other.company)
-				if other.company == old.company || !isSameRow || !files.at(other.at).Action(other.at.row).Stays() {
+				if other.company == old.company || other.timestamp != old.timestamp || !files.at(other.at).Action(other.at.row).Stays() {
 					return false
 				}
-				isSame, given := e.lookalikes.about(files.companyOf(other))
+				pair := rename{files.companyOf(old), files.companyOf(other)}
 				// A young row from before the reset is yet to be set aside.
 				willStay := other.kept || r.sent[other.company] || !r.tags[other.company]
-				isNewName := isUnstored(files.companyOf(other)) || givesWay(files.companyOf(old)) && !givesWay(files.companyOf(other))
-				return (isSame || !given) && willStay && isNewName
+				isNewName := r.newestStored[pair.now.key] == 0 || isDropped(pair.old) && !isDropped(pair.now)
+				return willStay && isNewName && !e.isCalledTwoCompanies(pair)
 			}
 			if old.kept && slices.ContainsFunc(group, repeats) {
 				setAside(old)
@@ -124,8 +126,6 @@ func (r *rebuild) markRepeated(ctx context.Context, e *storedEntity, files sourc
 	})
 	return err
 }
-
-func (r *rebuild) shrinksOne() bool { return r.opts.Company != "" && r.opts.AllowShrink }
 
 // setAsideKept sets aside a row that the delete window would keep.
 func (r *rebuild) setAsideKept(files sources, at place, of company) {
@@ -252,6 +252,9 @@ type likeness struct {
 	allValues bool
 	// withReplaced also takes the stored rows that a rebuild has set aside.
 	withReplaced bool
+	// whateverAction takes every stored row, and every row of an incoming file of which any stays.
+	// withUnused adds the other incoming files, which may have to be parsed again.
+	whateverAction, withUnused bool
 }
 
 // companyOf returns the company of a row that sortTwins has sorted.
@@ -294,7 +297,12 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 		return rows, err
 	}
 	takesReplaced := func(f *rewrite.File) bool { return by.withReplaced && !f.Incoming && !slices.Contains(e.unmatched, f) }
-	taken := rewrite.Where(files.all, func(f *rewrite.File) bool { return f.Tally().Staying() > 0 || takesReplaced(f) })
+	taken := rewrite.Where(files.all, func(f *rewrite.File) bool {
+		if by.whateverAction && !f.Incoming {
+			return f.Rows > 0 && !slices.Contains(e.unmatched, f)
+		}
+		return f.Tally().Staying() > 0 || takesReplaced(f) || by.withUnused && f.Rows > 0
+	})
 	return rows, rewrite.Each(ctx, taken, func(ctx context.Context, f *rewrite.File) error {
 		var (
 			items []spill.Item[twin]
@@ -321,7 +329,7 @@ func sortTwins(ctx context.Context, e *storedEntity, files sources, companies ma
 				row.kept = wanted && (!f.Incoming || files.early.has(row.at))
 				id, keyed := keyindex.KeyOf(batch[idAt].Bytes(i), keyindex.CompanyOf(nil))
 				action := f.Action(row.at.row)
-				isTaken := action.Stays() || action == rewrite.AsRebuilt && takesReplaced(f)
+				isTaken := action.Stays() || by.whateverAction || action == rewrite.AsRebuilt && takesReplaced(f)
 				if !isTaken || by.columns == nil && !keyed || by.withinCompany && !wanted {
 					continue
 				}

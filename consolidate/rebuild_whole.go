@@ -67,7 +67,7 @@ func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, l
 	}
 	// After an upgrade or a move, the deltas of a reset pass for ordinary changes.
 	deletedSince := !since.IsZero() && !since.After(known.LastDeleted)
-	if ev.opts.AllowShrink || !deletedSince && (laterReset || !known.Gone.leadUpTo(low)) {
+	if ev.opts.AllowShrink || !deletedSince && (laterReset || ev.isRenamed(company) || !known.Gone.leadUpTo(low)) {
 		return nil
 	}
 	if lacks, err := ev.lacksRowsBelow(company, low); err != nil || !lacks {

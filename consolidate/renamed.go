@@ -15,128 +15,125 @@ import (
 
 // No merge adds a row that stays in the data under another company's name too, unless the user
 // has called the two different. A copied company keeps its systemIds, but a database gives each
-// timestamp once, so a row is the same if it has both. A merge that would add one stops, and a
-// rebuild of the new name drops the old.
+// timestamp once, so a row is the same if it has both.
+//
+// A rename is plain if the old name falls silent and the new one is new to the entity. To drop the old
+// name settles that. Anything else takes a reset of all companies and a rebuild of all.
 
-// A rename is a company's rows that have come again under another name.
-type rename struct{ old, now company }
-
-// repeatedRows counts the rows of a rename.
-type repeatedRows struct {
-	// incoming counts those of rows that the deltas hold under both names.
-	rows, incoming int64
-	// byValues says that they only share their values, as after a migration or in a copied company.
-	byValues bool
+// nameCheck refuses the rows of renamed companies.
+type nameCheck struct {
+	entity *storedEntity
+	files  sources
+	in     *incoming
+	memory memory
+	// found is nil until the rows have been searched.
+	found *nameChanges
 }
 
-// findRenames looks at the rows that would stay. In a further company of a ledger, it also finds
-// those with the same values under another systemId, unless the user is naming the old company already.
-func findRenames(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild) (map[rename]repeatedRows, error) {
-	found, spans := map[rename]repeatedRows{}, in.spans()
-	count := func(by likeness, repeats func(old, row twin) bool) error {
-		var counted []uint64
-		_, err := eachAlike(ctx, e, files, nil, by, func(group []twin, _ likeness) bool {
-			stored, sent := divideTwins(group)
-			if by.allValues && len(stored) > fewestMigrated {
-				return false // such values tell no row from another
-			}
-			for _, row := range sent {
-				counted = append(counted[:0], row.company)
-				for _, old := range group {
-					if slices.Contains(counted, old.company) || !repeats(old, row) {
-						continue
-					}
-					r := rename{files.companyOf(old), files.companyOf(row)}
-					if isSame, given := e.lookalikes.about(r.now); given && !isSame {
-						break
-					}
-					rows := found[r]
-					switch {
-					case old.kept && !reset.rebuilds(r.old):
-					case !old.kept && in.isNew(r.now) && spans[r.old.tag].first < spans[r.now.tag].first:
-						rows.incoming++
-					default:
-						continue
-					}
-					rows.rows, rows.byValues = rows.rows+1, by.allValues
-					found[r], counted = rows, append(counted, old.company)
-				}
-			}
-			return false
-		})
+// refuseRenames searches the rows that a merge has resolved. reset may be nil.
+func (c nameCheck) refuseRenames(ctx context.Context, afterLeftovers bool, reset *rebuild, hints *readHints) (err error) {
+	if c.found, err = (nameSearch{nameCheck: c, afterLeftovers: afterLeftovers}).find(ctx); err != nil {
 		return err
 	}
-	err := count(likeness{}, func(old, row twin) bool { return old.timestamp == row.timestamp })
-	if err != nil || len(found) > 0 || reset.drops() || e.datedBy == "" || !m.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, in.isNew) {
-		return found, err
+	maps.DeleteFunc(c.found.renames, func(r rename, _ repeatedRows) bool { return reset.rebuilds(r.old) })
+	if err := c.refuseUnlessPlain(ctx); err != nil {
+		return err
 	}
-	err = count(likeness{columns: e.ownColumns(), allValues: true}, func(old, row twin) bool {
-		return old.kept && old.id != row.id && in.isNew(files.companyOf(row))
-	})
-	sent := in.byCompany()
-	maps.DeleteFunc(found, func(r rename, n repeatedRows) bool {
-		return n.rows < fewestMigrated || 2*n.rows < sent[r.now.key].newRows
-	})
-	return found, err
+	return c.followOrRefuse(c.found.renames, false, reset, hints)
 }
 
-// checkNotRenamed refuses the rows of a renamed company. It returns errReadAgain if the
-// rebuild, which may be nil, is to drop the old name instead.
-func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, hints *readHints) error {
-	if e.Table.Company == "" || !slices.ContainsFunc(in.companies.list, func(c company) bool { return m.mayBeNewName(e, in, c) }) {
-		return nil
-	}
-	found, err := findRenames(ctx, e, files, in, m, reset)
-	if err != nil || len(found) == 0 {
+// before returns err, unless that is a question and the deltas prove a rename, which an answer could
+// let pass unseen. A rebuild has searched before it asks anything. reset may be nil.
+func (c nameCheck) before(ctx context.Context, reset *rebuild, err error) error {
+	if _, asks := errors.AsType[*questionError](err); !asks || reset != nil || c.entity.Table.Company == "" || len(c.in.deltas) == 0 {
 		return err
 	}
-	staying, err := countStaying(ctx, e, in.files)
-	if err != nil {
-		return err
-	}
-	oldNames := map[uint64]bool{}
-	for r := range found {
+	return cmp.Or(c.refuseRenames(ctx, false, nil, nil), err)
+}
+
+// refuseUnlessPlain refuses the renames that only a rebuild of all companies can follow.
+func (c nameCheck) refuseUnlessPlain(ctx context.Context) error {
+	e, oldNames := c.entity, map[uint64]bool{}
+	for r := range c.found.renames {
 		oldNames[r.old.tag] = true
 	}
-	successions, err := findSuccessions(ctx, e, files, m, oldNames)
-	if err != nil {
-		return err
-	}
-	isTaken := func(r rename) bool { return successions[r.old.tag] != nil && successions[r.old.tag].strays > 0 }
-	// Rows under the old name that the new one lacks may be of a company that has taken the name.
-	strays := func(r rename) int64 {
-		if found[r].byValues || r.old.key == r.now.key {
-			return 0
+	var successions map[uint64]*succession
+	if len(oldNames) > 0 && len(e.unmatched) == 0 {
+		var err error
+		if successions, err = findSuccessions(ctx, e, c.files, c.memory, oldNames); err != nil {
+			return err
 		}
-		if isTaken(r) {
-			return successions[r.old.tag].strays
-		}
-		return staying[r.old.tag] - found[r].incoming
 	}
-	renames := slices.SortedFunc(maps.Keys(found), byNames)
+	for _, r := range sortedRenames(c.found.renames) {
+		isTaken := successions[r.old.tag] != nil && successions[r.old.tag].strays > 0
+		if r.old.key == r.now.key || !isTaken && c.fallsSilent(r) && c.isNewName(r) {
+			continue
+		}
+		var copiedBack string
+		if e.exported[r.now.key].dropped {
+			copiedBack = "if the deltas are old ones that were copied back, move them out of the folder; "
+		}
+		return askf("%d rows of company %q have come again as those of %q, and one of these names has been used again; if companies were renamed, %s, "+
+			"and the same for every other entity that has their rows; %sif these are two companies, run consolidate again with %s to keep both",
+			c.found.renames[r].rows, r.old.name, r.now.name, e.resetAllAdvice(c.in.end()), copiedBack, Lookalikes().flagFor(r.now.name, false))
+	}
+	return nil
+}
+
+// resetAllAdvice is the one way on after a name has been used again. since must be after every delta so far.
+func (e *storedEntity) resetAllAdvice(since time.Time) string {
+	return fmt.Sprintf("let the export finish, reset the table in Business Central for every company, let that finish too, "+
+		"and run consolidate --entity %s --rebuild --since %s, without --company", e.Snapshot.Name, exactTime(since))
+}
+
+// end returns a time just after the last delta, or the zero time if there is none.
+func (in *incoming) end() time.Time {
+	if len(in.deltas) == 0 {
+		return time.Time{}
+	}
+	return in.deltas[len(in.deltas)-1].Modified.Add(time.Nanosecond)
+}
+
+// fallsSilent reports whether the old name has sent no rows since the new one began, and none of its own before.
+func (c nameCheck) fallsSilent(r rename) bool {
+	hasRows := func(of company) func(*delta) bool {
+		return func(d *delta) bool { return d.byCompany(c.in.companies)[of.key].rows > 0 }
+	}
+	first := slices.IndexFunc(c.in.deltas, hasRows(r.now))
+	// A name that was only passed through may have rows that the next one has deleted.
+	strays := c.found.strays[r.old.tag]
+	return !slices.ContainsFunc(c.in.deltas[first+1:], hasRows(r.old)) && (strays == 0 || c.in.isNew(r.old) && strays <= c.found.renames[r].rows)
+}
+
+// isNewName reports whether the new name is new to the entity, or the user has let the first rows of the rename in.
+func (c nameCheck) isNewName(r rename) bool {
+	return !c.entity.exported[r.now.key].dropped && (c.in.isNew(r.now) || slices.Contains(c.entity.distinct, r.pair()))
+}
+
+// followOrRefuse refuses the renames, if there are any. It returns errReadAgain if the rebuild, which may be
+// nil, is to drop an old name instead. byValues says that the rows only share their values.
+func (c nameCheck) followOrRefuse(found map[rename]repeatedRows, byValues bool, reset *rebuild, hints *readHints) error {
+	if len(found) == 0 {
+		return nil
+	}
+	e, renames := c.entity, sortedRenames(found)
 	for _, r := range renames {
-		// The new name may have changed or deleted a few rows since.
-		isWhole := strays(r) == 0 || in.isNew(r.old) && !isTaken(r) && strays(r) <= found[r].incoming
-		if isWhole && reset.follows(r, hints) && (!found[r].byValues || e.isCalledRenamed(r, found)) {
+		if reset.follows(r, hints) && (!byValues || e.isCalledRenamed(r, found)) {
 			hints.renames = append(hints.renames, r)
 			return errReadAgain
 		}
 	}
-
 	r, command := renames[0], "consolidate --entity "+e.Snapshot.Name+" --rebuild"
 	var advice string
-	switch isFormerName := e.exported[r.now.key].dropped; {
-	case strays(r) > 0 && (!in.isNew(r.old) || isTaken(r)):
-		advice = reusedNameAdvice(e, r.old, strays(r), in.deltas[len(in.deltas)-1].Modified.Add(time.Nanosecond))
-	case found[r].byValues && reset.rebuilds(r.now) && len(found) == 1 && reset.follows(r, hints):
+	switch {
+	case byValues && reset.rebuilds(r.now) && len(found) == 1 && reset.follows(r, hints):
 		advice = "run the command again with " + Lookalikes().flagFor(r.now.name, true)
-	case isFormerName && r.old.key != r.now.key && !reset.rebuilds(r.now):
-		advice = fmt.Sprintf("reset the table in Business Central, since the exporter may not send again what it has sent under that name before, let the export finish, and run %s --company %s",
-			command, shellWord(r.now.name))
-	case in.isNew(r.old) && reset == nil:
+	case e.exported[r.now.key].dropped && r.old.key != r.now.key && !reset.rebuilds(r.now):
+		advice = e.resetAllAdvice(c.in.end())
+	case c.in.isNew(r.old) && reset == nil:
 		advice = fmt.Sprintf("let the export finish, and run %s --company %s", command, shellWord(r.now.name))
 	default:
-		advice = fmt.Sprintf("let the export finish, and run %s --company %s --allow-shrink%s", command, shellWord(r.old.name), m.sinceForDrop(in, r))
+		advice = fmt.Sprintf("let the export finish, and run %s --company %s --allow-shrink%s", command, shellWord(r.old.name), c.memory.sinceForDrop(c.in, r))
 	}
 	var others string
 	for _, next := range renames[1:] {
@@ -148,19 +145,65 @@ func checkNotRenamed(ctx context.Context, e *storedEntity, files sources, in *in
 		"if these are two companies, run consolidate again with %s to keep both%s", found[r].rows, r.old.name, r.now.name, advice, Lookalikes().flagFor(r.now.name, false), others))
 }
 
-// provedRenameFirst returns err, unless that asks for the new name of a dropped company while
-// the deltas prove the rename of another. The answer "different" would let that one pass unseen.
-func provedRenameFirst(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, reset *rebuild, hints *readHints, err error) error {
-	if _, isQuestion := errors.AsType[*unknownNameError](err); !isQuestion || len(in.deltas) == 0 {
-		return err
+// checkNotRenamed refuses the rows of a renamed company, as [nameCheck.followOrRefuse] does.
+func checkNotRenamed(ctx context.Context, c nameCheck, reset *rebuild, hints *readHints) error {
+	e, in := c.entity, c.in
+	if e.Table.Company == "" || !slices.ContainsFunc(in.companies.list, func(name company) bool { return c.memory.mayBeNewName(e, in, name) }) {
+		return nil
 	}
-	found, searchErr := findRenames(ctx, e, files, in, m, reset)
-	for r, rows := range found {
-		if searchErr == nil && (!rows.byValues || !e.exported[r.old.key].silent) {
-			return cmp.Or(checkNotRenamed(ctx, e, files, in, m, reset, hints), err)
+	if reset == nil || reset.names.sparesLeftovers {
+		if err := c.refuseRenames(ctx, true, reset, hints); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(searchErr, err)
+	found, err := c.findByValues(ctx, reset)
+	if err != nil {
+		return err
+	}
+	return c.followOrRefuse(found, true, reset, hints)
+}
+
+// findByValues finds, in a further company of a ledger, the rows that would stay with the values of stored
+// ones under another systemId, as after a migration, unless the user is naming the old company already.
+func (c nameCheck) findByValues(ctx context.Context, reset *rebuild) (map[rename]repeatedRows, error) {
+	e, in := c.entity, c.in
+	if reset.drops() || e.datedBy == "" || !c.memory.knowsCompanyBefore(in) || !slices.ContainsFunc(in.companies.list, in.isNew) {
+		return nil, nil
+	}
+	found := map[rename]repeatedRows{}
+	var counted []uint64
+	_, err := eachAlike(ctx, e, c.files, nil, likeness{columns: e.ownColumns(), allValues: true}, func(group []twin, _ likeness) bool {
+		stored, sent := divideTwins(group)
+		if len(stored) > fewestMigrated {
+			return false // such values tell no row from another
+		}
+		for _, row := range sent {
+			counted = append(counted[:0], row.company)
+			for _, old := range stored {
+				r := rename{c.files.companyOf(old), c.files.companyOf(row)}
+				if old.id != row.id && in.isNew(r.now) && !reset.rebuilds(r.old) && !slices.Contains(counted, old.company) {
+					found[r], counted = repeatedRows{rows: found[r].rows + 1}, append(counted, old.company)
+				}
+			}
+		}
+		return false
+	})
+	sent := in.byCompany()
+	maps.DeleteFunc(found, func(r rename, n repeatedRows) bool {
+		return n.rows < fewestMigrated || 2*n.rows < sent[r.now.key].newRows || e.isCalledTwoCompanies(r)
+	})
+	return found, err
+}
+
+// beforeUnknownName returns err, unless that asks for the new name of a dropped company while the values
+// of the deltas show the rename of another. The answer "different" would let that one pass unseen.
+func (c nameCheck) beforeUnknownName(ctx context.Context, reset *rebuild, hints *readHints, err error) error {
+	if _, isQuestion := errors.AsType[*unknownNameError](err); !isQuestion || len(c.in.deltas) == 0 {
+		return err
+	}
+	found, searchErr := c.findByValues(ctx, reset)
+	maps.DeleteFunc(found, func(r rename, _ repeatedRows) bool { return c.entity.exported[r.old.key].silent })
+	return cmp.Or(searchErr, c.followOrRefuse(found, true, reset, hints), err)
 }
 
 // isCalledRenamed reports whether the user's answer makes a rename of rows that only share their values.

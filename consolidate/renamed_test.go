@@ -98,9 +98,7 @@ func TestRenameToAFormerNameCallsForAReset(t *testing.T) {
 			b.exportLater(c, "renamed.csv", each(rows, south)...)
 			b.consolidate(c.after(day, dropping("North")))
 			b.exportLater(c, "back.csv", sent...)
-			b.wantRefusal(c.after(0, Options{}), "reset the table", `--rebuild --company "North"`)
-			b.exportLater(c, "reset.csv", rows...)
-			b.consolidate(c.after(0, Options{Rebuild: true, Company: "North", Since: c.now}))
+			b.resetAll(c, Options{}, rows)
 			b.want(rows...)
 		})
 	}
@@ -127,10 +125,7 @@ func TestCompanyThatTakesAnOldNameKeepsItsRows(t *testing.T) {
 		b.consolidate(c.after(0, Options{Window: &window}))
 		b.exportLater(c, "fresh.csv", fresh...)
 		b.exportLater(c, "renamed.csv", each(rows, south)...)
-		since := c.now.Add(time.Nanosecond)
-		b.wantRefusal(c.after(0, Options{}), "reset the table", "3 new rows", `--company "North" --allow-shrink --since `+exactTime(since))
-		b.exportLater(c, "north.csv", fresh...)
-		b.consolidate(c.after(0, Options{Rebuild: true, Company: "North", Since: since, AllowShrink: true}))
+		b.resetAll(c, Options{}, fresh, each(rows, south))
 		b.want(slices.Concat(fresh, each(rows, south))...)
 	}
 }

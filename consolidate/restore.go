@@ -149,6 +149,9 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err != nil {
 		return result, err
 	}
+	if err := r.leaveUnderOtherNames(ctx, e, m, entity.EpochOf(run)); err != nil {
+		return result, err
+	}
 	if err := r.leaveDeletedRekeyed(ctx, e, rebuilt, later, newNames); err != nil {
 		return result, err
 	}

@@ -238,7 +238,7 @@ func (r *resolver) leaveRenamed(ctx context.Context, e *storedEntity, m memory, 
 	if err != nil || len(newNames) == 0 || e.tombstones.Empty() {
 		return newNames, err
 	}
-	return newNames, r.leaveDeletedUnder(ctx, e, m, newNames)
+	return newNames, r.leaveDeletedUnder(ctx, e, r.namesUpTo(m, newNames))
 }
 
 // cameAfter reports whether the deltas of a company began only when those of a dropped
@@ -248,9 +248,8 @@ func (m memory) cameAfter(other, old company) bool {
 	return other.key == old.key || !first.IsZero() && !first.Add(time.Nanosecond).Before(m.Companies[old.key].Reset)
 }
 
-// leaveDeletedUnder leaves out the removed rows that any run saw deleted under a later name of
-// their company. newNames holds the present names by the tags of the old ones.
-func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, m memory, newNames map[uint64]company) error {
+// namesUpTo returns the later names of renamed companies. newNames holds the present ones, and both are by the tags of the old.
+func (r *resolver) namesUpTo(m memory, newNames map[uint64]company) map[uint64][]keyindex.Company {
 	laterNames := map[uint64][]keyindex.Company{}
 	for tag, now := range newNames {
 		old := r.files.companyOf(twin{company: tag})
@@ -262,6 +261,12 @@ func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, m mem
 			}
 		}
 	}
+	return laterNames
+}
+
+// leaveDeletedUnder leaves out the removed rows that any run saw deleted under a later name of
+// their company. laterNames is by the tags of the old ones.
+func (r *resolver) leaveDeletedUnder(ctx context.Context, e *storedEntity, laterNames map[uint64][]keyindex.Company) error {
 	renamed := spill.NewSorter[version](e.Space)
 	defer renamed.Free()
 	const idAt, companyAt, agesAt = 0, 1, 2

@@ -65,6 +65,8 @@ type Result struct {
 	DeltasKept     int `json:"deltas_kept"`
 	// KeepsDeltas repeats [Options.KeepDeltas].
 	KeepsDeltas bool `json:"-"`
+	// KeptFor names the companies for whose own rebuild that of another has kept the deltas.
+	KeptFor []string `json:"-"`
 
 	ColumnsAdded []string `json:"columns_added,omitempty"`
 	// ColumnsRenamed holds the new name of each old one, and ColumnsRetyped the new

@@ -3,7 +3,6 @@ package consolidate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -154,11 +153,11 @@ func findSuccessions(ctx context.Context, e *storedEntity, files sources, m memo
 }
 
 // checkSuccessions refuses to drop the rows of a company that has taken the name of a renamed one.
-// It returns what has become of the chosen companies that may have been renamed. No row may have been set aside yet.
+// It returns what has become of the dropped companies that may have been renamed. No row may have been set aside yet.
 func (r *rebuild) checkSuccessions(ctx context.Context, e *storedEntity, chosen map[string]rebuiltCompany, listed []lake.Entry) (map[uint64]*succession, error) {
 	names := map[uint64]bool{}
 	for _, c := range chosen {
-		if c.dropped || r.shrinksOne() {
+		if c.dropped {
 			names[newCompany([]byte(c.name)).tag] = true
 		}
 	}
@@ -171,32 +170,29 @@ func (r *rebuild) checkSuccessions(ctx context.Context, e *storedEntity, chosen 
 	}
 	for _, tag := range slices.Sorted(maps.Keys(found)) {
 		s := found[tag]
-		if isGone, given := e.missing.about(s.old); s.strays == 0 || !chosen[s.old.key].dropped || given && !isGone {
+		if isGone, given := e.missing.about(s.old); s.strays == 0 || given && !isGone {
 			continue
 		}
-		since := slices.MaxFunc([]time.Time{r.opts.Since, r.memory.afterLastDelta(s.old.key, listed)}, time.Time.Compare)
-		return nil, askf("%d rows of company %q have come again as those of %q, but newer ones have not, and would be lost; %s; if no company has that name now, add %s to set them aside too",
-			s.shared, s.old.name, s.newNames[0].name, reusedNameAdvice(e, s.old, s.strays, since), Missing().flagFor(s.old.name, false))
+		since := slices.MaxFunc([]time.Time{r.in.end(), r.memory.afterLastDelta(s.old.key, listed)}, time.Time.Compare)
+		return nil, askf("%d rows of company %q have come again as those of %q, but newer ones have not, and would be lost; if another company has taken the name, %s; if no company has that name now, add %s to set them aside too",
+			s.shared, s.old.name, s.newNames[0].name, e.resetAllAdvice(since), Missing().flagFor(s.old.name, false))
 	}
 	return found, nil
 }
 
-func reusedNameAdvice(e *storedEntity, old company, strays int64, since time.Time) string {
-	return fmt.Sprintf("let the export finish, reset the table in Business Central for any company that now has the old name, which has %d new rows of its own, "+
-		"let that finish too, and run consolidate --entity %s --rebuild --company %s --allow-shrink --since %s", strays, e.Snapshot.Name, shellWord(old.name), exactTime(since))
-}
-
-// recordSuccessions notes the new names, once the rebuild itself has been recorded.
-func (m memory) recordSuccessions(found map[uint64]*succession) {
+// recordSuccessions notes the new names of dropped companies, once the rebuild itself has been recorded.
+func (r *rebuild) recordSuccessions(found map[uint64]*succession) {
+	m := r.memory
 	for _, s := range found {
 		record, now := m.Companies[s.old.key], s.newNames[len(s.newNames)-1]
-		if !record.Dropped || len(s.newNames) > 1 || s.strays > 0 {
+		if len(s.newNames) > 1 || s.strays > 0 {
 			record.GivenUpBy = record.RebuiltBy
 		}
-		if !record.Dropped {
-			m.bypass(s.old.key, now.key)
-		} else if m.Window.isOn() && m.cameAfter(now, s.old) { // only a window leaves rows under the old name
-			record.NewName = now.key
+		if !r.isRenamed(s.old.key) && m.cameAfter(now, s.old) {
+			record = record.withNewName(now.key, record.RebuiltBy)
+			if m.Window.isOn() { // only a window leaves rows under the old name
+				record.NewName = now.key
+			}
 		}
 		m.Companies[s.old.key] = record
 	}

@@ -23,7 +23,7 @@ func TestNameThatIsTakenNoLongerStandsForTheRenamedCompany(t *testing.T) {
 	b.exportLater(c, "south.csv", each(rows, south)...)
 	firstDrop := b.consolidate(c.after(day, dropping("North"))).Outcome.Record.Run
 	b.exportLater(c, "fresh.csv", fresh...)
-	b.consolidate(c.after(0, Options{AllowLate: true}))
+	b.consolidate(c.after(0, Options{}))
 
 	b.exportLater(c, "west.csv", named("West", rows)...)
 	b.consolidate(c.after(day, dropping("South")))
@@ -53,13 +53,8 @@ func TestDropTakesNoRowOfACompanyThatHasTakenTheName(t *testing.T) {
 			if freshIs == "exported last" {
 				b.exportLater(c, "fresh.csv", fresh...)
 			}
-			b.wantRefusal(c.after(0, Options{}), "reset the table", "3 new rows")
-			drop := c.after(time.Minute, dropping("North"))
-			drop.Since = c.now
-			b.wantRefusal(drop, "reset the table", "3 new rows", `--missing "North=replaced"`)
-
-			b.exportLater(c, "reset.csv", fresh...)
-			b.restore(b.consolidate(drop).Outcome.Record.Run)
+			b.wantRefusal(c.after(0, dropping("North")), "for every company")
+			b.restore(b.resetAll(c, Options{}, fresh, each(rows, south)))
 			b.want(slices.Concat(fresh, each(rows, south))...)
 		})
 	}
@@ -120,9 +115,10 @@ func TestRebuildOfOneCompanyLeavesTheDeltasForTheNext(t *testing.T) {
 	since := c.now
 	b.exportLater(c, "north.csv", north...)
 	b.exportLater(c, "south.csv", other...)
-	for _, company := range []string{"North", "South"} {
-		b.consolidate(c.after(0, Options{Rebuild: true, Company: company, Since: since}))
+	if r := b.consolidate(c.after(0, Options{Rebuild: true, Company: "North", Since: since})); r.KeepsDeltas || !slices.Equal(r.KeptFor, []string{"South"}) {
+		t.Errorf("the deltas were kept for %q, and by the user's wish: %v", r.KeptFor, r.KeepsDeltas)
 	}
+	b.consolidate(c.after(0, Options{Rebuild: true, Company: "South", Since: since}))
 	b.want(slices.Concat(north, other)...)
 	b.wantWaiting()
 }
@@ -147,9 +143,7 @@ func TestOldRowThatTheNewNameHasChangedLeavesAReusedName(t *testing.T) {
 	c := b.clock()
 	b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
 	b.exportLater(c, "south.csv", renamed...)
-	b.exportLater(c, "reset.csv", fresh...)
-	opts := dropping("North")
-	opts.Since = c.now
-	b.consolidate(c.after(0, opts))
+	b.exportLater(c, "fresh.csv", fresh...)
+	b.resetAll(c, Options{}, fresh, renamed)
 	b.want(slices.Concat(renamed, fresh)...)
 }

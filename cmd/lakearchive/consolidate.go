@@ -205,9 +205,13 @@ func consolidationRemarks(r consolidate.Result) []string {
 	for _, name := range slices.Sorted(maps.Keys(r.ColumnsRetyped)) {
 		remarks = append(remarks, fmt.Sprintf("%s is now of type %s", name, r.ColumnsRetyped[name]))
 	}
-	if r.KeepsDeltas {
+	switch {
+	case len(r.KeptFor) > 0:
+		others := strings.ReplaceAll(strings.Join(r.KeptFor, " and "), "%", "%%")
+		add(int64(r.DeltasKept), "delta", "keeping %s, since "+others+" may still need a rebuild too")
+	case r.KeepsDeltas:
 		add(int64(r.DeltasKept), "delta", "keeping %s (see keep_deltas)")
-	} else {
+	default:
 		add(int64(r.DeltasKept), "delta", "keeping %s (see --settle)")
 	}
 	return remarks
