@@ -40,7 +40,7 @@ type Options struct {
 	// DateColumn orders the rows of an entity that has no rule. The default is
 	// its posting date, or else SystemCreatedAt.
 	DateColumn string
-	// These three say what a producer's new files mean, as for a split.
+	// These three say what a producer's new files mean, as for a split. A split dataset takes no Lookalikes.
 	Rewritten      intake.Choice
 	Lookalikes     intake.Lookalikes
 	AllowDestroyed bool
@@ -84,6 +84,9 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 	if err != nil {
 		return nil, err
 	}
+	if err := opts.checkLookalikes(s); err != nil {
+		return nil, err
+	}
 	opts.Command, opts.TakesInUnsearched = cmp.Or(opts.Command, "compact"), opts.AllowDestroyed
 	opts.fileBytes, opts.spillBytes = cmp.Or(opts.fileBytes, defaultFileBytes), cmp.Or(opts.spillBytes, rewrite.SpillBytes)
 	p := &Plan{Snapshot: s, opts: opts}
@@ -95,6 +98,14 @@ func NewPlan(ctx context.Context, st lake.Reader, name string, opts Options) (*P
 		_, err = s.Check(ctx, st, opts.Options)
 	}
 	return p, err
+}
+
+// checkLookalikes leaves the answer for a split dataset to split, since it can change which rows the rule archives.
+func (o Options) checkLookalikes(s *entity.Snapshot) error {
+	if s.Split && len(o.Lookalikes) > 0 {
+		return lake.Invalidf("%s is split, and the answer can change which rows its rule archives; give --lookalikes to split, then run compact without it", s.Name)
+	}
+	return nil
 }
 
 // Apply rewrites the side into files of about 128 MB, ordered by date and in the
@@ -149,6 +160,9 @@ func (p *Plan) Apply(ctx context.Context, st lake.Store) (Result, error) {
 // judgeNewFiles keeps a file that a producer has written again from being joined
 // with the rows that it repeats. Only live files can be new.
 func (p *Plan) judgeNewFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot) (*intake.Plan, error) {
+	if err := p.opts.checkLookalikes(s); err != nil { // a split may have run since the plan was made
+		return nil, err
+	}
 	if p.side == entity.Archive || s.State.Consolidated() {
 		if err := intake.CheckNonePutBack(ctx, st, s, p.opts.Options); err != nil {
 			return nil, err
