@@ -55,7 +55,7 @@ func TestARespelledPartitionStopsUntilItIsCalledTheSame(t *testing.T) {
 			wantStop(t, st, choice, intake.ErrRepeats)
 		}
 		_, err := split.Run(t.Context(), st, name, answering(intake.Same, ""))
-		wantText(t, fmt.Sprint(err), "give --lookalikes same again")
+		wantText(t, fmt.Sprint(err), "give --lookalikes k=same again")
 		mustSplit(t, st, answering(intake.Same, intake.ReplaceFiles))
 		wantPartitions(t, st, rowsIn{partition.Path(stored): 3})
 
@@ -113,7 +113,7 @@ func TestTwoNewSpellingsAreBothTakenInOnlyAsAdditions(t *testing.T) {
 		writeFrame(t, st, "k=2.0/b.parquet", 0, nil, 11)
 		opts := by("sold", "2025-01-01")
 		_, err := split.Run(t.Context(), st, name, opts)
-		wantText(t, fmt.Sprint(err), "--lookalikes same")
+		wantText(t, fmt.Sprint(err), "--lookalikes k=same")
 		opts.Lookalikes = intake.Lookalikes{"": intake.Same}
 		for _, opts.Rewritten = range []intake.Choice{"", intake.Replace, intake.ReplaceFiles, intake.ReplaceLive} {
 			_, err := split.Run(t.Context(), st, name, opts)
@@ -145,7 +145,7 @@ func TestACompactionTakesTheAnswerForADatasetThatIsNotSplit(t *testing.T) {
 	must(t, err)
 	writeFrame(t, st, "k=7.0/b.parquet", 0, nil, 3)
 	_, err = compact.Run(t.Context(), st, name, opts)
-	wantText(t, fmt.Sprint(err), "--lookalikes same")
+	wantText(t, fmt.Sprint(err), "--lookalikes k=same")
 	opts.Lookalikes = intake.Lookalikes{"": intake.Same}
 	_, err = compact.Run(t.Context(), st, name, opts)
 	must(t, err)
@@ -249,4 +249,61 @@ func TestCallingStoredCodesTheSameIsReported(t *testing.T) {
 	mustSplit(t, st, answering(intake.Different, ""))
 	result := mustSplit(t, st, split.Options{Lookalikes: intake.Lookalikes{"k": intake.Same}})
 	wantText(t, fmt.Sprint(result.Notes), "k=7 and k=07 are both stored")
+}
+
+func TestOnlyAPartOfTimeIsSurelyPadded(t *testing.T) {
+	for _, c := range []struct {
+		folder, other, column, guard string
+		asks                         bool
+	}{
+		{"k=7", "k=8", "sold", "k = 07", true}, {"k=07", "k=8", "sold", "k != 7", true}, {"k=7", "k=8", "sold", "k = 007", true},
+		{"month=04", "month=05", "sold", "month = 4", false}, {"y=2023/m=04", "y=2023/m=05", "y,m", "m = 4", false},
+	} {
+		st := laketest.NewMemory(laketest.Renaming)
+		writeFrame(t, st, c.folder+"/a.parquet", 0, nil, 1)
+		writeFrame(t, st, c.other+"/a.parquet", 0, nil, 2)
+		opts := by(c.column, "2025-01-01")
+		mustSplit(t, st, opts)
+		opts.Rule.Where, opts.Unarchive = guardsOf(t, c.guard), true
+		_, splitErr := split.Run(t.Context(), st, name, opts)
+		_, eraseErr := retain.Erase(t.Context(), st, name, opts.Rule.Where, nil, retain.Options{Confirmed: true, Reason: "asked"})
+		if !c.asks {
+			must(t, errors.Join(splitErr, eraseErr))
+			continue
+		}
+		wantText(t, fmt.Sprint(splitErr), "run split with --lookalikes k=same")
+		wantText(t, fmt.Sprint(eraseErr), "run split with --lookalikes k=same")
+		wantPartitions(t, st, rowsIn{partition.Path(c.folder): 1, partition.Path(c.other): 1})
+		opts.Lookalikes = intake.Lookalikes{"k": intake.Different}
+		mustSplit(t, st, opts)
+	}
+}
+
+func TestALookalikeOfAnErasedPartitionIsAskedAbout(t *testing.T) {
+	for _, id := range []int64{1, 5} { // an erased row, and another
+		st := splitFrame(t, "k=7/a.parquet", nil, intake.Add)
+		writeFrame(t, st, "k=8/a.parquet", 0, nil, 9)
+		mustSplit(t, st, split.Options{})
+		eraseWhere(t, st, "k = 7")
+		writeFrame(t, st, "k=07/b.parquet", 0, nil, id)
+		_, err := split.Run(t.Context(), st, name, split.Options{})
+		wantText(t, fmt.Sprint(err), "run split with --lookalikes k=different")
+		_, err = split.Run(t.Context(), st, name, split.Options{Lookalikes: intake.Lookalikes{"k": intake.Same}})
+		wantText(t, fmt.Sprint(err), "then erase again")
+		mustSplit(t, st, split.Options{Lookalikes: intake.Lookalikes{"k": intake.Different}, AllowDestroyed: id == 1})
+		wantPartitions(t, st, rowsIn{"k=07": 1, "k=8": 1})
+	}
+}
+
+func TestACompactionLeavesTheAnswerForASplitDatasetToSplit(t *testing.T) {
+	st := laketest.NewMemory(laketest.Renaming)
+	writeFrame(t, st, "k=007/a.parquet", 0, nil, 1)
+	opts := by("sold", "2025-01-01")
+	opts.Rule.Where, opts.Lookalikes = guardsOf(t, "k = 7"), intake.Lookalikes{"k": intake.Same}
+	mustSplit(t, st, opts)
+	codes := intake.Lookalikes{"k": intake.Different}
+	_, err := compact.Run(t.Context(), st, name, compact.Options{Lookalikes: codes})
+	wantText(t, fmt.Sprint(err), "give --lookalikes to split")
+	_, err = split.Run(t.Context(), st, name, split.Options{Lookalikes: codes})
+	wantText(t, fmt.Sprint(err), "--unarchive")
 }

@@ -106,6 +106,9 @@ func (j judge) checkNoneErased(groups []*group) error {
 		}
 		for _, f := range j.incoming(g) {
 			if f.Rows > 0 && !j.isPlainAddition(f) {
+				if err := j.checkErasedLookalike(j.register, f.File); err != nil {
+					return err
+				}
 				return j.destroyedError(f.File, "may be a new version of a partition in which rows were erased", "erase", g.overwritten)
 			}
 		}

@@ -155,6 +155,13 @@ func (p *Plan) searchForErased(ctx context.Context, st lake.Reader) error {
 		p.erasedRowsBack += rows
 	}
 	if first := slices.IndexFunc(counts, func(rows int64) bool { return rows > 0 }); first >= 0 && !p.answers.AllowDestroyed {
+		reg, err := readRegister(ctx, st, s.Layout)
+		if err != nil {
+			return err
+		}
+		if err := p.checkErasedLookalike(reg, files[first]); err != nil {
+			return err
+		}
 		return refuse(files[first], fmt.Sprintf("holds rows that equal erased ones (%d, of %d in all new files)", counts[first], p.erasedRowsBack))
 	}
 	listed, err := p.findErasedEnumValues(ctx, st, files)

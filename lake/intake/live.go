@@ -118,11 +118,12 @@ func (p *Plan) CheckCutoffMayMove(ctx context.Context, st lake.Reader, wanted ru
 // guardProblem says why [ReplaceLive] does not go with a guard.
 const guardProblem = "without a key, " + string(ReplaceLive) + " cannot tell a row that a guard has kept live from an archived one that was reopened"
 
-// CheckGuards refuses to give a dataset guards if its producer writes only live rows.
+// CheckGuards refuses to give a dataset guards if its producer writes only live rows,
+// and any guard that [Lookalikes.CheckGuard] refuses.
 func (p *Plan) CheckGuards(wanted rule.Rule) error {
 	stored := p.snapshot.State.Rule
 	if !p.writesOnlyLiveRows() || len(wanted.Where) == 0 || stored != nil && len(stored.Where) > 0 {
-		return nil
+		return p.checkGuardsAnswered(wanted)
 	}
 	return lake.Invalidf("the rule has a guard, and %s; leave the guard out, or have the job write all rows and use %s", guardProblem, Replace)
 }

@@ -68,6 +68,14 @@ func (l Lookalikes) ApplyTo(r rule.Rule) rule.Rule { return r.WithLookalikes(l.C
 // CheckGuard refuses a guard on a partition key without an answer, if the answer would decide which
 // of files it matches. The refusal matches [lake.ErrInvalid].
 func (l Lookalikes) CheckGuard(g rule.Guard, s *entity.Snapshot, files []entity.File, zone *time.Location) error {
+	command := "compact"
+	if s.Split {
+		command = "split"
+	}
+	return l.checkGuard(g, files, s.State.Rule, zone, command)
+}
+
+func (l Lookalikes) checkGuard(g rule.Guard, files []entity.File, dating *rule.Rule, zone *time.Location, command string) error {
 	if l[g.Column] != "" || g.Op != rule.Equal && g.Op != rule.NotEqual {
 		return nil
 	}
@@ -76,24 +84,44 @@ func (l Lookalikes) CheckGuard(g rule.Guard, s *entity.Snapshot, files []entity.
 	switch {
 	case len(found) > 1:
 		doubt = fmt.Sprintf("the partitions %q and %q both look like the guard's value", found[0].folder, found[1].folder)
-	case len(found) == 1 && !g.SurelyNames(found[0].value(), zone):
+	case len(found) == 1 && !g.SurelyNames(found[0].value(), dating, zone):
 		doubt = fmt.Sprintf("the partition %q looks like the guard's value, but is spelled otherwise", found[0].folder)
 	default:
 		return nil
 	}
-	command := "compact"
-	if s.Split {
-		command = "split"
-	}
 	return lake.Invalidf("%s; if lookalikes are one value, first run %s with --lookalikes %s=%s, and if each is a code of its own, with --lookalikes %[3]s=%[5]s",
 		doubt, command, g.Column, Same, Different)
+}
+
+// checkGuardsAnswered is [Lookalikes.CheckGuard] for the rule of a split, which decides what expire destroys.
+func (p *Plan) checkGuardsAnswered(wanted rule.Rule) error {
+	zone, err := wanted.Zone()
+	if err != nil || p.exported {
+		return err
+	}
+	for _, g := range wanted.Where {
+		if err := p.Lookalikes().checkGuard(g, p.snapshot.Files, &wanted, zone, p.command()); err != nil {
+			return p.withAnswersToRepeat(err)
+		}
+	}
+	return nil
+}
+
+// withAnswersToRepeat adds to a refusal the answers that only this run has.
+func (p *Plan) withAnswersToRepeat(refusal error) error {
+	given := maps.Clone(p.Lookalikes())
+	maps.DeleteFunc(given, func(key string, answer Lookalike) bool { return p.memory.Lookalikes[key] == answer })
+	if len(given) == 0 {
+		return refusal
+	}
+	return fmt.Errorf("%w; give %s again, since a run that stops remembers no answer", refusal, given.flags())
 }
 
 // flags writes the answers as the user types them.
 func (l Lookalikes) flags() string {
 	var flags []string
 	for _, key := range slices.Sorted(maps.Keys(l)) {
-		flags = append(flags, "--lookalikes "+strings.TrimPrefix(key+"="+string(l[key]), "="))
+		flags = append(flags, "--lookalikes "+key+"="+string(l[key]))
 	}
 	return strings.Join(flags, " ")
 }
@@ -200,23 +228,57 @@ func (p *Plan) checkLookalikesAnswered() error {
 	if p.exported || len(open) == 0 {
 		return nil
 	}
-	var flags, others string
+	var others string
+	for _, q := range open[1:] {
+		others += fmt.Sprintf(", and for %s (%s beside %s)", q.key, q.of, q.other)
+	}
+	keys := make([]string, len(open))
+	for i, q := range open {
+		keys[i] = q.key
+	}
+	return lake.Mark(fmt.Errorf("the new partition %s may be %s in another spelling%s; "+
+		"if so, run %s with %s, which compares their files and keeps one spelling; "+
+		"if they are two codes, run %[4]s with %[6]s; the answer is remembered for the key %s%s",
+		open[0].of, open[0].other, mayDouble, p.command(), p.flagsToAnswer(keys, Same), p.flagsToAnswer(keys, Different), open[0].key, others), ErrRepeats)
+}
+
+// flagsToAnswer writes the flags that repeat this run with an answer for keys.
+func (p *Plan) flagsToAnswer(keys []string, answer Lookalike) string {
+	answers := Lookalikes{}
+	for _, key := range keys {
+		answers[key] = answer
+	}
+	flags := answers.flags()
 	if p.answers.Rewritten != "" {
-		flags = " --rewritten " + string(p.answers.Rewritten)
+		flags += " --rewritten " + string(p.answers.Rewritten)
 	}
 	if p.answers.AllowDestroyed {
 		flags += " --allow-destroyed"
 	}
-	for _, q := range open[1:] {
-		others += fmt.Sprintf(", and for %s (%s beside %s)", q.key, q.of, q.other)
+	return flags
+}
+
+// checkErasedLookalike refuses f with a question if rows were erased, not in its partition, but in one
+// that looks like it. Until the user answers, erasing again could destroy the rows of another code.
+func (p *Plan) checkErasedLookalike(reg *register, f entity.File) error {
+	var keys []string
+	for _, erasure := range reg.erasures(f.Partition, p.Lookalikes().Codes()) {
+		open := slices.DeleteFunc(f.Partition.Fields(), func(field partition.Field) bool {
+			return !erasure.spellsOtherwise(field) || p.Lookalikes()[field.Key] != "" || p.snapshot.State.Rule.HoldsTime(field.Key)
+		})
+		if len(open) == 0 {
+			return nil
+		}
+		for _, field := range open {
+			keys = append(keys, field.Key)
+		}
 	}
-	if others != "" {
-		others += fmt.Sprintf("; if the keys differ, answer for each, as in --lookalikes %s=%s", open[0].key, Same)
+	if len(keys) == 0 {
+		return nil
 	}
-	return lake.Mark(fmt.Errorf("the new partition %s may be %s in another spelling%s; "+
-		"if so, run %s with --lookalikes %s%s, which compares their files and keeps one spelling; "+
-		"if they are two codes, run %[4]s with --lookalikes %[7]s%[6]s; the answer is remembered for the key %[8]s%[9]s",
-		open[0].of, open[0].other, mayDouble, p.command(), Same, flags, Different, open[0].key, others), ErrRepeats)
+	return lake.Mark(lake.Mark(fmt.Errorf("the partition of %s looks like one in which rows were erased, but is spelled otherwise; "+
+		"if the two are one, run %s with %s; if they are two codes, run %[2]s with %[4]s",
+		f.Name, p.command(), p.flagsToAnswer(keys, Same), p.flagsToAnswer(keys, Different)), ErrDestroyed), ErrRepeats)
 }
 
 // Lookalikes returns the remembered answers together with this run's.

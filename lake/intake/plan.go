@@ -108,13 +108,13 @@ type Plan struct {
 // NewPlan compares the entity's new files with its stored ones. Without files from
 // outside it makes no request.
 func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
+	p := &Plan{snapshot: s, answers: answers, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
 	defer func() {
-		if errors.Is(err, ErrRepeats) && len(answers.Lookalikes) > 0 {
-			err = fmt.Errorf("%w; give %s again, since a run that stops remembers no answer", err, answers.Lookalikes.flags())
+		if errors.Is(err, ErrRepeats) {
+			err = p.withAnswersToRepeat(err)
 		}
 	}()
-	p, err := judgeFiles(ctx, st, s, manifests, answers)
-	if err != nil {
+	if err := p.judgeFiles(ctx, st); err != nil {
 		return nil, err
 	}
 	// This comes late, since ErrUndecided must not hide destroyed rows.
@@ -128,56 +128,56 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 	return p, nil
 }
 
-func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests cdm.Manifests, answers Answers) (_ *Plan, err error) {
-	p := &Plan{snapshot: s, answers: answers, exported: manifests.Data.Has(s.Name), leaving: map[string]bool{}, dropped: map[string]bool{}}
+func (p *Plan) judgeFiles(ctx context.Context, st lake.Reader) (err error) {
+	s, answers := p.snapshot, p.answers
 	if err := putBackError(s); err != nil && !p.exported {
-		return nil, err
+		return err
 	}
 	if p.memory, err = recall(s); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.takeLookalikes(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.searchForErased(ctx, st); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.checkLookalikesAnswered(); err != nil {
-		return nil, err
+		return err
 	}
 	p.unjudged = p.findUnjudged()
 	if answers.Rewritten != Add && !p.exported {
 		if err := p.takeOutCopies(ctx, st); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if p.respelled, err = p.findRespelled(ctx, st); err != nil {
-		return nil, err
+		return err
 	}
 	groups := p.groups()
 	if len(groups) == 0 {
-		return p, nil
+		return nil
 	}
 	if p.register, err = readRegister(ctx, st, s.Layout); err != nil {
-		return nil, err
+		return err
 	}
 	j := newJudge(p)
 	p.outOfReach = j.takeOutOfReach(groups)
 	p.Replaced = slices.Clone(p.outOfReach)
 	j.describe(groups)
 	if err := j.checkOnlyLiveRows(ctx, st, groups); err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.compareAndMark(ctx, st, groups); err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.checkOneSpellingWritten(groups); err != nil {
-		return nil, err
+		return err
 	}
 	// Some callers go on after ErrUndecided, so it must not hide destroyed rows.
 	undecided := j.settle(groups)
 	if undecided != nil && (answers.AllowDestroyed || !errors.Is(undecided, ErrUndecided)) {
-		return nil, undecided
+		return undecided
 	}
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
@@ -185,15 +185,12 @@ func judgeFiles(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifes
 	p.reused = j.reusedNames(groups)
 	if answers.AllowDestroyed {
 		j.markRevived(groups)
-		return p, nil
+		return nil
 	}
 	if err := p.checkNoneExpired(ctx, st, groups); err != nil {
-		return nil, err
+		return err
 	}
-	if err := cmp.Or(j.checkNoneErased(groups), undecided); err != nil {
-		return nil, err
-	}
-	return p, nil
+	return cmp.Or(j.checkNoneErased(groups), undecided)
 }
 
 // compareAndMark finds the files that leave, in the partitions where rows can tell.

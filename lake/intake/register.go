@@ -83,6 +83,11 @@ func erasureIn(p partition.Path) takenFile {
 	return line
 }
 
+// spellsOtherwise reports whether the line of an erasure shows that its partition did not have exactly this value.
+func (line takenFile) spellsOtherwise(f partition.Field) bool {
+	return line.Values != "" && !slices.Contains(strings.Split(line.Values, "/"), valueMark(f))
+}
+
 func valueMark(f partition.Field) string {
 	return strconv.FormatUint(uint64(hashOf(string(partition.Of(f)))), 16)
 }
@@ -144,7 +149,7 @@ func (reg *register) erasures(p partition.Path, codes []string) (lines []takenFi
 	for _, spelling := range slices.Compact([]partition.Path{rule.Canonical(p), formerSpelling(p)}) {
 		for _, line := range reg.in(spelling) {
 			isOtherCode := func(f partition.Field) bool {
-				return slices.Contains(codes, f.Key) && line.Values != "" && !slices.Contains(strings.Split(line.Values, "/"), valueMark(f))
+				return slices.Contains(codes, f.Key) && line.spellsOtherwise(f)
 			}
 			if line.Erased && !slices.ContainsFunc(p.Fields(), isOtherCode) {
 				lines = append(lines, line)

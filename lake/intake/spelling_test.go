@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestSpellingsAreOnePartitionOnlyIfTheTableReadsOneValue(t *testing.T) {
 
 func TestAnswersAboutLookalikesAreReadAsTyped(t *testing.T) {
 	answers, err := ParseLookalikes([]string{"year=Same", "different"})
-	if want := "--lookalikes different --lookalikes year=same"; err != nil || answers.flags() != want {
+	if want := (Lookalikes{"": Different, "year": Same}); err != nil || !maps.Equal(answers, want) {
 		t.Errorf("got %v, %v", answers, err)
 	}
 	for _, values := range [][]string{{"yes"}, {"=same"}, {"k=same", "k=different"}} {

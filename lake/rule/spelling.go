@@ -2,6 +2,7 @@ package rule
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,13 +72,26 @@ func (g Guard) LooksLike(value string) bool {
 	return CanonicalField(partition.Field{Value: value}) == CanonicalField(partition.Field{Value: g.Value})
 }
 
-// paddedCode matches a number with leading zeros that is too long for a month, a day
-// or an hour, one with a plus, and one such as 1.10, which may well follow 1.9.
-var paddedCode = regexp.MustCompile(`^(0\d{2,}|\+\d+|\d+\.\d*[1-9]0+)$`)
+// IsPartOfTime reports whether a partition key's name is that of a part of a date or a time, for which 04 is 4.
+func IsPartOfTime(key string) bool {
+	return slices.Contains([]string{"quarter", "month", "week", "day", "hour", "minute"}, strings.ToLower(key))
+}
 
-// SurelyNames reports whether a value that [Guard.LooksLike] is the one that the guard means, given
-// that the key has no other such value. Month 04 is month 4, but customer 007 may not be customer 7.
-func (g Guard) SurelyNames(value string, zone *time.Location) bool {
+// HoldsTime reports whether a partition key [IsPartOfTime], or dates the rows of r, which may be nil.
+func (r *Rule) HoldsTime(key string) bool {
+	return IsPartOfTime(key) || r != nil && slices.Contains(DateNames(r.Column, func(name string) bool { return name == key }), key)
+}
+
+// paddedCode matches a number with leading zeros, one with a plus, and one such as 1.10, which may well follow 1.9.
+var paddedCode = regexp.MustCompile(`^(0\d+|\+\d+|\d+\.\d*[1-9]0+)$`)
+
+// SurelyNames reports whether a value that [Guard.LooksLike] is the one that the guard means, given that the key
+// has no other such value. Month 04 is month 4, but store 07 may not be store 7. See [Rule.HoldsTime] for dating.
+func (g Guard) SurelyNames(value string, dating *Rule, zone *time.Location) bool {
+	mayBeCode := func(text string) bool {
+		isPaddedTime := len(text) == 2 && text[0] == '0' && dating.HoldsTime(g.Column)
+		return paddedCode.MatchString(text) && !isPaddedTime
+	}
 	order, ok := g.keyComparer(zone)([]byte(value))
-	return value == g.Value || ok && order == 0 && !paddedCode.MatchString(value) && !paddedCode.MatchString(g.Value)
+	return value == g.Value || ok && order == 0 && !mayBeCode(value) && !mayBeCode(g.Value)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/rule"
 	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/manifest/deltalog"
 )
@@ -125,7 +126,7 @@ func kindOfValue(key, value string) deltalog.Kind {
 		return deltalog.Date
 	}
 	n, err := strconv.ParseInt(value, 10, 64)
-	padded := len(value) == 2 && value[0] == '0' && isPartOfTime(key)
+	padded := len(value) == 2 && value[0] == '0' && rule.IsPartOfTime(key)
 	switch {
 	case err != nil || strconv.FormatInt(n, 10) != value && !padded:
 		return deltalog.String
@@ -138,10 +139,6 @@ func kindOfValue(key, value string) deltalog.Kind {
 // IsNumber reports whether a partition key with this value can be a number in the table.
 func IsNumber(key, value string) bool { return isInteger(kindOfValue(key, value)) }
 
-func isPartOfTime(key string) bool {
-	return slices.Contains([]string{"quarter", "month", "week", "day", "hour", "minute"}, strings.ToLower(key))
-}
-
 // KeyPattern is a regular expression for the spellings that a key of [KeyColumns] takes without a change.
 func KeyPattern(key deltalog.Field) string {
 	switch {
@@ -149,7 +146,7 @@ func KeyPattern(key deltalog.Field) string {
 		return `\d{4}-\d\d-\d\d`
 	case !isInteger(key.Kind):
 		return `[^/]*`
-	case isPartOfTime(key.Name):
+	case rule.IsPartOfTime(key.Name):
 		return `0\d?|-?[1-9]\d*`
 	}
 	return `0|-?[1-9]\d*`
