@@ -19,15 +19,41 @@ import (
 // leaveRekeyed leaves out the rows that are stored under a new systemId, since a rebuild has
 // loaded them again or someone has entered them again.
 func (r *resolver) leaveRekeyed(ctx context.Context, e *storedEntity) error {
-	open := openQuestions{}
+	open, unproven := openQuestions{}, rowSet{}
 	err := eachRekeyed(ctx, e, r.files, nil, func(stored twin, removed []twin) {
 		for _, row := range removed {
-			if r.files.at(row.at).Action(row.at.row).Stays() && e.isSameRow(r.files, row, stored, open) {
+			switch f := r.files.at(row.at); {
+			case !f.Action(row.at.row).Stays():
+			case row.isCreatedWith(stored) && !areProvenSame(row, stored):
+				unproven.add(row.at, f.Rows)
+			case e.isSameRow(r.files, row, stored, open):
 				r.leaveTwin(row)
 			}
 		}
 	})
+	if err == nil && len(unproven) > 0 {
+		err = r.leaveUnproven(ctx, e, unproven, open)
+	}
 	return cmp.Or(err, e.askAboutRekeyed(open))
+}
+
+// leaveUnproven settles the rows that share a stored row's primary key, and a time of creation that
+// proves nothing. It leaves out those whose values are all stored, and the others if the user says so.
+func (r *resolver) leaveUnproven(ctx context.Context, e *storedEntity, unproven rowSet, open openQuestions) error {
+	by := likeness{columns: e.ownColumns(), withinCompany: true, allValues: true}
+	rows, err := sortTwins(ctx, e, r.files, nil, by)
+	defer rows.Free()
+	if err != nil {
+		return err
+	}
+	return eachGroup(ctx, rows, 1, func(group []twin) {
+		stored, removed := divideTwins(group)
+		for _, row := range removed {
+			if unproven.has(row.at) && (len(stored) > 0 || e.isCalledSame(r.files, row, open)) {
+				r.leaveTwin(row)
+			}
+		}
+	})
 }
 
 // leaveDeletedRekeyed leaves out a row of rebuilt whose primary key a later run saw deleted under
@@ -65,6 +91,15 @@ func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, reb
 	if err != nil {
 		return err
 	}
+	migrated := rowSet{}
+	err = eachDated(ctx, e, r.files, rebuilt, e.ages.column, func(row datedRow) {
+		if row.created < migratedBefore {
+			migrated.add(row.at, r.files.at(row.at).Rows)
+		}
+	})
+	if err != nil {
+		return err
+	}
 	open := openQuestions{}
 	err = eachGroup(ctx, rows, 2, func(group []twin) {
 		old, gone := divideTwins(group)
@@ -72,7 +107,8 @@ func (r *resolver) leaveDeletedRekeyed(ctx context.Context, e *storedEntity, reb
 			return
 		}
 		createdWith := slices.IndexFunc(gone, func(t twin) bool { return t.created == old[0].created })
-		if e.isSameRow(r.files, old[0], gone[max(createdWith, 0)], open) {
+		isProven := createdWith >= 0 && !migrated.has(old[0].at)
+		if isProven || e.isCalledSame(r.files, gone[0], open) {
 			r.leaveDeleted(old[0].at)
 		}
 	})

@@ -26,6 +26,45 @@ func TestRestoreDoublesNoRowThatWasEnteredAgain(t *testing.T) {
 	b.want(again, rows[1], rows[2])
 }
 
+// wantRestoreToAsk checks that a restore is refused with a message that has flag, and repeats it with answers.
+func (b *books) wantRestoreToAsk(run, flag string, answers Common) {
+	b.t.Helper()
+	if _, err := RestoreRemoved(b.t.Context(), b, name, run, Common{}); err == nil || !strings.Contains(err.Error(), flag) {
+		b.t.Fatalf("the restore gave %v", err)
+	}
+	_, err := RestoreRemoved(b.t.Context(), b, name, run, answers)
+	b.must(err)
+}
+
+func TestRestoreTakesNoMigratedCreationTimeForProof(t *testing.T) {
+	t.Parallel()
+	rows := each(series(1, 3, newDay), func(r row) row { return with(r, fixtures.CreatedAt, "1900-01-01T00:00:00Z") })
+	b := newBooks(t, entries(), rows)
+	b.export("deletions.csv", b.Deletion(rows[0]), b.Deletion(rows[1]))
+	run := b.consolidate(Options{}).Outcome.Record.Run
+	equal, other := upgradedAndRekeyed(rows[0]), rekeyed(newer(rows[1]))
+	b.export("again.csv", equal, other)
+	b.consolidate(Options{Common: Common{Lookalikes: Answers{"": false}}})
+
+	b.wantRestoreToAsk(run, `1 old rows of company "North"`, Common{Lookalikes: Answers{"": false}})
+	b.want(equal, other, rows[1], rows[2])
+}
+
+func TestRestoreAsksAboutAMigratedRowWhoseNumberWasDeleted(t *testing.T) {
+	t.Parallel()
+	rows := each(series(1, 3, newDay), func(r row) row { return with(r, fixtures.CreatedAt, "1900-01-01T00:00:00Z") })
+	b := newBooks(t, entries(), rows)
+	c := b.clock()
+	reset := []row{rekeyed(newer(rows[0])), rows[1], rows[2]}
+	b.exportLater(c, "reset.csv", reset...)
+	run := b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now})).Outcome.Record.Run
+	b.exportLater(c, "deletion.csv", b.Deletion(reset[0]))
+	b.consolidate(c.after(day, Options{}))
+
+	b.wantRestoreToAsk(run, `--lookalikes "North=same"`, Common{Lookalikes: Answers{"": false}})
+	b.want(rows...)
+}
+
 func TestRestoreLeavesOutRowsDeletedUnderAnyLaterName(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 4, newDay)
