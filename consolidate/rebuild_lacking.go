@@ -149,7 +149,9 @@ func (r *rebuild) settleSummarised(ctx context.Context, e *storedEntity, files s
 		return e.askAboutSummaries(open)
 	}
 	return eachCovered(lacking.purged, from, func(row datedRow, areSummaries, _ bool) {
-		if areSummaries && !explained[row.company.key] {
+		// The summaries under a name that has changed hands may be those of another name's rows.
+		isExplained := explained[row.company.key] || len(explained) > 0 && r.isRenamed(row.company.key)
+		if areSummaries && !isExplained {
 			r.setAsideKept(files, row.at, *row.company)
 		}
 	})
@@ -165,7 +167,7 @@ func addMigrated(ctx context.Context, e *storedEntity, files sources, among []*r
 }
 
 // findSummaries describes the rows that may be summaries for each company that is replaced.
-// Those of a dropped company have its new name.
+// Those of a dropped or renamed company have its new name.
 func (r *rebuild) findSummaries(ctx context.Context, e *storedEntity, files sources, date dateColumn) (backdatedByCompany, error) {
 	backdated, err := findBackdated(ctx, e, files, files.all, date, func(row datedRow) bool {
 		return r.replaces(*row.company) == nil || files.at(row.at).Incoming && !files.early.has(row.at)
@@ -176,7 +178,8 @@ func (r *rebuild) findSummaries(ctx context.Context, e *storedEntity, files sour
 			found.add(key, backdatedRows{from: from, lastCreated: math.MaxInt64})
 		}
 		for other, rows := range backdated {
-			if other == key || c.dropped && r.memory.cameAfter(company{key: other}, newCompany([]byte(c.name))) {
+			isNewName := slices.Contains(r.memory.Companies[key].Became, laterName{other, e.Snapshot.State.Epoch})
+			if other == key || isNewName || c.dropped && r.memory.cameAfter(company{key: other}, newCompany([]byte(c.name))) {
 				found.add(key, rows)
 			}
 		}

@@ -132,3 +132,63 @@ func TestOnlyARenameIsOfferedADropAsOne(t *testing.T) {
 	b.export("renamed.csv", each(rows, south)...)
 	b.wantRefusal(Options{Rebuild: true, Company: "North"}, `as those of "South"`, "add --allow-shrink to drop the old name")
 }
+
+func TestRestoreAsksAboutRowsMigratedAfterASwap(t *testing.T) {
+	t.Parallel()
+	forEachWindow(t, func(_ *testing.T, b *books, c *clock, first, second []row) {
+		first, second = named("South", first), named("North", second)
+		b.exportLater(c, "a.csv", first...)
+		b.exportLater(c, "b.csv", second...)
+		run := b.resetAll(c, Options{}, first, second)
+		moved := each(slices.Concat(first, second), upgradedAndRekeyed)
+		b.exportLater(c, "moved.csv", moved...)
+		b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+		b.wantRestoreToAsk(run, "--lookalikes", Common{Lookalikes: Answers{"": true}})
+		b.want(moved...)
+	})
+}
+
+// summaryOf returns a row that a date compression of a company's old entries has left.
+func summaryOf(company string) []row {
+	return named(company, []row{with(entry(9, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")})
+}
+
+func TestRestoreFindsSummariesAfterASwap(t *testing.T) {
+	t.Parallel()
+	first, second := ledgerOf("North", 1), ledgerOf("South", 11)[3:]
+	second = each(second, func(r row) row { return with(r, entries().Columns[0].Name, "10"+r[entries().Columns[0].Name]) })
+	b := newBooks(t, entries(), first, second)
+	c := b.clock()
+	b.exportLater(c, "compression.csv", b.Deletion(first[0]), b.Deletion(first[1]), summaryOf("North")[0])
+	run := b.consolidate(c.after(0, Options{})).Outcome.Record.Run
+	first, second = slices.Concat(named("South", first[2:]), summaryOf("South")), named("North", second)
+	b.exportLater(c, "a.csv", first...)
+	b.exportLater(c, "b.csv", second...)
+	b.resetAll(c, Options{}, first, second)
+	b.wantRestoreToAsk(run, `--backdated "North=summaries"`, Common{Backdated: Answers{"": true}})
+	b.want(slices.Concat(first, second)...)
+}
+
+func TestRebuildAfterASwapAsksAboutSummariesUnderTheNewName(t *testing.T) {
+	t.Parallel()
+	first, second := ledgerOf("North", 1), ledgerOf("South", 11)
+	b := newBooks(t, entries(), first, second)
+	c := b.clock()
+	b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
+	purged := second[0]
+	b.exportLater(c, "purge.csv", b.Deletion(purged))
+	b.consolidate(c.after(0, Options{}))
+	later := c.after(10*day, Options{})
+	second[5] = newer(second[5])
+	b.exportLater(c, "later.csv", second[5])
+	b.consolidate(later)
+
+	first, second = slices.Concat(named("South", first[3:]), summaryOf("South")), named("North", second[1:])
+	b.exportLater(c, "a.csv", first...)
+	rebuild := Options{Rebuild: true, Since: c.now}
+	b.exportLater(c, "b.csv", second...)
+	b.wantRefusal(c.after(0, rebuild), `--backdated "North=summaries"`)
+	rebuild.Backdated = Answers{"": true}
+	b.consolidate(c.after(0, rebuild))
+	b.want(slices.Concat(first, second, []row{purged})...)
+}

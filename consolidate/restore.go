@@ -152,6 +152,11 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 	if err := r.leaveUnderOtherNames(ctx, e, m, entity.EpochOf(run)); err != nil {
 		return result, err
 	}
+	if len(unrepaired) > 0 {
+		if err := r.leaveRekeyedUnderLaterNames(ctx, e, m, entity.EpochOf(run)); err != nil {
+			return result, err
+		}
+	}
 	if err := r.leaveDeletedRekeyed(ctx, e, rebuilt, later, newNames); err != nil {
 		return result, err
 	}

@@ -102,3 +102,36 @@ func (r *resolver) leaveUnderOtherNames(ctx context.Context, e *storedEntity, m 
 	}
 	return r.leaveDeletedUnder(ctx, e, laterNames)
 }
+
+// leaveRekeyedUnderLaterNames asks about the rows of a name that has changed hands, if a later name of
+// their company has their primary key under another systemId, as it does after a migration.
+func (r *resolver) leaveRekeyedUnderLaterNames(ctx context.Context, e *storedEntity, m memory, run int64) error {
+	since := map[string]map[string]bool{}
+	for key, record := range m.Companies {
+		if _, later := m.namesAround(key, run); len(later) > 0 && record.wasGivenUpSince(run) {
+			since[key] = later
+		}
+	}
+	if e.Table.Company == "" || len(since) == 0 {
+		return nil
+	}
+	open := openQuestions{}
+	err := eachAlikeUnderAnyID(ctx, e, r.files, nil, false, func(group []twin, by likeness) (isUnclear bool) {
+		stored, removed := divideTwins(group)
+		for _, row := range removed {
+			later := since[r.files.companyOf(row).key]
+			for _, other := range stored {
+				sharesKey := func(t twin) bool { return t.company == other.company && t.id != other.id }
+				switch {
+				case !later[r.files.companyOf(other).key] || other.id == row.id || !r.files.at(row.at).Action(row.at.row).Stays():
+				case !by.allValues && slices.ContainsFunc(stored, sharesKey):
+					isUnclear = true
+				case e.isCalledSame(r.files, other, open):
+					r.leaveTwin(row)
+				}
+			}
+		}
+		return isUnclear
+	})
+	return cmp.Or(err, e.askAboutRekeyed(open))
+}

@@ -69,9 +69,11 @@ func findSummarised(ctx context.Context, e *storedEntity, m memory, files source
 			unanswered[c.name].add(at, files.at(at).Rows)
 		}
 	}
+	byStoredName := maps.Clone(backdated)
 	for key, record := range m.Companies {
-		if record.Dropped { // its summaries may have its new name
-			for _, rows := range slices.Collect(maps.Values(backdated)) {
+		_, later := m.namesAround(key, entity.EpochOf(run))
+		for other, rows := range byStoredName {
+			if record.Dropped || later[other] { // its summaries may have its new name
 				backdated.add(key, rows)
 			}
 		}
