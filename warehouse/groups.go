@@ -131,8 +131,22 @@ func (g *groups) largerThan(x *selection, rows int) string {
 func (g *groups) withAnyOf(x *selection) string {
 	q, root := g.conn.SQL, g.family.root()
 	key := root.Key.Columns
-	selected := fmt.Sprintf("SELECT la_entry.%s FROM %s AS la_entry JOIN %s AS la_key ON %s", groupColumn, g.byKey, x.keys[0], q.Equal("la_entry", key, "la_key", key))
-	return conn.Exists(g.byGroup+" AS la_mate", conn.And(q.Equal("la_mate", key, q.Alias(root), key), "la_mate."+groupColumn+" IN ("+selected+")"))
+	return conn.Exists(g.byGroup+" AS la_mate", conn.And(q.Equal("la_mate", key, q.Alias(root), key), g.isMateOf(x.keys[0])))
+}
+
+// complete adds to a table of the root's keys the rest of each group that has a row in it.
+func (g *groups) complete(ctx context.Context, keys string) error {
+	q, key := g.conn.SQL, g.family.root().Key.Columns
+	isNew := "NOT " + conn.Exists(keys+" AS la_known", q.Equal("la_known", key, "la_mate", key))
+	return g.conn.Exec(ctx, conn.Words("INSERT INTO", keys, "("+q.List(key)+")", "SELECT", q.List(key), "FROM", g.byGroup, "AS la_mate",
+		"WHERE", conn.And(g.isMateOf(keys), isNew)))
+}
+
+// isMateOf is true of the entries, under the alias la_mate, whose group has a row in a table of the root's keys.
+func (g *groups) isMateOf(keys string) string {
+	key := g.family.root().Key.Columns
+	return fmt.Sprintf("la_mate.%[1]s IN (SELECT la_entry.%[1]s FROM %[2]s AS la_entry JOIN %[3]s AS la_key ON %[4]s)",
+		groupColumn, g.byKey, keys, g.conn.SQL.Equal("la_entry", key, "la_key", key))
 }
 
 // disjointSets is a union-find structure. Each element points at a lower one of its set, or at itself if it is the lowest.

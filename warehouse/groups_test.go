@@ -1,6 +1,7 @@
 package warehouse_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -114,4 +115,55 @@ func TestGroupThatIsTooLargeIsHeld(t *testing.T) {
 		wantHeld(t, run(t, w, rule).Held)
 		db.wantUnretired()
 	})
+}
+
+func TestChainIsHeldAtOnce(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode warehouse.Mode) {
+		const rows = 5000
+		db := onlyPostgres(t)
+		rule := db.pair(mode, "")
+		db.exec("CREATE INDEX ON pairs (a)", "CREATE INDEX ON pairs (b)",
+			fmt.Sprintf("INSERT INTO t SELECT 100 + n, '2020-01-01' FROM generate_series(1, %d) n", rows), "INSERT INTO t VALUES (100, '2026-01-01')",
+			fmt.Sprintf("INSERT INTO pairs SELECT 100 + n, 99 + n, 100 + n FROM generate_series(1, %d) n", rows), "ANALYZE")
+		rule.BatchSize = 0
+		w, _ := db.offloading()
+		// A round for each link takes minutes.
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		_, err := w.Estimate(ctx, rule)
+		must(t, err)
+		wantHeld(t, run(t, w, rule).Held, fmt.Sprint("pairs parent ", rows), "t referenced b_fk 2", fmt.Sprint("t referenced a_fk ", rows-2))
+		db.want("SELECT count(*), min(id) FROM t WHERE archived_at IS NULL", fmt.Sprint(rows+1, "|100"))
+	})
+}
+
+func TestHeldParentDoesNotHoldTheGroupOfItsDueChild(t *testing.T) {
+	db := onlyPostgres(t)
+	rule := db.pair(warehouse.ModeDelete, "ON DELETE CASCADE")
+	db.exec("ALTER TABLE t ADD parent int REFERENCES t ON DELETE CASCADE", "UPDATE t SET parent = 2 WHERE id = 1",
+		"CREATE TABLE notes (id int PRIMARY KEY, t int REFERENCES t)", "INSERT INTO notes VALUES (1, 2)")
+	rule.Children = false
+	run(t, db.warehouse(), rule)
+	db.wantUnretired("2")
+}
+
+func TestCloseLiveWaitsForHeldRows(t *testing.T) {
+	const checks = "SELECT conname FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'c'"
+	db := onlyPostgres(t)
+	rule, w := db.pair(warehouse.ModeMove, ""), db.warehouse()
+	rule.CloseLive, rule.Before = true, day("2015-01-01")
+	run(t, w, rule)
+	first := db.rows(checks)
+	rule.Before = day("2018-01-01")
+	estimate, err := w.Estimate(t.Context(), rule)
+	must(t, err)
+	wantNote(t, estimate.Notes, "close_live waits")
+	wantNote(t, run(t, w, rule).Notes, "close_live waits")
+	db.want(checks, first...)
+	db.want("SELECT id FROM t", "1", "3")
+	rule.Before = day("2024-01-01")
+	run(t, w, rule)
+	if _, err := db.Exec("INSERT INTO t VALUES (4, '2023-01-01')"); err == nil {
+		t.Fatal("the closed table took an old row")
+	}
 }

@@ -29,6 +29,8 @@ type holds struct {
 	heldRoots, alongRoots string
 	// groups is set if the family can have any.
 	groups *groups
+	// heldTogether is groups without the links within the root, since a due row can leave though its parent is held.
+	heldTogether *groups
 	// surveyed counts the rows that the survey held. No batch counts them again.
 	surveyed []Held
 	// above is for the ancestors of rows.
@@ -90,7 +92,7 @@ func (h *holds) survey(ctx context.Context, c *conn.Conn) error {
 	}
 	h.surveyed = held
 	if h.groups != nil && len(held) > 0 { // a leader may be among them
-		if err := h.groups.find(ctx, x); err != nil {
+		if err := h.findGroups(ctx, x); err != nil {
 			return err
 		}
 	}
@@ -137,11 +139,30 @@ func (h *holds) makeTables(ctx context.Context, c *conn.Conn) error {
 	}
 	h.heldRoots, h.alongRoots = held.From, along.From
 	if h.family.hasGroups() {
-		if h.groups, err = newGroups(ctx, c, h.family, "groups"); err != nil {
+		if err := h.makeGroups(ctx, c); err != nil {
 			return err
 		}
 	}
 	return c.Exec(ctx, "TRUNCATE TABLE "+h.heldRoots, "TRUNCATE TABLE "+h.alongRoots)
+}
+
+func (h *holds) makeGroups(ctx context.Context, c *conn.Conn) (err error) {
+	if h.groups, err = newGroups(ctx, c, h.family, "groups"); err != nil {
+		return err
+	}
+	h.heldTogether = h.groups
+	if len(h.family.linksTo(0)) > 0 {
+		below := list.Filter(h.family.links, func(l link) bool { return l.child != 0 })
+		h.heldTogether, err = newGroups(ctx, c, &family{members: h.family.members, links: below}, "held together")
+	}
+	return err
+}
+
+func (h *holds) findGroups(ctx context.Context, x *selection) error {
+	if err := h.groups.find(ctx, x); err != nil || h.heldTogether == h.groups {
+		return err
+	}
+	return h.heldTogether.find(ctx, x)
 }
 
 // withholdLargeGroups finds the groups, and takes out the root's rows of those that are too large for one transaction.
@@ -149,7 +170,7 @@ func (h *holds) withholdLargeGroups(ctx context.Context, x *selection) ([]Held, 
 	if h.groups == nil {
 		return nil, nil
 	}
-	if err := h.groups.find(ctx, x); err != nil {
+	if err := h.findGroups(ctx, x); err != nil {
 		return nil, err
 	}
 	x.droppedRoots = h.heldRoots
@@ -282,6 +303,12 @@ func (h *holds) spread(ctx context.Context, x *selection, held []Held) ([]Held, 
 		if err != nil || len(related) == 0 {
 			return nil, err
 		}
+		// Without this, each round would hold only the next row of a chain.
+		if h.heldTogether != nil {
+			if err := h.heldTogether.complete(ctx, h.heldRoots); err != nil {
+				return nil, err
+			}
+		}
 		shared, err := h.withholdShared(ctx, x)
 		if err != nil || len(shared) == 0 {
 			return related, err
@@ -292,8 +319,13 @@ func (h *holds) spread(ctx context.Context, x *selection, held []Held) ([]Held, 
 
 // withholdShared takes out the children that a row which stays has too.
 func (h *holds) withholdShared(ctx context.Context, x *selection) ([]Held, error) {
+	q, root := x.conn.SQL, x.family.root()
+	stays := "NOT " + q.KeyIn(root, x.keys[0])
+	if h.heldTogether != nil {
+		stays = conn.Or(stays, q.KeyIn(root, h.heldRoots))
+	}
 	return x.withhold(ctx, HeldWithParent, func(member int) string {
-		shared := x.ofStayingRoot(member, h.keeps)
+		shared := x.ofStayingRoot(member, conn.And(h.keeps, stays))
 		if member == 0 && shared != "" { // a due row needs no parent to leave
 			return conn.And(conn.Unmet(h.plan.due()), shared)
 		}

@@ -86,7 +86,7 @@ func (x *selection) orphaned(member int) string {
 }
 
 // ofStayingRoot is true of a member's rows that also belong, through another parent, to a row of the root
-// that is not selected and meets stays. It is "" if there can be none.
+// that meets stays. It is "" if there can be none.
 func (x *selection) ofStayingRoot(member int, stays string) string {
 	q, f := x.conn.SQL, x.family
 	if !f.isShared(member) {
@@ -99,7 +99,7 @@ func (x *selection) ofStayingRoot(member int, stays string) string {
 			parent, child := f.members[l.parent], "la_up"+strconv.Itoa(depth)
 			if l.parent == 0 {
 				isParent := q.Equal(q.Alias(parent), l.Referenced, child, l.Columns)
-				return conn.Exists(q.Name(parent.Name), conn.And(isParent, stays, "NOT "+q.KeyIn(parent, x.keys[0])))
+				return conn.Exists(q.Name(parent.Name), conn.And(isParent, stays))
 			}
 			alias := "la_up" + strconv.Itoa(depth+1)
 			// Only a link from a table to itself can close a circle.
