@@ -101,7 +101,7 @@ func (j *job) estimate(ctx context.Context) (*Estimate, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Notes = r.notes
+	e.Notes = slices.Concat(r.notes, e.Notes)
 	for _, refusal := range r.refusals {
 		e.NoteStop(refusal.Error())
 	}
@@ -147,6 +147,9 @@ func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
 		return nil, err
 	}
 	e.Held = addUpHeld(e.Held, held)
+	if p.rule.CloseLive && slices.ContainsFunc(held, func(h Held) bool { return h.Table == root.Name }) {
+		e.Notes = append(e.Notes, p.closeLiveWaits())
+	}
 	young, err := p.retained(ctx, conn.Always)
 	if err != nil {
 		return nil, err

@@ -63,7 +63,7 @@ func (j *job) move(ctx context.Context) error {
 		j.result().note(fmt.Sprintf("%s keeps its constraint of close_live, which may be another rule's; if none asks for it, drop it yourself", root.Name))
 		return nil
 	}
-	return j.main.retry(ctx, func() error { return p.closeLive(ctx) })
+	return j.main.retry(ctx, func() error { return j.closeLive(ctx) })
 }
 
 // sharesRoot reports whether another rule has moved rows of the rule's table.
@@ -91,13 +91,28 @@ func (j *job) moveRows(ctx context.Context, m *mover, counts map[Period]int64) e
 }
 
 // closeLive puts the constraint on the live table, or takes it off if the rule
-// no longer asks for it.
-func (p *plan) closeLive(ctx context.Context) error {
+// no longer asks for it. While held rows would break it, the one that stands is left.
+func (j *job) closeLive(ctx context.Context) error {
+	p, root := j.plan, j.plan.family.root()
 	condition, err := p.closedCondition(ctx)
 	if err != nil {
 		return err
 	}
-	return setCheck(ctx, p.conn, p.family.root().Name, closedCheck, condition)
+	if condition != "" && !p.family.isAlone() && !p.conn.DryRun() { // only children hold rows, and a dry run has moved none
+		old, err := p.conn.Count(ctx, root, "NOT ("+condition+")")
+		if err != nil {
+			return err
+		}
+		if old > 0 {
+			j.result().note(p.closeLiveWaits())
+			return nil
+		}
+	}
+	return setCheck(ctx, p.conn, root.Name, closedCheck, condition)
+}
+
+func (p *plan) closeLiveWaits() string {
+	return fmt.Sprintf("close_live waits while held rows of %s would break its constraint, so the table stays as open to old rows as it was", p.family.root().Name)
 }
 
 // closedCondition returns the constraint of close_live, or "" if there is to be none.
