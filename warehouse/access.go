@@ -29,16 +29,6 @@ func (b *builder) firstAccess(ctx context.Context, made, live Name) (books.Acces
 	return newAccess(granted, writers, denied), err
 }
 
-// partitionAccess is firstAccess for a partition. A grant to one who may not read its table counts as one by hand.
-func (b *builder) partitionAccess(ctx context.Context, part, live Name) (books.Access, error) {
-	granted, ungranted, err := grantees(ctx, b.conn.Catalog, part, live)
-	if err != nil {
-		return books.Access{}, err
-	}
-	writers, _, err := rowWriters(ctx, b.conn.Catalog, part, live)
-	return newAccess(without(granted, ungranted), writers, nil), err
-}
-
 // rowWriters divides those who may insert, update or delete rows of a table of ours by whether they could run a rule on its table.
 func rowWriters(ctx context.Context, catalog conn.Catalog, made, live Name) (entitled []string, others []conn.Writer, err error) {
 	find := func(source Name) (writers []conn.Writer, err error) {

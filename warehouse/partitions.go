@@ -285,13 +285,38 @@ func (taker partitionTaker) showDetached(ctx context.Context, archive *archiveTa
 	if err := b.adoptPeriods(ctx); err != nil {
 		return err
 	}
-	if archive.object.Layout.Access, err = b.partitionAccess(ctx, archive.Name, root.Name); err != nil {
+	if err := resetRights(ctx, b.conn, archive.Name, root.Name); err != nil {
+		return err
+	}
+	if archive.object.Layout.Access, err = b.firstAccess(ctx, archive.Name, root.Name); err != nil {
 		return err
 	}
 	if err := b.align(ctx, root, archive); err != nil {
 		return err
 	}
 	return b.refreshViews(ctx, root, j.plan.periodView(0))
+}
+
+// resetRights gives a partition the rights of a new period table, apart from its owner's.
+// Its own partitions keep none, as they are reached through it.
+func resetRights(ctx context.Context, c *conn.Conn, part, root Name) error {
+	about := c.Catalog.About(part)
+	answers, err := c.Catalog.Ask(ctx, about.TreeGrantees, about.DefaultGrants)
+	if err != nil {
+		return fmt.Errorf("read the rights on %s: %w", part, err)
+	}
+	for _, row := range answers[0] {
+		if err := c.Catalog.KeepOut(ctx, row.Name(0), []string{row[2]}, nil); err != nil {
+			return err
+		}
+	}
+	grants := list.Map(answers[1], func(row conn.Row) string {
+		return conn.Words("GRANT", row[1], "ON", c.SQL.Name(part), "TO", row[0], row[2])
+	})
+	if err := c.Exec(ctx, grants...); err != nil {
+		return fmt.Errorf("grant the default privileges on %s: %w", part, err)
+	}
+	return c.Catalog.Restrict(ctx, part, root)
 }
 
 func (taker partitionTaker) enterDetached(ctx context.Context, archive books.Object, note books.PendingWrite) error {

@@ -59,7 +59,7 @@ func TestDefaultPrivilegesOpenNothingThatTheSourceKeepsClosed(t *testing.T) {
 		run(t, w, rule)
 		db.want(readableBy("pg_monitor")+withoutValues, "t")
 		if rule.Mode == warehouse.ModeMove {
-			db.want(readableBy("pg_signal_backend")+withoutValues, "t", "t_2022", "t_all")
+			db.want(readableBy("pg_signal_backend")+withoutValues, "t", "t_2022", "t_all", "t_old")
 		}
 		restore(t, w, rule, "")
 		db.want(readableBy("pg_monitor")+withoutValues, "t")
@@ -144,13 +144,13 @@ func TestRunClosesEveryObjectOnRecord(t *testing.T) {
 	db.exec("CREATE ROLE maiden", "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO maiden",
 		"CREATE TABLE t (id int, day date) PARTITION BY RANGE (day)",
 		"CREATE TABLE t_old PARTITION OF t FOR VALUES FROM ('2021-01-01') TO ('2022-01-01')",
-		"INSERT INTO t VALUES (1, '2021-01-01')", "GRANT SELECT ON t_old TO pg_monitor")
+		"INSERT INTO t VALUES (1, '2021-01-01')")
 	_, removed := db.sales(4)
 	rule.Mode = warehouse.ModeMove
 	w := db.warehouse()
 	run(t, w, removed)
 	run(t, w, rule)
-	db.exec("ALTER ROLE maiden RENAME TO married", "ALTER TABLE sales RENAME TO aside", "REVOKE ALL ON t FROM married")
+	db.exec("GRANT SELECT ON t_old TO pg_monitor", "ALTER ROLE maiden RENAME TO married", "ALTER TABLE sales RENAME TO aside", "REVOKE ALL ON t FROM married")
 	run(t, w, rule)
 	db.want(fmt.Sprintf(reads, "married"), "sales_all", "sales_2023")
 	db.exec("ALTER TABLE aside RENAME TO sales", "REVOKE ALL ON sales FROM married")
@@ -180,4 +180,41 @@ func TestRunClosesArchivesToThoseWhoHaveLostTheirWrites(t *testing.T) {
 	db.exec("GRANT UPDATE ON t_2021 TO pg_monitor")
 	run(t, w, rule)
 	db.want(rights, "pg_monitor|SELECT UPDATE", "pg_signal_backend|DELETE INSERT SELECT TRUNCATE UPDATE")
+}
+
+func TestDetachedPartitionGetsTheRightsOfAPeriodTable(t *testing.T) {
+	db, rule := onlyPostgres(t), offloadT()
+	const rights = `SELECT grantee::regrole::text, string_agg(privilege_type, ' ' ORDER BY privilege_type) FROM pg_class, aclexplode(relacl)
+		WHERE relname = '%s' AND grantee <> relowner GROUP BY 1`
+	db.exec("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO pg_monitor, pg_signal_backend", "CREATE TABLE t (id int, day date) PARTITION BY RANGE (day)",
+		"CREATE TABLE t_old PARTITION OF t FOR VALUES FROM ('2021-01-01') TO ('2022-01-01') PARTITION BY RANGE (id)", "CREATE TABLE t_leaf PARTITION OF t_old DEFAULT",
+		"CREATE TABLE t_new PARTITION OF t FOR VALUES FROM ('2022-01-01') TO ('2030-01-01')", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2022-01-01')",
+		"REVOKE ALL ON t FROM pg_signal_backend", "GRANT UPDATE (id) ON t_old TO pg_read_all_stats",
+		"ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO pg_read_all_settings", "GRANT SELECT ON t TO pg_read_all_settings")
+	rule.Mode = warehouse.ModeMove
+	run(t, dryRunOf(db.warehouse()), rule)
+	run(t, db.warehouse(), rule)
+	for _, table := range []string{"t_old", "t_2022"} {
+		db.want(fmt.Sprintf(rights, table), "pg_monitor|DELETE INSERT SELECT UPDATE", "pg_read_all_settings|SELECT")
+	}
+	db.want(fmt.Sprintf(rights, "t_leaf"))
+	db.want("SELECT has_any_column_privilege('pg_read_all_stats', 't_old', 'UPDATE')", "false")
+	db.exec("REVOKE DELETE ON t FROM pg_monitor")
+	run(t, db.warehouse(), rule)
+	db.want(fmt.Sprintf(rights, "t_old"), "pg_monitor|SELECT", "pg_read_all_settings|SELECT")
+}
+
+func TestRightsThatWerePassedOnGoWithTheirGrantors(t *testing.T) {
+	db, rule := onlyPostgres(t), offloadT()
+	const rights = "SELECT has_table_privilege('pg_signal_backend', 't_2021', 'SELECT'), has_table_privilege('pg_signal_backend', 't_2021', 'DELETE')"
+	db.exec("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO pg_monitor WITH GRANT OPTION", "CREATE TABLE t (id int PRIMARY KEY, day date)",
+		"INSERT INTO t VALUES (1, '2021-01-01')")
+	rule.Mode = warehouse.ModeMove
+	run(t, db.warehouse(), rule)
+	db.exec("SET ROLE pg_monitor; GRANT SELECT, DELETE ON t_2021 TO pg_signal_backend; RESET ROLE", "REVOKE DELETE ON t FROM pg_monitor")
+	run(t, db.warehouse(), rule)
+	db.want(rights, "true|false")
+	db.exec("REVOKE ALL ON t FROM pg_monitor")
+	run(t, db.warehouse(), rule)
+	db.want(rights, "false|false")
 }

@@ -173,6 +173,19 @@ WHERE c.oid = @table AND g.grantee <> c.relowner AND g.privilege_type <> 'SELECT
     AND has_table_privilege(r.name, s.oid, 'UPDATE') AND has_table_privilege(r.name, s.oid, 'DELETE'))
 GROUP BY 1 ORDER BY 1`
 
+	treeGranteesQuery = `SELECT n.nspname, c.relname, string_agg(DISTINCT CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END, ', ')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN LATERAL (SELECT c.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped) a (acl)
+CROSS JOIN LATERAL aclexplode(a.acl) g
+WHERE c.oid = ANY (@tree) AND g.grantee <> c.relowner
+GROUP BY 1, 2 ORDER BY 1, 2`
+
+	defaultGrantsQuery = `SELECT CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE g.grantee::regrole::text END, string_agg(DISTINCT g.privilege_type, ', '),
+  CASE WHEN g.is_grantable THEN 'WITH GRANT OPTION' ELSE '' END
+FROM pg_class c JOIN pg_default_acl d ON d.defaclnamespace IN (0, c.relnamespace) CROSS JOIN LATERAL aclexplode(d.defaclacl) g
+WHERE c.oid = @table AND d.defaclobjtype = 'r' AND pg_get_userbyid(d.defaclrole) = current_user AND g.grantee NOT IN (d.defaclrole, c.relowner)
+GROUP BY 1, 3 ORDER BY 1, 3`
+
 	sizeQuery = `SELECT sum(pg_total_relation_size(oid)), sum(greatest(reltuples, 0) / greatest(relpages, 1) * pages)::bigint, max(pages)
 FROM pg_class CROSS JOIN LATERAL (SELECT pg_relation_size(oid) / current_setting('block_size')::int AS pages) p
 WHERE oid = ANY (@tree) AND relkind = 'r'`
@@ -217,7 +230,7 @@ func (e *Engine) Describe(table conn.Name) conn.TableQueries {
 		Checks: fill(checksQuery), Obstacles: fill(obstaclesQuery), ViewSettings: fill(viewSettingsQuery), ViewSources: fill(viewSourcesQuery),
 		ForeignKeys: fill(foreignKeysQuery), Publications: fill(publicationsQuery), Readers: fill(readersQuery),
 		Size: fill(sizeQuery), Files: fill(filesQuery), AddedValues: fill(addedValuesQuery), Partitions: fill(partitionsQuery),
-		Relatives: fill(relativesQuery), Reads: fill(viewSourcesQuery),
+		Relatives: fill(relativesQuery), Reads: fill(viewSourcesQuery), TreeGrantees: fill(treeGranteesQuery), DefaultGrants: fill(defaultGrantsQuery),
 	}
 }
 

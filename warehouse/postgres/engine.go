@@ -102,7 +102,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		BeforeAlter:    beforeAlter,
 		GrantSchema:    "GRANT USAGE ON SCHEMA %s TO %s",
 		TrialView:      conn.Name{Schema: temporarySchema, Object: "la_trial"},
-		Revoke:         "REVOKE ALL ON %s FROM %s",
+		Revoke:         "REVOKE ALL ON %s FROM %s CASCADE",
 		ReplicateWhole: "REPLICA IDENTITY FULL",
 		Pipeline:       pipeline,
 		Reclaim:        "VACUUM frees it for new rows; pg_repack, or VACUUM FULL, which locks the table, gives it back to the disk",

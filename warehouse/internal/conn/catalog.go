@@ -257,10 +257,10 @@ func (c Catalog) Writers(ctx context.Context, made, source Name) ([]Writer, erro
 	return list.Map(answers[0], func(row Row) Writer { return Writer{Name: row[0], Rights: strings.Split(row[1], ", ")} }), nil
 }
 
-// RevokeWrites takes these rights on a table or view from their holders.
+// RevokeWrites takes these rights on a table or view from their holders, and from those to whom they passed them on.
 func (c Catalog) RevokeWrites(ctx context.Context, made Name, writers []Writer) error {
 	revokes := list.Map(writers, func(w Writer) string {
-		return Words("REVOKE", strings.Join(w.Rights, ", "), "ON", c.conn.SQL.Name(made), "FROM", w.Name)
+		return Words("REVOKE", strings.Join(w.Rights, ", "), "ON", c.conn.SQL.Name(made), "FROM", w.Name, "CASCADE")
 	})
 	return Wrap(c.conn.Exec(ctx, revokes...), "restrict who may write "+made.String())
 }

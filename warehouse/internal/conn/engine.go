@@ -295,6 +295,12 @@ type TableQueries struct {
 	// column: schema, name, that column, and the bounds as they were declared.
 	// A table that has none gives one row, with only the column.
 	Partitions string
+	// TreeGrantees lists the table and its partitions: schema, name, and those but the owner who have a right
+	// on it or on a column, as a REVOKE lists them. Only an engine that lists Partitions has it, and DefaultGrants.
+	TreeGrantees string
+	// DefaultGrants lists what others would get on a table that this user made beside this one:
+	// the grantee, the rights and the closing clause, as a GRANT spells them.
+	DefaultGrants string
 }
 
 // Transfer is a bulk read or write.
