@@ -167,3 +167,27 @@ func TestCloseLiveWaitsForHeldRows(t *testing.T) {
 		t.Fatal("the closed table took an old row")
 	}
 }
+
+func TestChainComesBackAtOnce(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode warehouse.Mode) {
+		if mode == warehouse.ModeDelete {
+			return
+		}
+		const rows = 5000
+		db := onlyPostgres(t)
+		rule := db.pair(mode, "")
+		db.exec("CREATE INDEX ON pairs (a)", "CREATE INDEX ON pairs (b)",
+			fmt.Sprintf("INSERT INTO t SELECT 100 + n, '2020-01-01' FROM generate_series(1, %d) n", rows), "INSERT INTO t VALUES (100, '2019-01-01')",
+			fmt.Sprintf("INSERT INTO pairs SELECT 100 + n, 99 + n, 100 + n FROM generate_series(1, %d) n", rows), "ANALYZE")
+		rule.BatchSize = 0
+		w, _ := db.offloading()
+		run(t, w, rule)
+		started := time.Now()
+		restore(t, w, rule, "2019")
+		if took := time.Since(started); took > 30*time.Second {
+			t.Errorf("the restore took %v", took)
+		}
+		db.want("SELECT count(*), min(id) FROM t WHERE archived_at IS NULL", fmt.Sprint(rows+1, "|100"))
+		db.wantCount("pairs WHERE archived_at IS NULL", rows)
+	})
+}

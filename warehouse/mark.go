@@ -86,9 +86,13 @@ func (marking marking) unmark(ctx context.Context, member int, filter string) (i
 	}
 	table := p.family.members[member]
 	k := walk{step: "un-mark rows of " + table.Name.String(), table: table, filter: conn.And(p.marks.ours(member), filter), alone: true}
+	whole, chains := p.family.forUnmarking(), newChains(p)
 	k.batch = func(w *worker, s stretch) (*batch, error) {
-		first := search{member: member, where: k.rowsIn(s), along: func(l link, _ *conn.Table) string { return p.marks.ours(l.child) }}
-		return w.markBatch(ctx, nil, p.family.forUnmarking(), Unmarked, first.lock)
+		if err := chains.open(ctx, w.source, whole); err != nil {
+			return nil, err
+		}
+		first := search{member: member, where: k.rowsIn(s), chains: chains, along: func(l link, _ *conn.Table) string { return p.marks.ours(l.child) }}
+		return w.markBatch(ctx, nil, whole, Unmarked, first.lock)
 	}
 	total, err := j.walker.count(ctx, k)
 	if err != nil || total == 0 {

@@ -244,8 +244,12 @@ func (l *lakeRestorer) insert(ctx context.Context, stored []*offload.Stored, tab
 	if err := j.plan.tieRivalParents(ctx, j.plan.conn, fetched, slices.Collect(slices.Chunk(tables, 1))); err != nil {
 		return err
 	}
+	chains := newChains(j.plan)
 	k.batch = func(w *worker, s stretch) (*batch, error) {
-		return l.batch(ctx, w, fetched, search{member: first, where: k.rowsIn(s), unlocked: true})
+		if err := chains.open(ctx, w.source, fetched); err != nil {
+			return nil, err
+		}
+		return l.batch(ctx, w, fetched, search{member: first, where: k.rowsIn(s), unlocked: true, chains: chains})
 	}
 	if j.warehouse.DryRun {
 		j.result().addChanges(Change{Verb: Restored, Table: j.plan.family.root().Name, Rows: rows})

@@ -22,6 +22,8 @@ type restoreSet struct {
 	filter string
 	// along, if set, narrows the rows that are reached through a link.
 	along func(link) string
+	// chains is set by restoreRows.
+	chains *chains
 }
 
 // tables lists the archives of each member as plain tables.
@@ -44,6 +46,7 @@ func (r *restorer) restoreRows(ctx context.Context, set restoreSet) error {
 			return err
 		}
 	}
+	set.chains = newChains(j.plan)
 	k.batch = func(w *worker, s stretch) (*batch, error) {
 		if !live.HasKey() {
 			return w.restoreWithoutKey(ctx, set.first, s, k.rowsIn(s))
@@ -115,7 +118,10 @@ func (w *worker) restoreBatch(ctx context.Context, holder *conn.Conn, set restor
 			return nil, err
 		}
 	}
-	first := search{member: set.member, table: set.first.Table, where: where}
+	if err := set.chains.open(ctx, holder, set.family); err != nil {
+		return nil, err
+	}
+	first := search{member: set.member, table: set.first.Table, where: where, chains: set.chains}
 	if set.along != nil {
 		first.along = func(l link, _ *conn.Table) string { return set.along(l) }
 	}

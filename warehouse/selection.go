@@ -118,6 +118,8 @@ type search struct {
 	along func(l link, table *conn.Table) string
 	// unlocked is for counting only.
 	unlocked bool
+	// chains, if set, has been opened for this search.
+	chains *chains
 }
 
 // step is one statement of a search, which adds rows of one member.
@@ -220,7 +222,7 @@ func (x *selection) isAlsoIn(other *selection, member int) string {
 // spread follows the links from each step's rows, until no step finds any more.
 func (x *selection) spread(ctx context.Context, s search, before []string, steps []step) (first int64, err error) {
 	shown := map[int]bool{}
-	for numbered := len(steps); len(steps) > 0; before = nil {
+	for numbered, round := len(steps), 1; len(steps) > 0; before, round = nil, round+1 {
 		added, err := x.run(ctx, before, steps)
 		if err != nil {
 			return 0, err
@@ -235,6 +237,13 @@ func (x *selection) spread(ctx context.Context, s search, before []string, steps
 				shown[done.member] = true
 				next = append(next, x.stepsAfter(s, done, numbered+len(next))...)
 			}
+		}
+		if s.chains != nil && round == longChain && len(next) > 0 {
+			mates, err := s.chains.stepsToMates(ctx, x, s, numbered+len(next))
+			if err != nil {
+				return 0, err
+			}
+			next = append(next, mates...)
 		}
 		steps, numbered = next, numbered+len(next)
 	}
