@@ -119,7 +119,8 @@ func adviseOnSplit(inv *invocation, a *advice, result split.Result) {
 	}
 }
 
-// setSplitVariables gives Azure Pipelines its output variables.
+// setSplitVariables gives Azure Pipelines its output variables. With no results the totals
+// are unknown, and a zero would say that the lake is empty.
 func setSplitVariables(out *output.Printer, results []split.Result) {
 	var sum split.Summary
 	for _, r := range results {
@@ -128,8 +129,10 @@ func setSplitVariables(out *output.Printer, results []split.Result) {
 		sum.ArchivedRows += r.ArchivedRows
 	}
 	out.Variable("newlyArchivedRows", sum.Archived)
-	out.Variable("liveRows", sum.LiveRows)
-	out.Variable("archivedRows", sum.ArchivedRows)
+	if len(results) > 0 {
+		out.Variable("liveRows", sum.LiveRows)
+		out.Variable("archivedRows", sum.ArchivedRows)
+	}
 }
 
 func describeSplit(out *output.Text, result split.Result, dryRun bool) {
