@@ -7,8 +7,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
+	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
+	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
 // Synapse merges a migration or a company's rename as new rows, so its files may hold a company
@@ -104,6 +108,9 @@ func findShared(ctx context.Context, e *storedEntity, files sources, isPair func
 // findAllShared returns the pairs of names under which a row would stay twice. isPair says which rows to compare.
 func findAllShared(ctx context.Context, e *storedEntity, files sources, isPair func(old, now twin) bool) (map[rename]sharedRows, error) {
 	found := map[rename]sharedRows{}
+	if repeats, err := repeatsATimestamp(ctx, e, files); err != nil || !repeats {
+		return found, err
+	}
 	_, err := eachAlike(ctx, e, files, nil, likeness{}, func(group []twin, _ likeness) bool {
 		for _, old := range group {
 			for _, now := range group {
@@ -123,6 +130,27 @@ func findAllShared(ctx context.Context, e *storedEntity, files sources, isPair f
 	})
 	maps.DeleteFunc(found, func(_ rename, shared sharedRows) bool { return shared.same == 0 })
 	return found, err
+}
+
+// repeatsATimestamp reports whether two rows that stay may have one timestamp. A database
+// gives each only once, so this one column clears most entities of having a row twice.
+func repeatsATimestamp(ctx context.Context, e *storedEntity, files sources) (bool, error) {
+	hashes := spill.NewHashes(e.Space)
+	err := rewrite.Each(ctx, rewrite.Where(files.all, hasStayingRows), func(ctx context.Context, f *rewrite.File) error {
+		var dealer spill.Dealer
+		return e.Scan(ctx, f, []string{e.Table.Timestamp}, func(first uint32, batch []columnar.Vector) error {
+			for i := range batch[0].Len() {
+				if f.Action(first + uint32(i)).Stays() {
+					dealer.Deal(xxh3.Hash(batch[0].Bytes(i)))
+				}
+			}
+			return hashes.Add(&dealer)
+		})
+	})
+	if err != nil {
+		return false, err
+	}
+	return hashes.AnyRepeated(ctx)
 }
 
 func checkAdoptedNotRenamed(ctx context.Context, e *storedEntity, files sources, reset *rebuild) error {
