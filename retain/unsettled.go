@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/scan"
@@ -42,7 +43,15 @@ func (p *plan) checkRepaired(ctx context.Context, opts Options) error {
 	if opts.Repairable == nil || p.columns != nil || p.Definition == nil || len(p.Definition.PrimaryKey()) == 0 {
 		return nil
 	}
-	if leaves, err := p.leavesOlderTwin(ctx); err != nil || !leaves {
+	space := spill.NewSpace(rewrite.SpillBytes)
+	defer space.Close()
+	// Of the rows in removed/, verify pairs only deleted ones. Joined files name no reason.
+	deleted := rewrite.Where(p.touched(p.removed), func(f *rewrite.File) bool { return f.Reason == entity.Deleted || f.Reason == "" })
+	files := slices.Concat(p.stored, deleted)
+	if repeats, err := p.repeatsAPrimaryKey(ctx, space, files); err != nil || !repeats {
+		return err
+	}
+	if leaves, err := p.leavesOlderTwin(ctx, space, files); err != nil || !leaves {
 		return err
 	}
 	// The twin may as well be a purged row whose number was used again.
@@ -51,6 +60,32 @@ func (p *plan) checkRepaired(ctx context.Context, opts Options) error {
 	}
 	return fmt.Errorf("an older row that stays has the primary key of one of these rows, as after a deadlock, and without that one it would pass for sound; "+
 		"nothing was changed; run verify --entity %s --repair first", p.snapshot.Name)
+}
+
+// repeatsAPrimaryKey reports whether two rows may have one. It spares most entities the sort of all their rows.
+func (p *plan) repeatsAPrimaryKey(ctx context.Context, space *spill.Space, files []*rewrite.File) (bool, error) {
+	hashes, source := spill.NewHashes(space), rewrite.SourceOf(p.Source, files)
+	err := source.EachFile(ctx, func(ctx context.Context, file int) error {
+		f, err := source.Open(ctx, file)
+		if err != nil {
+			return err
+		}
+		var dealer spill.Dealer
+		return source.Keys(ctx, f, func(rows []scan.KeyedRow) error {
+			for i := range rows {
+				number, err := rows[i].Resemblance(ctx, nil)
+				if err != nil {
+					return err
+				}
+				dealer.Deal(number.Hi ^ number.Lo)
+			}
+			return hashes.Add(&dealer)
+		})
+	})
+	if err != nil {
+		return false, err
+	}
+	return hashes.AnyRepeated(ctx)
 }
 
 // A numberedRow is sorted under the hash of its primary key.
@@ -63,11 +98,8 @@ type numberedRow struct {
 
 // leavesOlderTwin reports whether a stored row stays that has the primary key of one that goes,
 // another systemId and a lower timestamp.
-func (p *plan) leavesOlderTwin(ctx context.Context) (leaves bool, err error) {
-	space := spill.NewSpace(rewrite.SpillBytes)
-	defer space.Close()
+func (p *plan) leavesOlderTwin(ctx context.Context, space *spill.Space, files []*rewrite.File) (leaves bool, err error) {
 	type item = spill.Item[numberedRow]
-	files := slices.Concat(p.stored, p.touched(p.removed))
 	rows, err := scan.SortRows(ctx, rewrite.SourceOf(p.Source, files), space, func(items []item, at scan.Place, row *scan.KeyedRow) ([]item, error) {
 		f := files[at.File()]
 		goes := f.Action(uint32(at.Row())) == rewrite.Drop
