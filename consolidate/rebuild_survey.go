@@ -207,6 +207,8 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	defer rows.Free()
 	err = eachGroup(ctx, rows, 1, func(group []twin) {
 		stored, sent := divideTwins(group)
+		// Of several stored rows with one primary key, the source has the newest.
+		slices.SortFunc(stored, func(a, b twin) int { return cmp.Or(cmp.Compare(b.age, a.age), cmp.Compare(b.timestamp, a.timestamp)) })
 		if len(sent) > 0 {
 			again.keys++
 		}
