@@ -187,7 +187,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := checkAdoptedKeysStayed(ctx, e, files, adoptsCompany, reset, hints); err != nil {
 		return merged{}, names.before(ctx, reset, err)
 	}
-	if err := checkKeysStayed(ctx, names, decided, reset, hints); err != nil {
+	if err := checkKeysStayed(ctx, names, decided, reset, hints, &out.Result); err != nil {
 		return merged{}, reset.postpone(err, hints)
 	}
 	if !opts.AllowLate {

@@ -18,7 +18,7 @@ const fewestMigrated = 10
 // checkKeysStayed refuses a merge that would store a company a second time, under new systemIds or
 // under a new name. Only a rebuild replaces the stored rows. The searches read every stored row,
 // so they are left out where the deltas are plainly new postings. reset may be nil.
-func checkKeysStayed(ctx context.Context, names nameCheck, decided *decisions, reset *rebuild, hints *readHints) error {
+func checkKeysStayed(ctx context.Context, names nameCheck, decided *decisions, reset *rebuild, hints *readHints, result *Result) error {
 	e, files, in, m := names.entity, names.files, names.in, names.memory
 	if decided.counts.inserted == 0 {
 		return nil
@@ -33,7 +33,9 @@ func checkKeysStayed(ctx context.Context, names nameCheck, decided *decisions, r
 	if suspect, err := mayHoldWholeCompany(ctx, e, files, in, m, decided); err != nil || !suspect {
 		return err
 	}
-	if err := checkNotRenamed(ctx, names, reset, hints); err != nil || decided.counts.inserted < fewestMigrated {
+	warning := names
+	warning.result = result
+	if err := checkNotRenamed(ctx, warning, reset, hints); err != nil || decided.counts.inserted < fewestMigrated {
 		return err
 	}
 	return names.before(ctx, reset, checkNotMigrated(ctx, e, files, in, decided.counts.inserted, reset))

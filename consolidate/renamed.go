@@ -14,7 +14,7 @@ import (
 )
 
 // No merge adds a row that stays in the data under another company's name too, unless the user
-// has called the two different. A copied company keeps its systemIds, but a database gives each
+// has called the two different, or a plain rename has only a few rows. A copied company keeps its systemIds, but a database gives each
 // timestamp once, so a row is the same if it has both.
 //
 // A rename is plain if the old name falls silent and the new one is new to the entity. To drop the old
@@ -28,6 +28,8 @@ type nameCheck struct {
 	memory memory
 	// found is nil until the rows have been searched.
 	found *nameChanges
+	// result, if set, takes the warning of a plain rename of a few rows, which is then not refused.
+	result *Result
 }
 
 // refuseRenames searches the rows that a merge has resolved. reset may be nil.
@@ -39,7 +41,13 @@ func (c nameCheck) refuseRenames(ctx context.Context, afterLeftovers bool, reset
 	if err := c.refuseUnlessPlain(ctx); err != nil {
 		return err
 	}
-	return c.followOrRefuse(c.found.renames, false, reset, hints)
+	err = c.followOrRefuse(c.found.renames, false, reset, hints)
+	areMany := func(n repeatedRows) bool { return n.rows >= fewestMigrated }
+	if err == nil || reset != nil || c.result == nil || slices.ContainsFunc(slices.Collect(maps.Values(c.found.renames)), areMany) {
+		return err
+	}
+	c.result.note("%v", err) // so that a rename does not stop every table of settings too; verify fails until the drop
+	return nil
 }
 
 // before returns err, unless that is a question and the deltas prove a rename, which an answer could

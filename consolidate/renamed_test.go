@@ -14,11 +14,11 @@ func (b *books) exportLater(c *clock, file string, rows ...row) {
 	b.export(file, rows...)
 }
 
-func TestRenameOfOneRowStops(t *testing.T) {
+func TestRenameOfAFewRowsWarns(t *testing.T) {
 	t.Parallel()
 	b := newBooks(t, entries(), series(1, 1, newDay))
 	b.export("renamed.csv", south(entry(1, newDay)))
-	b.wantRefusal(Options{}, `--rebuild --company "North" --allow-shrink`)
+	wantNote(t, b.consolidate(Options{}), `--rebuild --company "North" --allow-shrink`)
 	b.consolidate(dropping("North"))
 	b.want(south(entry(1, newDay)))
 }

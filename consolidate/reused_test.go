@@ -17,7 +17,7 @@ func founded(company string, count int) (rows []row) {
 
 func TestNameThatIsTakenNoLongerStandsForTheRenamedCompany(t *testing.T) {
 	t.Parallel()
-	rows, other, fresh := series(1, 6, newDay), series(11, 16, newDay), founded("North", 12)
+	rows, other, fresh := series(1, 6, newDay), series(11, 20, newDay), founded("North", 12)
 	b := newBooks(t, entries(), rows, named("East", other))
 	c := b.clock()
 	b.exportLater(c, "south.csv", each(rows, south)...)
