@@ -121,7 +121,7 @@ func (g resetGaps) checkNotSummarised(ctx context.Context, e *storedEntity, file
 	}
 	name, others := open.first()
 	return aboutCompany(name, askf("the deltas send rows%s again, as after a reset, but lack %d that are dated in the same years as rows that were created lately; "+
-		"if those are the summaries of a date compression, the reset has discarded its deletions and totals would double, so let the export finish and run consolidate --entity %s --rebuild; "+
+		"if the export is still running, a later run may find them; if the late rows are the summaries of a date compression, the reset has discarded its deletions and totals would double, so let the export finish and run consolidate --entity %s --rebuild; "+
 		"otherwise run consolidate again with %s%s",
 		ofCompany(name), open[name], e.Snapshot.Name, Backdated().flagFor(name, false), others))
 }
