@@ -85,27 +85,12 @@ func (t *twinSearch) witnesses(ctx context.Context, s *subject, space *spill.Spa
 	if err != nil || addErr != nil || candidates.Len() == 0 {
 		return witnesses, errors.Join(err, addErr)
 	}
-	tombstones, err := keyindex.OpenTombstones(ctx, s.st, s.Layout.Tombstones())
-	if err != nil {
-		return witnesses, err
-	}
-	return witnesses, candidates.Each(ctx, func(batch []spill.Item[candidate]) error {
-		var hashes []uint64
-		byKey := map[keyindex.Key][]candidate{}
-		for _, item := range batch {
-			hashes, byKey[item.Value.row.key] = append(hashes, item.Hash), append(byKey[item.Value.row.key], item.Value)
-		}
-		return tombstones.Find(ctx, slices.Compact(hashes), func(item spill.Item[keyindex.Tombstone]) error {
-			for _, c := range byKey[keyindex.Key{Hi: item.Hash, Lo: item.Value.Lo}] {
-				if !s.isDeletionOf(item.Value, c.row) {
-					continue
-				}
-				if err := witnesses.Add([]spill.Item[keyedVersion]{{Hash: c.primaryHi, Value: c.row}}); err != nil {
-					return err
-				}
-			}
+	keyOf := func(c candidate) keyindex.Key { return c.row.key }
+	return witnesses, eachTombstoneOf(ctx, s, candidates, keyOf, func(c candidate, t keyindex.Tombstone) error {
+		if !s.isDeletionOf(t, c.row) {
 			return nil
-		})
+		}
+		return witnesses.Add([]spill.Item[keyedVersion]{{Hash: c.primaryHi, Value: c.row}})
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/lakearchive/lakearchive/internal/calendar"
@@ -94,34 +95,42 @@ func (s *subject) findKept(ctx context.Context, space *spill.Space, byPrimary *v
 	if err != nil || addErr != nil || repeated.Len() == 0 {
 		return kept, errors.Join(err, addErr)
 	}
+	keyOf := func(row keyedVersion) keyindex.Key { return row.key }
+	err = eachTombstoneOf(ctx, s, repeated, keyOf, func(row keyedVersion, t keyindex.Tombstone) error {
+		spares := t.PurgeBefore == keyindex.SparesAll
+		switch {
+		case t.PurgeBefore == keyindex.Leftover || spares && t.Timestamp == keyindex.Void:
+			kept.leftover.Add(row.at)
+		case spares && t.Timestamp >= row.timestamp: // that of a repair has the row's own timestamp
+			kept.spared.Add(row.at)
+		}
+		return nil
+	})
+	return kept, err
+}
+
+// eachTombstoneOf calls fn with each of rows and each tombstone of its key. The rows are sorted under the key's Hi.
+func eachTombstoneOf[T any](ctx context.Context, s *subject, rows *spill.Sorter[T], keyOf func(T) keyindex.Key, fn func(T, keyindex.Tombstone) error) error {
 	tombstones, err := keyindex.OpenTombstones(ctx, s.st, s.Layout.Tombstones())
 	if err != nil {
-		return kept, err
+		return err
 	}
-	err = repeated.Each(ctx, func(batch []spill.Item[keyedVersion]) error {
+	return rows.Each(ctx, func(batch []spill.Item[T]) error {
 		var hashes []uint64
-		byKey := map[keyindex.Key][]keyedVersion{}
-		for i, item := range batch {
-			if i == 0 || item.Hash != batch[i-1].Hash {
-				hashes = append(hashes, item.Hash)
-			}
-			byKey[item.Value.key] = append(byKey[item.Value.key], item.Value)
+		byKey := map[keyindex.Key][]T{}
+		for _, item := range batch {
+			key := keyOf(item.Value)
+			hashes, byKey[key] = append(hashes, item.Hash), append(byKey[key], item.Value)
 		}
-		return tombstones.Find(ctx, hashes, func(item spill.Item[keyindex.Tombstone]) error {
-			t := item.Value
-			for _, row := range byKey[keyindex.Key{Hi: item.Hash, Lo: t.Lo}] {
-				spares := t.PurgeBefore == keyindex.SparesAll
-				switch {
-				case t.PurgeBefore == keyindex.Leftover || spares && t.Timestamp == keyindex.Void:
-					kept.leftover.Add(row.at)
-				case spares && t.Timestamp >= row.timestamp: // that of a repair has the row's own timestamp
-					kept.spared.Add(row.at)
+		return tombstones.Find(ctx, slices.Compact(hashes), func(item spill.Item[keyindex.Tombstone]) error {
+			for _, row := range byKey[keyindex.Key{Hi: item.Hash, Lo: item.Value.Lo}] {
+				if err := fn(row, item.Value); err != nil {
+					return err
 				}
 			}
 			return nil
 		})
 	})
-	return kept, err
 }
 
 // outlivedWindow reports whether one row was older than the delete window when the other was
