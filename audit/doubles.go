@@ -101,7 +101,7 @@ func (s *subject) eachVersion(ctx context.Context, readers *scan.Workers[keyRead
 			for _, row := range w.read(columns.keyColumns, b, index) {
 				key, primary := columns.versionsOf(b, w, row)
 				keys = append(keys, key)
-				if columns.primary != nil {
+				if columns.primary.Fields != nil {
 					primaries = append(primaries, primary)
 				}
 				if shared, ok := columns.acrossCompanies(b, w, row); ok {

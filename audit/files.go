@@ -103,7 +103,7 @@ func (s *subject) checkFile(ctx context.Context, checkers *scan.Workers[checker]
 		return err
 	}
 	keys := s.selectKeys(sel)
-	found.hasPrimaryKey = keys.primary != nil
+	found.hasPrimaryKey = keys.primary.Fields != nil
 	var versions versionColumns
 	seeksTwins := found.hasPrimaryKey && twins.deleted != nil
 	if seeksTwins {

@@ -2,9 +2,6 @@ package audit
 
 import (
 	"bytes"
-	"encoding/binary"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
@@ -15,8 +12,8 @@ import (
 // keyColumns holds the positions of the columns that identify a row.
 type keyColumns struct {
 	id, company, timestamp int
-	primary                [][]int // for each field, its captions
-	isInteger              []bool  // by position
+	primary                scan.PrimaryKey
+	isInteger              []bool // by position
 }
 
 func (s *subject) selectKeys(sel *scan.Selection) keyColumns {
@@ -41,7 +38,7 @@ func (k keyColumns) timestampOf(b *scan.Batch, row int) int64 {
 // captionsDisagree reports whether a row's primary key depends on which caption it was
 // last sent under. A null may be a blank that was sent, but an integer is never blank.
 func (k keyColumns) captionsDisagree(b *scan.Batch, row int) bool {
-	for _, captions := range k.primary {
+	for _, captions := range k.primary.Fields {
 		used := b.FirstFilled(captions, row)
 		for _, other := range captions {
 			if !k.isInteger[used] || !k.isInteger[other] {
@@ -66,7 +63,6 @@ type keyedRow struct {
 type keyReader struct {
 	companies []keyindex.Company
 	rows      []keyedRow
-	text      []byte
 	// noCompany is that of a blank name.
 	noCompany keyindex.Company
 
@@ -83,31 +79,10 @@ func (r *keyReader) read(k keyColumns, b *scan.Batch, file int) []keyedRow {
 			continue
 		}
 		keyed := keyedRow{key: key, at: scan.PlaceOf(file, b.FirstRow+int64(row))}
-		if k.primary != nil {
-			keyed.primary = r.primaryKey(k, b, row, company)
+		if k.primary.Fields != nil {
+			keyed.primary = k.primary.Of(b, row, company)
 		}
 		r.rows = append(r.rows, keyed)
 	}
 	return r.rows
-}
-
-// primaryKey hashes a row's primary key to 128 bits. An integer counts by its
-// value, whatever its width, and a null is the blank that was exported.
-func (r *keyReader) primaryKey(k keyColumns, b *scan.Batch, row int, company keyindex.Company) keyindex.Key {
-	text := binary.LittleEndian.AppendUint64(r.text[:0], company.Tag())
-	for _, captions := range k.primary {
-		position := captions[0]
-		if len(captions) > 1 {
-			position = b.FirstFilled(captions, row)
-		}
-		if v := &b.Vectors[position]; k.isInteger[position] {
-			text = binary.LittleEndian.AppendUint64(text, uint64(v.Int(row)))
-		} else {
-			value := v.Bytes(row)
-			text = append(binary.LittleEndian.AppendUint32(text, uint32(len(value))), value...)
-		}
-	}
-	r.text = text
-	hash := xxh3.Hash128(text)
-	return keyindex.Key{Hi: hash.Hi, Lo: hash.Lo}
 }

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -141,7 +139,7 @@ func repeatsATimestamp(ctx context.Context, e *storedEntity, files sources) (boo
 		return e.Scan(ctx, f, []string{e.Table.Timestamp}, func(first uint32, batch []columnar.Vector) error {
 			for i := range batch[0].Len() {
 				if f.Action(first + uint32(i)).Stays() {
-					dealer.Deal(xxh3.Hash(batch[0].Bytes(i)))
+					dealer.Deal(columnar.Hash(batch[0].Bytes(i), 0))
 				}
 			}
 			return hashes.Add(&dealer)

@@ -48,7 +48,7 @@ func (p *plan) checkRepaired(ctx context.Context, opts Options) error {
 	// Of the rows in removed/, verify pairs only deleted ones. Joined files name no reason.
 	deleted := rewrite.Where(p.touched(p.removed), func(f *rewrite.File) bool { return f.Reason == entity.Deleted || f.Reason == "" })
 	files := slices.Concat(p.stored, deleted)
-	if repeats, err := p.repeatsAPrimaryKey(ctx, space, files); err != nil || !repeats {
+	if repeats, err := rewrite.SourceOf(p.Source, files).MayRepeatAPrimaryKey(ctx, space); err != nil || !repeats {
 		return err
 	}
 	if leaves, err := p.leavesOlderTwin(ctx, space, files); err != nil || !leaves {
@@ -60,32 +60,6 @@ func (p *plan) checkRepaired(ctx context.Context, opts Options) error {
 	}
 	return fmt.Errorf("an older row that stays has the primary key of one of these rows, as after a deadlock, and without that one it would pass for sound; "+
 		"nothing was changed; run verify --entity %s --repair first", p.snapshot.Name)
-}
-
-// repeatsAPrimaryKey reports whether two rows may have one. It spares most entities the sort of all their rows.
-func (p *plan) repeatsAPrimaryKey(ctx context.Context, space *spill.Space, files []*rewrite.File) (bool, error) {
-	hashes, source := spill.NewHashes(space), rewrite.SourceOf(p.Source, files)
-	err := source.EachFile(ctx, func(ctx context.Context, file int) error {
-		f, err := source.Open(ctx, file)
-		if err != nil {
-			return err
-		}
-		var dealer spill.Dealer
-		return source.Keys(ctx, f, func(rows []scan.KeyedRow) error {
-			for i := range rows {
-				number, err := rows[i].Resemblance(ctx, nil)
-				if err != nil {
-					return err
-				}
-				dealer.Deal(number.Hi ^ number.Lo)
-			}
-			return hashes.Add(&dealer)
-		})
-	})
-	if err != nil {
-		return false, err
-	}
-	return hashes.AnyRepeated(ctx)
 }
 
 // A numberedRow is sorted under the hash of its primary key.

@@ -91,7 +91,7 @@ func (l Lookup) fill(ctx context.Context, file int, wanted map[int64]*Row) error
 	if err != nil {
 		return err
 	}
-	columns := nameColumns{id: Absent, company: sel.AddSystem(manifest.Company), primary: sel.AddPrimaryKey()}
+	columns := nameColumns{id: Absent, company: sel.AddSystem(manifest.Company), primary: sel.AddPrimaryKey().Fields}
 	if !l.Brief || columns.primary == nil {
 		columns.id = sel.AddSystem(manifest.SystemID)
 	}

@@ -77,24 +77,6 @@ func SystemName(names []string, system manifest.System) string {
 	return a.Name
 }
 
-// AddPrimaryKey returns the positions of each field of the declared key, or nil unless the
-// file has them all. Lake format 1 stored a new caption as a second column, so a field
-// may have several, of which the present caption is the first.
-func (sel *Selection) AddPrimaryKey() [][]int {
-	var fields [][]int
-	for _, name := range sel.definition.PrimaryKey() {
-		var positions []int
-		for _, column := range rule.ColumnsFor(sel.File.Schema, name) {
-			positions = append(positions, sel.Add(sel.File.Schema.Columns[column].Name))
-		}
-		if len(positions) == 0 || slices.Contains(positions, Absent) {
-			return nil
-		}
-		fields = append(fields, positions)
-	}
-	return fields
-}
-
 // Column describes the column at a position.
 func (sel *Selection) Column(position int) columnar.Column {
 	return sel.File.Schema.Columns[sel.Columns[position]]
