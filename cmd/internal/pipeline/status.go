@@ -70,7 +70,7 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 		if s, t := status.Snapshot, status.Table; status.exported && t != nil && t.Behind == "" && !s.Unfinished() && slices.ContainsFunc(s.Files, s.Unknown) {
 			t.Behind = "another program has written the entity's files"
 			if len(status.Problems) == 0 && !status.Failing {
-				t.Behind += "; the next publish or run takes them in"
+				t.Behind += "; lakearchive publish takes them in"
 			}
 		}
 		opts := l.Options(name)
