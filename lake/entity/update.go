@@ -56,8 +56,11 @@ func (o Outcome) Then(next Outcome) Outcome {
 		both.Removed += o.Table.Removed
 		next.Table = &both
 	}
-	repeated := func(warning string) bool { return slices.Contains(next.Warnings, warning) }
-	next.Warnings = append(slices.DeleteFunc(slices.Clone(o.Warnings), repeated), next.Warnings...)
+	hasTableNews := next.Table != nil || next.TableWaits != ""
+	superseded := func(warning string) bool {
+		return slices.Contains(next.Warnings, warning) || hasTableNews && warning == o.TableWaits
+	}
+	next.Warnings = append(slices.DeleteFunc(slices.Clone(o.Warnings), superseded), next.Warnings...)
 	return next
 }
 

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/consolidate"
@@ -30,7 +29,6 @@ func (l *Lake) Repair(ctx context.Context, name string) (*audit.Repaired, error)
 	if repaired.Outcome != nil {
 		first = *repaired.Outcome
 	}
-	first.Warnings = slices.DeleteFunc(first.Warnings, func(text string) bool { return text == first.TableWaits })
 	repaired.SetAside, repaired.Outcome = checked.SetAside, new(first.Then(checked.Outcome))
 	return repaired, nil
 }
