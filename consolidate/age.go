@@ -131,10 +131,9 @@ func (c dateColumn) nanos(v *columnar.Vector, row int) int32 {
 	return int32(c.typ.Time(v.Bytes(row)).Nanosecond())
 }
 
-// countOld counts the deleted rows of files that were archived or over a year old.
-func (a ageReader) countOld(ctx context.Context, j *rewrite.Job, files []*rewrite.File, now time.Time) (int64, error) {
+// countOld counts the deleted rows of files that were archived, or whose age lies before a Unix time.
+func (a ageReader) countOld(ctx context.Context, j *rewrite.Job, files []*rewrite.File, beforeSeconds int64) (int64, error) {
 	var old atomic.Int64
-	lastYear := now.AddDate(-1, 0, 0).Unix()
 	err := rewrite.Each(ctx, files, func(ctx context.Context, f *rewrite.File) error {
 		deleted := f.Tally()[rewrite.AsDeleted]
 		if deleted == 0 || f.Side.Removed() == entity.RemovedArchive {
@@ -143,7 +142,7 @@ func (a ageReader) countOld(ctx context.Context, j *rewrite.Job, files []*rewrit
 		}
 		return j.Scan(ctx, f, a.names(), func(first uint32, batch []columnar.Vector) error {
 			for row := range batch[0].Len() {
-				if f.Action(first+uint32(row)) == rewrite.AsDeleted && a.in(batch, row) < lastYear {
+				if f.Action(first+uint32(row)) == rewrite.AsDeleted && a.in(batch, row) < beforeSeconds {
 					old.Add(1)
 				}
 			}

@@ -231,7 +231,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if reset != nil {
 		out.LateChanges = decided.counts.archivedChanged // loading the archive again changes no closed year
 	}
-	return out, adviseOnRemoved(ctx, e, files, now, &out.Result)
+	return out, adviseOnRemoved(ctx, e, files, opts.SkippedWindow, now, &out.Result)
 }
 
 // toRead returns the deltas that a run reads. A rebuild reads again all that
@@ -248,20 +248,29 @@ func (m memory) toRead(deltas []lake.Entry, opts Options) []lake.Entry {
 }
 
 // adviseOnRemoved says where the rows that were set aside are, and warns if they
-// look like a purge.
-func adviseOnRemoved(ctx context.Context, e *storedEntity, files sources, now time.Time, r *Result) error {
+// look like a purge, or the skipped window was meant for rows of their age.
+func adviseOnRemoved(ctx context.Context, e *storedEntity, files sources, skipped Window, now time.Time, r *Result) error {
 	const manyRows = 10
-	if r.SetAside == 0 {
+	if r.SetAside == 0 || e.window.isOn() {
 		return nil
 	}
 	holders, undo := files.all, "restore --removed would bring them back"
 	if e.Run != nil {
 		holders, undo = e.Removed(), fmt.Sprintf("restore --entity %s --removed %s brings them back", e.Snapshot.Name, e.Run.ID)
 	}
-	if e.window.isOn() || r.SetAside < manyRows {
+	if skipped.isOn() {
+		old, err := e.ages.countOld(ctx, e.Job, holders, skipped.purgeBefore(now))
+		if old > 0 {
+			r.note("the delete_window at the top of the config did not apply to %s, which has no date_column, so %d of its deleted rows "+
+				"went despite their age; for a ledger, set date_column or its own delete_window, after which %s; "+
+				"for master data, set its delete_window: off", e.Snapshot.Name, old, undo)
+		}
+		return err
+	}
+	if r.SetAside < manyRows {
 		return nil
 	}
-	old, err := e.ages.countOld(ctx, e.Job, holders, now)
+	old, err := e.ages.countOld(ctx, e.Job, holders, now.AddDate(-1, 0, 0).Unix())
 	if old >= manyRows {
 		r.note("%d of the deleted rows are archived or over a year old; if Business Central purged them and the lake is to keep them, %s, "+
 			"and a delete window, such as --delete-window 2y, keeps them the next time", old, undo)

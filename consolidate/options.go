@@ -69,6 +69,9 @@ type Options struct {
 	// for the column that it is measured on, at first SystemCreatedAt.
 	Window       *Window
 	WindowColumn string
+	// SkippedWindow is the config's shared window, if the entity has no date column and so does not get it.
+	// It only leads to a note.
+	SkippedWindow Window
 	// DateColumn is the column of a rule that is yet to be stored. It ages migrated rows.
 	DateColumn string
 	// AllowDestroyed takes in rows among which destroyed ones could not be recognised,

@@ -207,6 +207,9 @@ func (l *Lake) ConsolidateOptions(name string) consolidate.Options {
 		WindowColumn: e.DeleteWindowColumn,
 		DateColumn:   e.DateColumn,
 	}
+	if e.DeleteWindow == nil && l.Config.HasSharedWindow() {
+		opts.SkippedWindow = consolidate.Window(*l.Config.DeleteWindow)
+	}
 	opts.CompanyBefore = l.rule(name).CompanyBefore
 	if e.Settle != nil {
 		opts.Settle = time.Duration(*e.Settle)
