@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/lakearchive/lakearchive/cmd/internal/config"
 	"github.com/lakearchive/lakearchive/cmd/internal/notify"
+	"github.com/lakearchive/lakearchive/internal/redact"
+	"github.com/lakearchive/lakearchive/lake/azure"
 )
 
 // newAnnouncer returns what sends a notice by every channel of the config. One
@@ -19,7 +23,7 @@ func newAnnouncer(inv *invocation) (func(ctx context.Context, job string, failur
 		return nil, err
 	}
 	return func(ctx context.Context, job string, failure error) error {
-		notice := notify.Notice{Job: job, Time: inv.now()}
+		notice := notify.Notice{Job: job, Lake: lakeInNotices(inv), Time: inv.now()}
 		notice.Host, _ = os.Hostname() // only informs
 		if failure != nil {
 			notice.Cause = inv.out.Redact(failure.Error())
@@ -42,6 +46,20 @@ func newAnnouncer(inv *invocation) (func(ctx context.Context, job string, failur
 		inv.out.Note("Sent a notice about %s.", job)
 		return nil
 	}, nil
+}
+
+// lakeInNotices returns "" if there is no lake, or if its name may hold a secret.
+func lakeInNotices(inv *invocation) string {
+	location, err := inv.lakeLocation()
+	if azure.IsLocation(location) {
+		return azure.Redact(location)
+	}
+	folder, _, _ := strings.Cut(location, "?")
+	if err != nil || !redact.IsPlain(folder) {
+		return ""
+	}
+	absolute, _ := filepath.Abs(folder) // only informs
+	return absolute
 }
 
 func noticeChannels(c *config.Config) ([]notify.Channel, error) {

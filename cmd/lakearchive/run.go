@@ -91,7 +91,7 @@ func runRun(ctx context.Context, inv *invocation) error {
 	}
 	var jobs []schedule.Job
 	if inv.hasLake() || named {
-		jobs = append(jobs, schedule.Job{Name: r.lakeJobName(), Subject: configSubject(inv), Run: r.runLake})
+		jobs = append(jobs, schedule.Job{Name: r.lakeJobName(), Subject: configSubject(inv), Run: r.runLake, Mended: lakeMended(inv, r.shard)})
 	}
 	if inv.hasSQLRules() && r.shard.First() && !named {
 		jobs = append(jobs, schedule.Job{Name: "the SQL rules", Subject: sourceSubject(inv), Run: r.runAllRules})

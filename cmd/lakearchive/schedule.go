@@ -190,7 +190,8 @@ func jobs(ctx context.Context, inv *invocation, part pipeline.Shard, runner jobR
 		jobs = append(jobs, job)
 	}
 	if cron := inv.config.Schedule; !cron.IsZero() {
-		add(schedule.Job{Name: "the lake" + part.Suffix(), Subject: configSubject(inv), Cron: cron}, func(ctx context.Context, r *round) error { return r.runLake(ctx) })
+		add(schedule.Job{Name: "the lake" + part.Suffix(), Subject: configSubject(inv), Cron: cron, Mended: lakeMended(inv, part)},
+			func(ctx context.Context, r *round) error { return r.runLake(ctx) })
 	}
 	if !inv.hasSQLRules() || !part.First() {
 		return jobs, nil
@@ -202,6 +203,18 @@ func jobs(ctx context.Context, inv *invocation, part pipeline.Shard, runner jobR
 			func(ctx context.Context, r *round) error { return r.runScheduledRule(ctx, name) })
 	}
 	return jobs, err
+}
+
+// lakeMended is [schedule.Job.Mended] for a part of the lake. It leaves errors for the run to report.
+func lakeMended(inv *invocation, part pipeline.Shard) func(context.Context, time.Time) bool {
+	return func(ctx context.Context, since time.Time) bool {
+		lk, err := inv.selectEntities(ctx)
+		if err != nil {
+			return false
+		}
+		strays, err := lk.MatchConfig(ctx)
+		return err == nil && len(strays) == 0 && pipeline.MendedSince(ctx, lk.Only(part.Holds), since)
+	}
 }
 
 // configSubject keeps apart the records of several configs for one lake. It leaves out

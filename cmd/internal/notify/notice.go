@@ -22,7 +22,9 @@ var ErrInPart = errors.New("the other recipients have it")
 
 // Notice is one change in a job's health.
 type Notice struct {
-	Job  string
+	Job string
+	// Lake is the lake's folder or address, without secrets. It is empty if there is none.
+	Lake string
 	Host string
 	Time time.Time
 	// Cause is the error, with secrets removed. It is empty for a recovery.
@@ -46,6 +48,13 @@ func (n Notice) subject() string {
 }
 
 func (n Notice) paragraphs() []string {
+	if n.Lake == "" {
+		return n.outcome()
+	}
+	return append(n.outcome(), "Lake: "+n.Lake)
+}
+
+func (n Notice) outcome() []string {
 	when := fmt.Sprintf("on %s at %s", n.Host, n.Time.UTC().Format("2006-01-02 15:04 UTC"))
 	if n.Cause == "" {
 		return []string{fmt.Sprintf("The run of %s succeeded again %s.", n.Job, when)}

@@ -39,6 +39,7 @@ type message struct {
 	Text        string       `json:"text"`
 	Event       string       `json:"event"`
 	Job         string       `json:"job"`
+	Lake        string       `json:"lake,omitempty"`
 	Time        time.Time    `json:"time"`
 }
 
@@ -70,6 +71,7 @@ func newMessage(n Notice) message {
 		Text:  strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(strings.Join(paragraphs, "\n\n")),
 		Event: n.event(),
 		Job:   n.Job,
+		Lake:  n.Lake,
 		Time:  n.Time.UTC(),
 	}
 }

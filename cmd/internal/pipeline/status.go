@@ -96,6 +96,23 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 	})
 }
 
+// MendedSince reports whether no entity is failing, and some run has succeeded after since. Without
+// that success, a failure that left no record would pass for mended. In doubt it returns false.
+func MendedSince(ctx context.Context, l *Lake, since time.Time) bool {
+	succeeded, failing := make([]bool, len(l.Names)), make([]bool, len(l.Names))
+	err := work.Requests(l.withDatasets(ctx), len(l.Names), func(ctx context.Context, i int) error {
+		s, err := l.Catalog.Status(ctx, l.Store, l.Names[i])
+		if err != nil {
+			return err
+		}
+		olderRows, err := consolidate.OlderWarning(s.Snapshot, s.DeltaFiles)
+		failing[i] = s.Failing || olderRows != ""
+		succeeded[i] = s.LastSuccess != nil && s.LastSuccess.Time.After(since)
+		return err
+	})
+	return err == nil && slices.Contains(succeeded, true) && !slices.Contains(failing, true)
+}
+
 // failureOfFormat1 returns the entity's last run if that failed and only the history
 // says so, since format 1 keeps no ends of runs in the state. Otherwise it returns nil.
 func failureOfFormat1(ctx context.Context, st lake.Reader, s *entity.Snapshot) (*entity.RunEnd, error) {

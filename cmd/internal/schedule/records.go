@@ -24,6 +24,8 @@ type record struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// Failing is set from when a failure was announced until its recovery was.
 	Failing bool `json:"failing"`
+	// Mended says that the announced failure has ended outside the job, so that the next one is news.
+	Mended bool `json:"mended,omitempty"`
 
 	subject string
 }

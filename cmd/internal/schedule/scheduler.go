@@ -29,6 +29,9 @@ type Job struct {
 	Run func(context.Context) error
 	// Last, if set, is asked about a job of which no place has a record.
 	Last func(context.Context) Outcome
+	// Mended, if set, is asked before each run of a job that is failing. It reports whether
+	// something else, such as a run by hand, has put things right since the last run ended.
+	Mended func(ctx context.Context, since time.Time) bool
 }
 
 // Outcome is how a job's last scheduled run went. The zero Outcome is "unknown".
@@ -49,7 +52,7 @@ type Scheduler struct {
 	// Places returns the stores that exist now, to keep records in.
 	Places func() []lake.Store
 	// Announce tells people that a job has begun to fail or, with a nil
-	// failure, has recovered. After an error it is called again after the next run.
+	// failure, has recovered. After an error it is called again if the next run ends the same way.
 	// If it is nil, nothing counts as announced.
 	Announce func(ctx context.Context, job string, failure error) error
 	// Warn takes the troubles that do not stop a job.
@@ -207,6 +210,9 @@ func (s *Scheduler) run(ctx context.Context, job Job, now time.Time) {
 	if !due {
 		return
 	}
+	if last.Failing && !last.Mended && !last.Ended.IsZero() && job.Mended != nil {
+		last.Mended = job.Mended(ctx, last.Ended)
+	}
 	last.Started, last.Ended = now, time.Time{}
 	last = s.remember(ctx, kept, last)
 	failure := job.Run(ctx)
@@ -216,14 +222,15 @@ func (s *Scheduler) run(ctx context.Context, job Job, now time.Time) {
 
 // conclude announces an outcome if it is news, and returns the record as it then stands.
 func (s *Scheduler) conclude(ctx context.Context, kept places, last record, failure error) record {
-	if s.Announce == nil || ctx.Err() != nil || errors.Is(failure, ErrSkipped) || last.Failing == (failure != nil) {
+	isNews := last.Mended || last.Failing != (failure != nil)
+	if s.Announce == nil || ctx.Err() != nil || errors.Is(failure, ErrSkipped) || !isNews {
 		return last
 	}
 	if err := s.Announce(ctx, last.Job, failure); err != nil {
-		s.Warn(fmt.Errorf("%w; it will be sent again after the next run", err))
+		s.Warn(fmt.Errorf("%w; it is sent again only if the job's next run ends the same way", err))
 		return last
 	}
-	last.Failing = failure != nil
+	last.Failing, last.Mended = failure != nil, false
 	return s.remember(ctx, kept, last)
 }
 
