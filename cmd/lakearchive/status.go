@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -171,6 +172,9 @@ func statusDetails(s pipeline.Status, now time.Time) [][]string {
 	}
 	if s.Keys != nil {
 		add("partitions", "by %s", strings.Join(s.Keys, ", "))
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Lookalikes)) {
+		add("lookalikes", "%s=%s", key, s.Lookalikes[key])
 	}
 	if s.NewFiles > 0 {
 		add("new", "%s outside data/ and archive/, counted as live until the next split", output.Plural(s.NewFiles, "file"))

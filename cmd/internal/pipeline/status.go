@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/cdm"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/manifest"
 	"github.com/lakearchive/lakearchive/retain"
 )
@@ -25,9 +26,11 @@ type Status struct {
 	OldestUnread time.Time          `json:"oldest_unread_delta,omitzero"`
 	DeleteWindow consolidate.Window `json:"delete_window,omitzero"`
 	// WindowColumn gives a row's age for the delete window.
-	WindowColumn string      `json:"delete_window_column,omitempty"`
-	Hold         string      `json:"hold,omitempty"`
-	Due          *retain.Due `json:"due,omitempty"`
+	WindowColumn string `json:"delete_window_column,omitempty"`
+	// Lookalikes holds a dataset's remembered answers.
+	Lookalikes intake.Lookalikes `json:"lookalikes,omitempty"`
+	Hold       string            `json:"hold,omitempty"`
+	Due        *retain.Due       `json:"due,omitempty"`
 	// OlderRows says why rows that a run has read were not applied, and what to do.
 	OlderRows string `json:"older_rows,omitempty"`
 
@@ -61,6 +64,9 @@ func Statuses(ctx context.Context, l *Lake) ([]Status, error) {
 			return status, err
 		}
 		if status.WindowColumn, err = consolidate.WindowColumnOf(status.Snapshot); err != nil {
+			return status, err
+		}
+		if status.Lookalikes, err = intake.RememberedLookalikes(status.Snapshot); err != nil {
 			return status, err
 		}
 		if status.OlderRows, err = consolidate.OlderWarning(status.Snapshot, status.DeltaFiles); err != nil {
