@@ -79,7 +79,7 @@ func (p *plan) take(ctx context.Context, j *rewrite.Job, files []*rewrite.File) 
 	err := work.Tasks(ctx, len(files), held, func(ctx context.Context, i int) (err error) {
 		defer work.Advance(ctx, files[i].Size)
 		if p.columns == nil || files[i].Tally()[rewrite.Drop] == 0 {
-			taken[i], err = j.Take(ctx, files[i], p.why != entity.Expired)
+			taken[i], err = j.Take(ctx, files[i], p.why != entity.Expired || p.isFromAJob())
 		} else {
 			taken[i], err = j.Blank(ctx, files[i], p.blankedIn)
 		}

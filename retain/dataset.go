@@ -15,14 +15,16 @@ import (
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
+// isFromAJob reports whether the entity's rows come from neither the exporter nor a database.
+func (p *plan) isFromAJob() bool { return p.Definition == nil && p.snapshot.State.Source.Table == "" }
+
 // planForDataset completes an erasure in files that another program has written,
 // and may still be writing.
 func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) error {
-	// Under a new name, a file would be doubled by a producer that overwrites it.
-	for _, f := range p.stored {
+	p.keepNames(func(f *rewrite.File) bool {
 		_, namesValue := s.guardQuotedIn(path.Base(f.Name))
-		f.KeepsName = !entity.IsNamedByARun(f.Name) && !namesValue
-	}
+		return !namesValue
+	})
 	if err := p.markUnusedValues(ctx); err != nil {
 		return err
 	}
@@ -35,7 +37,15 @@ func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) erro
 	return p.checkNewFiles(ctx, opts)
 }
 
-// checkNewFiles looks at the new files that the erasure would rewrite. They would pass
+// keepNames has a job's files rewritten under their own names, where mayKeep allows it.
+// Under a new name, a file would be doubled by a job that overwrites it.
+func (p *plan) keepNames(mayKeep func(*rewrite.File) bool) {
+	for _, f := range p.stored {
+		f.KeepsName = !entity.IsNamedByARun(f.Name) && mayKeep(f)
+	}
+}
+
+// checkNewFiles looks at the new files that the command would rewrite. They would pass
 // for stored files afterwards, even if they repeat or replace stored rows. In a split
 // dataset they must wait for a split, and in any other they must be plain additions.
 func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
@@ -70,14 +80,14 @@ func (p *plan) checkNewFiles(ctx context.Context, opts Options) error {
 		}
 		advice = fmt.Sprintf("take the new files in with lakearchive compact --entity %s", s.Name)
 	}
-	return fmt.Errorf("%s would have to be rewritten, but is new and may repeat or replace stored rows; nothing was changed; %s, then erase again",
+	return fmt.Errorf("%s would have to be rewritten, but is new and may repeat or replace stored rows; nothing was changed; %s, then run this command again",
 		touched[0].Name, advice)
 }
 
 // rememberForIntake lets later runs tell whether a dataset's producer writes the
 // destroyed rows again. gone holds those rows, and the hashes of erased ones are added to keys.
 func (p *plan) rememberForIntake(ctx context.Context, r *entity.Run, gone []*rewrite.File, keys *destroyedKeys) error {
-	if p.Definition != nil || p.snapshot.State.Source.Table != "" {
+	if !p.isFromAJob() {
 		return nil
 	}
 	if p.why == entity.Expired {
@@ -140,7 +150,7 @@ func (p *plan) markUnusedValues(ctx context.Context) error {
 		return nil
 	})
 	if found > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("the erasure also rewrites files whose dictionaries hold values that no row uses (%d)", found))
+		p.notes = append(p.notes, fmt.Sprintf("this also rewrites files whose dictionaries hold values that no row uses (%d)", found))
 	}
 	return err
 }

@@ -235,6 +235,27 @@ func TestEraseClearsADictionaryThatNoRowUses(t *testing.T) {
 	}
 }
 
+func TestExpireClearsADictionaryThatNoRowUses(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	for _, year := range []string{"2015", "2021", "2025"} {
+		laketest.Write(t, st, "data/"+name+"/data/year="+year+"/a.parquet", withUnusedSecret(t))
+	}
+	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: "year", Before: "2024-01-01"}})
+	must(t, err)
+	if len(readback.Holding(t, st, secret)) != 3 {
+		t.Fatal("the files lack the unused value, so this test proves nothing")
+	}
+
+	_, err = retain.Expire(t.Context(), st, name, "2016-01-01", confirmed())
+	must(t, err)
+	wantNowhere(t, st, secret)
+	for folder, year := range map[string]string{"archive": "2021", "data": "2025"} {
+		kept := row{"name": "kept", "year": year}
+		readback.WantRows(t, folder, readback.Partitioned(t, st, "data/"+name+"/"+folder), []row{kept, kept})
+	}
+	laketest.Read(t, st, "data/"+name+"/data/year=2025/a.parquet") // the job may overwrite it by name
+}
+
 func TestEraseFollowsAColumnWhoseCaseChanged(t *testing.T) {
 	for _, columns := range [][]string{nil, {"person"}} {
 		st := laketest.NewMemory(laketest.Copying)

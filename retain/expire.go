@@ -46,7 +46,14 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		if err := p.findOutlived(ctx); err != nil {
 			return err
 		}
-		return p.refuseOutdatedDates(ctx, st, opts)
+		if err := p.refuseOutdatedDates(ctx, st, opts); err != nil || !p.isFromAJob() || p.isEmpty() {
+			return err
+		}
+		if err := p.markUnusedValues(ctx); err != nil {
+			return err
+		}
+		p.keepNames(func(f *rewrite.File) bool { return p.leftovers[f] })
+		return p.checkNewFiles(ctx, opts)
 	})
 }
 

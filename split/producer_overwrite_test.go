@@ -42,7 +42,7 @@ func TestAnOverwriteOfEverythingDoesNotLeaveAPartitionArchivedUnasked(t *testing
 		moved := withID(s.month("2025-01")[0], april[0]["id"])
 		laketest.Delete(t, s, root+"/data/")
 		s.produceInData(t, "part-0.parquet", append(written, moved)...)
-		s.wantKeptOut(t, intake.Replace, "no file to "+folder, marker)
+		s.wantKeptOut(t, intake.Replace, "no new file to "+folder, marker)
 
 		s.rows = append(s.rows, moved)
 		if gone {

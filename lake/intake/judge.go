@@ -331,14 +331,21 @@ func (f *file) liesBesideNewFiles() bool {
 }
 
 // checkNewContentIsKnown refuses to set aside a file that the producer may have written again,
-// unless a new file is a copy of it.
+// unless a new file is a copy of it. A job that reuses its names may also have skipped it as unchanged.
 func (j judge) checkNewContentIsKnown(g *group) error {
+	reusesNames := g.overwritten || slices.ContainsFunc(g.new, func(f *file) bool { _, named := j.earlier(f); return named })
 	for _, stored := range g.stored {
 		isCopy := func(f *file) bool { return f.Fingerprint == stored.Fingerprint }
 		if !j.exported && j.snapshot.PerhapsWrittenAgain(stored.File) && stored.liesBesideNewFiles() && !slices.ContainsFunc(g.new, isCopy) {
 			return lake.Mark(fmt.Errorf("%s lies beside new files, and since the dataset was copied, nothing shows whether the job has written it again unchanged; "+
 				"if it has, put a copy under another name in the same folder, which then takes its place; "+
 				"if not, move it out of the dataset, and accept the loss if the next run reports one", stored.Name), ErrRepeats)
+		}
+		isUntouched := !j.exported && !entity.IsNamedByARun(stored.Name) && stored.liesBesideNewFiles() && !j.snapshot.WrittenAgain(stored.File)
+		if reusesNames && isUntouched && stored.sharedAtFirst == 0 {
+			return lake.Mark(fmt.Errorf("%s was not written again with the files beside it, and they have none of its rows; "+
+				"if the job skips unchanged files, as a sync does, have it empty the folder first, and run it again; "+
+				"if those rows are to go, move the file out of the dataset, and accept the loss if the next run reports one", stored.Name), ErrRepeats)
 		}
 	}
 	return nil

@@ -27,8 +27,10 @@ func (p *Plan) checkNoPartitionLeftOut() error {
 	written, wroteToData := map[partition.Path]bool{}, false
 	for _, f := range s.Files {
 		switch {
-		case p.isNew(f) || s.WrittenAgain(f):
+		case p.isNew(f):
 			written[p.spelled.meant(f.Partition)], wroteToData = true, wroteToData || !s.Loose(f)
+		case s.WrittenAgain(f):
+			wroteToData = true // such a file has none of the archived rows
 		case f.Side == entity.Live && !s.PerhapsWrittenAgain(f):
 			return nil // the job has left this file, so it has not emptied data/
 		}
@@ -44,10 +46,62 @@ func (p *Plan) checkNoPartitionLeftOut() error {
 		partitions[f.Partition] = true
 	}
 	data := s.Layout.Folder(entity.Live)
-	return lake.Mark(fmt.Errorf("the job seems to have emptied all of %s, but has written no file to %s, whose archived rows may now be in another partition too "+
-		"(partitions left out: %d, with %d rows); if a partition has no rows any more, write a Parquet file without rows there, and the next run sets its archived rows aside in %s; "+
+	return lake.Mark(fmt.Errorf("the job seems to have emptied all of %s, but has written no new file to %s, whose archived rows may now be in another partition too "+
+		"(partitions left out: %d, with %d rows); if a partition has lost those rows, write a Parquet file without rows there, and the next run sets its archived rows aside in %s; "+
 		"if they are to stay, create the empty file %s, as the job must after each overwrite if it always leaves archived partitions out",
 		data, path.Join(data, string(leftOut[0].Partition)), len(partitions), entity.TotalOf(leftOut).Rows, s.Layout.Removed(""), s.Layout.Marker()), ErrRepeats)
+}
+
+// checkOneOutput refuses to let files in the dataset's root replace unjudged ones in data/, or pass
+// for one output with them. They are left by a job that was moved, and nothing shows which way.
+func (p *Plan) checkOneOutput() error {
+	s := p.snapshot
+	if p.exported || s.State.Pending != nil {
+		return nil
+	}
+	inData := p.Replaced
+	if p.answers.Rewritten.EmptiesFolders() {
+		inData = s.Files
+	}
+	unjudged := slices.IndexFunc(inData, func(f entity.File) bool {
+		return f.Side == entity.Live && !s.Loose(f) && !isKnownEmpty(f) && !entity.IsNamedByARun(f.Name) && (s.Unknown(f) || p.isNew(f)) && !slices.Contains(p.Repeats, f)
+	})
+	loose := slices.IndexFunc(s.Files, func(f entity.File) bool { return s.Loose(f) && !isKnownEmpty(f) && !p.Leaves(f) })
+	if unjudged < 0 || loose < 0 {
+		return nil
+	}
+	return lake.Mark(fmt.Errorf("the job has written both %s and %s, and nothing shows which output is the later one; "+
+		"move the files of the later one out of the dataset, run split, and then have the job write them again; "+
+		"if both hold rows of their own, run split with --rewritten %s", s.Files[loose].Name, inData[unjudged].Name, Add), ErrRepeats)
+}
+
+// checkNoRowsOverwritten refuses, if the job is said to add rows only, a file that it has overwritten
+// with one that cannot have all its rows. Those rows are gone, so only their number and dates can tell.
+func (p *Plan) checkNoRowsOverwritten(ctx context.Context, st lake.Reader, groups []*group) error {
+	if p.exported || !p.memory.adds(p.answers.Rewritten) || p.answers.Rewritten == ReplaceFiles {
+		return nil
+	}
+	earlier := map[string]entity.File{}
+	for _, f := range p.snapshot.Replaced {
+		earlier[f.Name] = f
+	}
+	var files []*file
+	for _, g := range groups {
+		files = append(files, slices.DeleteFunc(slices.Clone(g.new), func(f *file) bool { return earlier[f.Name].Rows == 0 })...)
+	}
+	if err := readFooters(ctx, st, p.snapshot.State.Rule, files); err != nil {
+		return err
+	}
+	for _, f := range files {
+		old := earlier[f.Name]
+		lacksDays := f.days.Known && old.Dates.Known && f.days.Join(old.Dates) != f.days
+		if f.Rows < old.Rows || lacksDays {
+			return lake.Mark(fmt.Errorf("the job has overwritten %s, and some of its %d rows are gone, though %s means that it only adds rows; "+
+				"give the new file another name, and put the old one back from a backup; "+
+				"to go on without those rows, run %s with --rewritten %s", f.Name, old.Rows, Add, p.command(), ReplaceFiles), ErrRepeats)
+		}
+	}
+	return nil
 }
 
 // CheckOverwriteTakenIn is for the commands other than a split. It refuses while a split has yet to take

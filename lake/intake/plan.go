@@ -158,6 +158,9 @@ func (p *Plan) judgeFiles(ctx context.Context, st lake.Reader) (err error) {
 	if p.register, err = readRegister(ctx, st, s.Layout); err != nil {
 		return err
 	}
+	if err := p.checkNoRowsOverwritten(ctx, st, groups); err != nil {
+		return err
+	}
 	j := newJudge(p)
 	p.outOfReach = j.takeOutOfReach(groups)
 	p.Replaced = slices.Clone(p.outOfReach)
@@ -178,6 +181,9 @@ func (p *Plan) judgeFiles(ctx context.Context, st lake.Reader) (err error) {
 	}
 	for _, f := range slices.Concat(p.Repeats, p.Replaced) {
 		p.leaving[f.Name] = true
+	}
+	if err := p.checkOneOutput(); err != nil {
+		return err
 	}
 	p.reused = j.reusedNames(groups)
 	if answers.AllowDestroyed {

@@ -1,0 +1,102 @@
+package split_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/lake/intake"
+	"github.com/lakearchive/lakearchive/split"
+)
+
+func TestOlderOutputInTheRootDoesNotReplaceNewerOutputInData(t *testing.T) {
+	for _, choice := range []intake.Choice{"", intake.Replace, intake.ReplaceLive} {
+		s := salesInMemory(t)
+		january := s.month("2025-01")
+		s.produceInData(t, "later.parquet", january[1:]...)
+		files, opts := readback.Take(t, s, root+"/"), by("sold", midDecember)
+		opts.Rewritten = choice
+		_, err := split.Run(saying(t, choice), s, name, opts)
+		if !errors.Is(err, intake.ErrRepeats) {
+			t.Fatalf("%q: got %v, want a stop", choice, err)
+		}
+		wantText(t, err.Error(), "later.parquet", "which output is the later one")
+		readback.WantUnchanged(t, s, root+"/", files)
+
+		laketest.Delete(t, s, root+"/data/")
+		mustSplit(t, s, opts)
+		s.emptyPartitions(t)
+		s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r["sold"] == "" || r["sold"] >= midDecember })
+		s.produceInData(t, "later.parquet", january[1:]...)
+		s.rows = append(s.rows, january[1:]...)
+		mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
+		s.wantBefore(t, midDecember)
+	}
+}
+
+// withNamedFiles returns a dataset whose job, under replace, has written two files to December 2024.
+// The first is archived, and the second is live.
+func withNamedFiles(t *testing.T) (s *sales, archived, live row) {
+	t.Helper()
+	s, _ = withReplacingJob(t)
+	december := s.month("2024-12")
+	archived, live = withID(december[0], "7"), withID(december[0], "8")
+	archived["sold"], live["sold"] = "2024-12-01", "2024-12-30"
+	s.produceInData(t, "early.parquet", archived)
+	s.produceInData(t, "late.parquet", live)
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.replaceRows(december, []row{archived, live})
+	s.wantBefore(t, midDecember)
+	return s, archived, live
+}
+
+func TestAFileThatASyncHasSkippedIsNotSetAside(t *testing.T) {
+	s, archived, live := withNamedFiles(t)
+	added := withID(archived, "9")
+	s.produceInData(t, "early.parquet", archived, added)
+	s.wantKeptOut(t, intake.Replace, "late.parquet was not written again")
+
+	s.produceInData(t, "late.parquet", live)
+	mustSplit(t, s, split.Options{Rewritten: intake.Replace})
+	s.rows = append(s.rows, added)
+	s.wantBefore(t, midDecember)
+}
+
+func TestAnUnchangedLiveFileDoesNotStandForTheArchivedRowsOfItsPartition(t *testing.T) {
+	s, archived, live := withNamedFiles(t)
+	others := readback.Missing([]row{archived, live}, s.rows)
+	laketest.Delete(t, s, root+"/data/")
+	s.produceInData(t, "all.parquet", append(others, withID(s.month("2025-01")[0], archived["id"]))...)
+	s.produceInData(t, "late.parquet", live)
+	s.wantKeptOut(t, intake.Replace, "no new file to "+root+"/data/year=2024/month=12")
+}
+
+func TestAJobThatOnlyAddsMayNotOverwriteRowsUnnoticed(t *testing.T) {
+	for label, days := range map[string][]int{"fewer rows": {10}, "other days": {11, 12}} {
+		t.Run(label, func(t *testing.T) {
+			s := splitAppendedSales(t)
+			soldOn := func(days ...int) (rows []row) {
+				for i, day := range days {
+					r := withID(s.month("2025-01")[0], fmt.Sprint(9000+10*day+i))
+					r["sold"] = fmt.Sprintf("2025-01-%d", day)
+					rows = append(rows, r)
+				}
+				return rows
+			}
+			for _, rows := range [][]row{soldOn(10), soldOn(10, 10)} { // a file may grow
+				s.produceInData(t, "today.parquet", rows...)
+				mustSplit(t, s, split.Options{})
+			}
+			later := soldOn(days...)
+			s.produceInData(t, "today.parquet", later...)
+			s.wantKeptOut(t, "", "today.parquet, and some of its 2 rows are gone", "--rewritten replace-files")
+
+			mustSplit(t, s, split.Options{Rewritten: intake.ReplaceFiles})
+			s.rows = append(s.rows, later...)
+			s.wantBefore(t, midDecember)
+		})
+	}
+}
