@@ -60,28 +60,34 @@ func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory,
 	}
 	foreign := rewrite.Where(r.files.all, func(f *rewrite.File) bool { return f.Rows > 0 && (f.Incoming || f.Unchecked) })
 	unresolved := rowSet{}
-	r.resembling = map[scan.Match]destroyedRows{scan.SameID: {}, scan.SameNumber: {}, scan.SameNumberElsewhere: {}}
+	r.resembling = map[scan.Match]destroyedRows{scan.SameVersion: {}, scan.SameID: {}, scan.SameNumber: {}, scan.SameNumberElsewhere: {}}
 	err := keySource(e, foreign).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
 		f := foreign[row.At.File()]
 		at := place{r.files.numbers[f], uint32(row.At.Row())}
 		if row.Columns != scan.NoColumns {
 			r.chosenBy.add(uint32(row.Columns), at, r.files)
 		}
-		if row.Match != scan.SameRow {
+		if row.Match == scan.SameRow {
+			r.recognised.add(row.Blanked, at, r.files)
+		} else {
 			r.resembling[row.Match].add(row.Blanked, at, r.files)
-			return
 		}
-		r.recognised.add(row.Blanked, at, r.files)
-		if row.LacksID || !f.Action(at.row).Stays() {
+		if (row.Match == scan.SameRow || row.Match == scan.SameVersion) && (row.LacksID || !f.Action(at.row).Stays()) {
 			unresolved.add(at, f.Rows)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	unresolved.each(func(at place) { r.destroyAgain(at, r.recognised.listsOf(nil, at)) })
-	r.lookalikes, err = sortLookalikes(ctx, e, m, r.files, unseen, r.resembling)
-	return err
+	if r.lookalikes, err = sortLookalikes(ctx, e, m, r.files, unseen, r.resembling); err != nil {
+		return err
+	}
+	unresolved.each(func(at place) {
+		if lists := r.lookalikes.same.listsOf(r.recognised.listsOf(nil, at), at); len(lists) > 0 {
+			r.destroyAgain(at, lists)
+		}
+	})
+	return nil
 }
 
 // withoutDestroyed deals with the rows of h if any of them has been destroyed, and
@@ -153,7 +159,7 @@ func keepDestroyed(ctx context.Context, e *storedEntity, files sources, decided 
 			here := place{files.numbers[holders[at.File()]], uint32(at.Row())}
 			chosenBy := decided.chosenBy.listsOf(nil, here)
 			for _, blanked := range destroyed.listsOf(nil, here) {
-				alias, err := row.Alias(ctx, scan.Likeness{Timestamp: true})
+				alias, err := row.Alias(ctx, nil)
 				if err != nil {
 					return nil, err
 				}

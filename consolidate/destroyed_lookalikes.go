@@ -17,7 +17,8 @@ import (
 // A lookalike is a row under a key that is new to the lake. It has the systemId of a
 // destroyed row, or its primary key and either its SystemCreatedAt or the values by which
 // that row was chosen. After a rename or a migration it is that row, and in a copy of the
-// company it is another. The export does not say which, so the user must.
+// company it is another. The export does not say which, so the user must. Only a row that has
+// kept its timestamp too is taken for a renamed one unasked, unless two companies are known to share theirs.
 //
 // An answer covers a whole company, so it destroys only the rows whose primary key was destroyed
 // in that company and is no stored row's, and none under a hold or a retention period. Companies
@@ -26,7 +27,7 @@ import (
 
 // lookalikes holds the rows that would be lookalikes if their keys are new.
 type lookalikes struct {
-	// same holds those that the user has called the same, and open those that no answer settles.
+	// same holds those that count as the destroyed rows, and open those that no answer settles.
 	same, open destroyedRows
 	// protected holds the rows of open that no answer may destroy, and ambiguous those of
 	// them that resemble a stored row just as much.
@@ -67,6 +68,8 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 			for _, blanked := range lists {
 				switch {
 				case given && !isSame:
+				case resembling[scan.SameVersion][blanked].has(at) && len(e.distinct) == 0:
+					l.same.add(blanked, at, files)
 				case !mayDestroy || !sameNumber[blanked].has(at) || l.ambiguous.has(at):
 					l.open.add(blanked, at, files)
 					l.protected.add(at, f.Rows)

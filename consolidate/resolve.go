@@ -90,7 +90,7 @@ type resolver struct {
 	in    *incoming
 	// run is the counter of this run, which new tombstones carry.
 	run int64
-	// recognised holds the rows that have a destroyed key or alias.
+	// recognised holds the rows that have a destroyed key.
 	recognised destroyedRows
 	// resembling holds the rows that share less with a destroyed one.
 	resembling map[scan.Match]destroyedRows

@@ -2,7 +2,6 @@ package retain_test
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"testing"
 
@@ -59,8 +58,8 @@ func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
 
 			acceptLoss(t, st)
 			export(t, st, rows...)
-			exportWith(t, st, keepingBoth(), inCompany("Renamed", rows...)...)
-			wantStored(t, st, slices.Concat(d.leaves(rows), []row{entry(9)}, inCompany("Renamed", d.leaves(rows)...)))
+			renamed := rename(t, st, "Renamed", entries(1, 9))
+			wantStored(t, st, append(d.leaves(renamed[:8]), renamed[8]))
 			wantNowhere(t, st, secret)
 			s, err := entity.Load(t.Context(), st, name)
 			must(t, err)

@@ -141,7 +141,7 @@ func (p *plan) record(ctx context.Context, j *rewrite.Job, keys *destroyedKeys, 
 			return err
 		}
 	}
-	d.ErasedBy, d.Unkeyed = p.likeness.Columns, keys.Len() > 0 && len(p.Definition.PrimaryKey()) == 0 && p.Definition != nil
+	d.ErasedBy, d.Unkeyed = p.chosenBy, keys.Len() > 0 && len(p.Definition.PrimaryKey()) == 0 && p.Definition != nil
 	d.Erasure = p.why != entity.Expired
 	d.OldVersions = p.takesOldVersions && d.Erasure
 	j.Run.RecordDestruction(d)

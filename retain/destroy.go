@@ -16,7 +16,6 @@ import (
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
-	"github.com/lakearchive/lakearchive/lake/scan"
 )
 
 // Options holds what [Expire] and [Erase] have in common.
@@ -76,8 +75,10 @@ type plan struct {
 	expiresBefore calendar.Day
 	// columns is set if only these are blanked.
 	columns []string
-	// likeness says which rows are just as unwanted under another name of a company.
-	likeness scan.Likeness
+	// chosenBy names the columns by whose values the rows were chosen. sparesCopies says that
+	// a row with the same values may stay in another company.
+	chosenBy     []string
+	sparesCopies bool
 	// outlived holds the keys of rows that go, though they stay under another name of their
 	// company. They get no alias, since it would destroy them there at the next rebuild.
 	outlived map[keyindex.Key]bool

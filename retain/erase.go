@@ -16,7 +16,6 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
-	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
 	"github.com/lakearchive/lakearchive/manifest"
 )
@@ -47,16 +46,16 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 		for _, c := range s.conditions {
 			p.secret = append(p.secret, c.Column)
 		}
-		p.likeness = s.likeness()
+		p.chosenBy, p.sparesCopies = s.likeness()
 		// A migration changes the systemId, so a primary key must name the rows instead.
 		if p.Definition != nil && len(p.Definition.PrimaryKey()) > 0 {
-			p.likeness.Columns = slices.DeleteFunc(p.likeness.Columns, func(column string) bool { return column == s.systemColumn(manifest.SystemID) })
+			p.chosenBy = slices.DeleteFunc(p.chosenBy, func(column string) bool { return column == s.systemColumn(manifest.SystemID) })
 		}
 		// A guard on the company alone leaves no value to know the rows by.
-		if len(p.likeness.Columns) == 0 && p.Definition != nil {
-			p.likeness.Columns = p.NamingColumns()
+		if len(p.chosenBy) == 0 && p.Definition != nil {
+			p.chosenBy = p.NamingColumns()
 			if p.dating != nil {
-				p.likeness.Columns = []string{p.dating.Column}
+				p.chosenBy = []string{p.dating.Column}
 			}
 		}
 		// Any of these may hold the values, and a search cannot show that it does not.
@@ -106,22 +105,21 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 	return result, nil
 }
 
-// likeness describes the rows that the guards would match in a renamed or copied
-// company. A guard on the company still holds after a rename, but not for a copy.
-// Nor does the source have the nulls that an earlier erasure has left.
-func (s *search) likeness() (like scan.Likeness) {
+// likeness returns the guards' columns that know a row under another name of its company.
+// The company's own column does not, nor does the source have the nulls that an earlier
+// erasure has left. With such a guard, a copy of a row may not match.
+func (s *search) likeness() (columns []string, sparesCopies bool) {
 	blanked := slices.Concat(s.snapshot.State.Blanked...)
 	for _, c := range s.conditions {
 		isErased := c.Op == rule.Equal && c.Value == "" && slices.ContainsFunc(blanked, func(column string) bool { return rewrite.HoldsValuesOf(c.Column, column) })
 		if isErased || c.Column == rule.CompanyColumn || c.Column == s.systemColumn(manifest.Company) {
-			like.Timestamp = true
+			sparesCopies = true
 		} else {
-			like.Columns = append(like.Columns, c.Column)
+			columns = append(columns, c.Column)
 		}
 	}
-	slices.Sort(like.Columns)
-	like.Columns = slices.Compact(like.Columns)
-	return like
+	slices.Sort(columns)
+	return slices.Compact(columns), sparesCopies
 }
 
 // withoutValues reads like "CustomerNo-3 = … and Open-36 != …".

@@ -27,10 +27,10 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		older := rule.Rule{Column: p.dating.Column, TimeZone: p.dating.TimeZone, Before: before}
 		p.why, p.rule, p.expiresBefore = entity.Expired, older.String(), before
 		if p.Definition != nil {
-			p.likeness.Columns = []string{older.Column}
+			p.chosenBy = []string{older.Column}
 		}
 		if stored := p.snapshot.State.Rule; stored != nil && !stored.Covers(older) {
-			p.likeness.Timestamp = true // a copy of the row may be one of those that stay live
+			p.sparesCopies = true // a copy of the row may be one of those that stay live
 			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
 		}
 		if p.snapshot.State.Source.Table != "" {

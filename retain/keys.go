@@ -100,13 +100,13 @@ func (p *plan) readVersions(ctx context.Context, space *spill.Space, going []*re
 						continue
 					}
 					if v.goes {
-						if v.alias, err = row.Alias(ctx, p.likeness); err != nil {
+						if v.alias, err = row.Alias(ctx, p.chosenBy); err != nil {
 							return err
 						}
 						if p.outlived[row.Key] {
 							v.alias = row.Key
 						}
-						if v.resemblance, err = row.Resemblance(ctx, p.likeness.Columns); err != nil {
+						if v.resemblance, err = row.Resemblance(ctx, p.chosenBy); err != nil {
 							return err
 						}
 					}

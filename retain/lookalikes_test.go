@@ -53,12 +53,9 @@ func TestDestroyedRowsStayOutUnderAnyKey(t *testing.T) {
 				_, err := d.do(t.Context(), st)
 				must(t, err)
 				answer := again[0][fixtures.Company] + "=same"
-				switch {
-				case label+" "+shape == "expire renamed and changed":
-					export(t, st, again...)
-				case shape == "moved":
+				if shape == "moved" {
 					exportAndAnswer(t, st, answer, again...)
-				default:
+				} else {
 					exportAndAllow(t, st, consolidate.Options{}, "another company's", again...)
 					if columns, erases := map[string][]string{"erase": nil, "blank": {person}}[label]; erases {
 						_, err = retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted, "Company = South"), columns, confirmed())
@@ -101,7 +98,7 @@ func TestDestroyedRowsStayOutWhenAMigrationChangesTheValuesThatChoseThem(t *test
 				_, err := d.do(t.Context(), st)
 				must(t, err)
 				if company != "North" {
-					exportWith(t, st, keepingBoth(), rows...)
+					rename(t, st, company, entries(1, 8))
 				}
 				change := func(rows []row) (changed []row) {
 					for _, r := range rekeyed(rows) {

@@ -32,9 +32,9 @@ type tiedRow struct {
 }
 
 // tieAcrossRename uses that a renamed company's rows keep their timestamps, and a copy's do not.
-func tieAcrossRename(ctx context.Context, row *scan.KeyedRow) (uint64, keyindex.Key, error) {
-	id, err := row.Alias(ctx, scan.Likeness{})
-	return id.Hi, keyindex.Key{Hi: id.Lo, Lo: uint64(row.Timestamp)}, err
+func tieAcrossRename(_ context.Context, row *scan.KeyedRow) (uint64, keyindex.Key, error) {
+	id := row.InAnyCompany()
+	return id.Hi, keyindex.Key{Hi: id.Lo, Lo: uint64(row.Timestamp)}, nil
 }
 
 // tieAcrossMigration uses that a row that has used a primary key again was created at another
@@ -109,7 +109,7 @@ func (p *plan) markFormerKeys(ctx context.Context) error {
 
 // findOutlived fills outlived. Unless the rows were chosen by more than their values, none can be so.
 func (p *plan) findOutlived(ctx context.Context) error {
-	if p.Definition == nil || !p.likeness.Timestamp || p.systemColumn(manifest.Company) == "" {
+	if p.Definition == nil || !p.sparesCopies || p.systemColumn(manifest.Company) == "" {
 		return nil
 	}
 	found, err := p.followTies(ctx, slices.Concat(p.stored, p.removed), tieAcrossRename)
@@ -159,11 +159,7 @@ func (p *plan) followTie(ctx context.Context, space *spill.Space, all []*rewrite
 			if err != nil || !wanted(shared, goes) {
 				return items, err
 			}
-			id, err := row.Alias(ctx, scan.Likeness{})
-			if err != nil {
-				return nil, err
-			}
-			tied := tiedRow{key: row.Key, proof: proof, id: id.Hi, company: row.Company.Tag(), at: at, isStored: f.RemovedBy == "", maybeRebuilt: rebuilt, goes: goes}
+			tied := tiedRow{key: row.Key, proof: proof, id: row.InAnyCompany().Hi, company: row.Company.Tag(), at: at, isStored: f.RemovedBy == "", maybeRebuilt: rebuilt, goes: goes}
 			return append(items, item{Hash: shared, Value: tied}), nil
 		})
 	}

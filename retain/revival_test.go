@@ -34,6 +34,14 @@ func copiedTo(company string, rows ...row) (copied []row) {
 	return copied
 }
 
+// rename exports the rows of a company under its new name, drops the old one, and returns them as they are now.
+func rename(t *testing.T, st lake.Store, company string, rows []row) []row {
+	t.Helper()
+	renamed := inCompany(company, rows...)
+	exportWith(t, st, consolidate.Options{Rebuild: true, Company: rows[0][fixtures.Company], AllowShrink: true}, renamed...)
+	return renamed
+}
+
 // exported returns a split lake whose rows came in a delta, so it has a key index.
 func exported(t *testing.T, rows []row) *laketest.Memory {
 	t.Helper()
@@ -187,14 +195,11 @@ func TestDestroyedRowsStayOutThroughChangesAndRenames(t *testing.T) {
 			st := exported(t, rows)
 			_, err := d.do(t.Context(), st)
 			must(t, err)
-			want := d.leaves(rows)
 			for i, company := range []string{"Second", "Third"} {
-				rows = inCompany(company, rows...)
-				exportWith(t, st, keepingBoth(), rows...)
+				rows = rename(t, st, company, rows)
 				rows[6] = with(rows[6], amount, "1", fixtures.Timestamp, []string{"1000", "2000"}[i])
-				exportWith(t, st, keepingBoth(), rows[6])
-				want = append(want, d.leaves(rows)...)
-				wantStored(t, st, want)
+				export(t, st, rows[6])
+				wantStored(t, st, d.leaves(rows))
 				wantNowhere(t, st, secret)
 			}
 
@@ -202,28 +207,36 @@ func TestDestroyedRowsStayOutThroughChangesAndRenames(t *testing.T) {
 			keys := readback.Take(t, st, entity.LayoutOf(name).Destroyed())
 			export(t, st, rows...)
 			readback.WantUnchanged(t, st, entity.LayoutOf(name).Destroyed(), keys)
-
-			// An expiry covers a copy of the company, and an erasure that named the company does not.
-			copied := copiedTo("Copy", entries(1, 8)...)
-			if label == "expire" {
-				export(t, st, copied...)
-				copied = d.leaves(copied)
-			} else {
-				exportAndAnswer(t, st, "Copy=different", copied...)
-			}
-			wantStored(t, st, append(want, copied...))
 		})
 	}
 }
 
-func TestACopyThatIsExportedLaterLosesOnlyRowsThatMeetTheGuards(t *testing.T) {
-	st := exported(t, entries(1, 14))
-	_, err := eraseCustomer(t.Context(), st)
-	must(t, err)
-	copied := copiedTo("South", with(entry(7), customer, "C1", person, "Person 1"), entry(14))
-	exportAndAnswer(t, st, "South=different", copied...)
-	wantStored(t, st, append(where(entries(1, 14), isOthers), copied[0]))
-	wantNowhere(t, st, secret)
+func TestACopiedCompanyKeepsTheRowsThatItsOriginalLost(t *testing.T) {
+	destructions := everyDestruction(t)
+	destructions["erase in every company"] = destruction{
+		func(ctx context.Context, st lake.Store) (*retain.Result, error) { return eraseCustomer(ctx, st) }, destructions["erase"].leaves,
+	}
+	for label, d := range destructions {
+		for shape, copied := range map[string][]row{
+			"new timestamps":  copiedTo("South", entries(1, 14)...),
+			"same timestamps": inCompany("South", entries(1, 14)...),
+		} {
+			t.Run(label+" "+shape, func(t *testing.T) {
+				st := exported(t, entries(1, 14))
+				_, err := d.do(t.Context(), st)
+				must(t, err)
+				if shape == "new timestamps" {
+					exportAndAnswer(t, st, "South=different", copied...)
+				} else {
+					exportWith(t, st, keepingBoth(), copied...)
+				}
+				// The answer is needed only once.
+				export(t, st, copied...)
+				exportWith(t, st, consolidate.Options{Rebuild: true, Company: "South", Since: time.Now()}, copied...)
+				wantStored(t, st, append(d.leaves(entries(1, 14)), copied...))
+			})
+		}
+	}
 }
 
 func TestAFileThatIsPutBackBringsNothingDestroyedBack(t *testing.T) {

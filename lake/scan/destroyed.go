@@ -11,8 +11,10 @@ import (
 type Match uint8
 
 const (
-	// SameRow has that row's key or alias. The other matches may be of another row.
+	// SameRow has that row's key. The other matches may be of another row.
 	SameRow Match = iota
+	// SameVersion has its [KeyedRow.Alias], as after a rename of the company. Such a row is also a SameID.
+	SameVersion
 	// SameID has its systemId, in another company.
 	SameID
 	// SameNumber has its [KeyedRow.Resemblance] or its origin, in the same company.
@@ -57,10 +59,7 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 	if err != nil || suspects == nil {
 		return err
 	}
-	likenesses := []Likeness{{}, {Timestamp: true}}
-	for _, columns := range erasedBy {
-		likenesses = append(likenesses, Likeness{Columns: columns}, Likeness{Columns: columns, Timestamp: true})
-	}
+	aliases := append([][]string{nil}, erasedBy...)
 	resemblances := s.resemblances(erasedBy)
 	sought, err := SortRows(ctx, s, space, func(items []spill.Item[soughtKey], at Place, row *KeyedRow) ([]spill.Item[soughtKey], error) {
 		seek := func(key keyindex.Key, whole, half Match, columns int) {
@@ -76,15 +75,15 @@ func (s Source) FindDestroyed(ctx context.Context, space *spill.Space, destroyed
 			}
 			seek(key, SameNumber, r.elsewhere, r.place)
 		}
-		if !suspects.MayHold(row.inAnyCompany().Hi) {
+		if !suspects.MayHold(row.InAnyCompany().Hi) {
 			return items, nil
 		}
-		for i, like := range likenesses {
-			alias, err := row.Alias(ctx, like)
+		for i, columns := range aliases {
+			alias, err := row.Alias(ctx, columns)
 			if err != nil {
 				return nil, err
 			}
-			seek(alias, SameRow, SameID, i/2-1) // NoColumns for the first two
+			seek(alias, SameVersion, SameID, i-1) // NoColumns for the first
 		}
 		return items, nil
 	})
@@ -153,7 +152,7 @@ func (s Source) suspects(ctx context.Context, space *spill.Space, destroyed *key
 			}
 			items = append(items, spill.Item[byte]{Hash: key.Hi})
 		}
-		return append(items, spill.Item[byte]{Hash: row.Key.Hi}, spill.Item[byte]{Hash: row.inAnyCompany().Hi}), nil
+		return append(items, spill.Item[byte]{Hash: row.Key.Hi}, spill.Item[byte]{Hash: row.InAnyCompany().Hi}), nil
 	})
 	defer hashes.Free()
 	if err != nil {

@@ -129,32 +129,20 @@ func (r *KeyedRow) resemblanceBy(ctx context.Context, naming, columns []string) 
 	return keyindex.Key{Hi: xxh3.Hash(text), Lo: r.Company.Tag()}, err
 }
 
-// Likeness says what a row must share with another, besides its systemId, to count
-// as the same row under another name of the company.
-type Likeness struct {
-	Columns []string
-	// Timestamp tells a renamed company, whose rows keep theirs, from a copy of it.
-	Timestamp bool
-}
-
-// Alias returns the key that the row has in common with all rows that are like it,
-// in whichever company. All aliases of a systemId have the same Hi, so one look-up
-// finds them. They are stored in the lake, so this function must never change.
-func (r *KeyedRow) Alias(ctx context.Context, like Likeness) (keyindex.Key, error) {
-	key := r.inAnyCompany()
+// Alias returns the key that the row has in common with the rows of any company that have its
+// systemId, its timestamp and its values in columns. A renamed company's rows keep their timestamps,
+// and a copy's do not. All aliases of a systemId have the same Hi, so one look-up finds them. They
+// are stored in the lake, so this function must never change.
+func (r *KeyedRow) Alias(ctx context.Context, columns []string) (keyindex.Key, error) {
+	key := r.InAnyCompany()
 	var memory [64]byte
-	text := memory[:0]
-	if like.Timestamp {
-		text = binary.LittleEndian.AppendUint64(append(text, 't'), uint64(r.Timestamp))
-	}
-	text, err := r.appendValues(ctx, text, like.Columns)
-	if len(text) > 0 {
-		key.Lo = xxh3.HashSeed(text, key.Lo)
-	}
+	text, err := r.appendValues(ctx, binary.LittleEndian.AppendUint64(append(memory[:0], 't'), uint64(r.Timestamp)), columns)
+	key.Lo = xxh3.HashSeed(text, key.Lo)
 	return key, err
 }
 
-func (r *KeyedRow) inAnyCompany() keyindex.Key { return r.Key.Moved(r.Company, keyindex.AnyCompany()) }
+// InAnyCompany returns the key that stands for the row's systemId alone.
+func (r *KeyedRow) InAnyCompany() keyindex.Key { return r.Key.Moved(r.Company, keyindex.AnyCompany()) }
 
 // Value returns the row's stored bytes in a column, which are empty if it has no value there.
 func (r *KeyedRow) Value(ctx context.Context, column string) ([]byte, error) {
