@@ -10,6 +10,7 @@ import (
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/split"
 )
 
 func acceptLoss(t *testing.T, st lake.Store) {
@@ -43,6 +44,14 @@ func TestABackupThatIsCopiedOverTheLakeBringsNothingBack(t *testing.T) {
 	}
 }
 
+// loseState deletes the state and its copy, and accepts that.
+func loseState(t *testing.T, st lake.Store) {
+	t.Helper()
+	laketest.Delete(t, st, entity.LayoutOf(name).State())
+	laketest.Delete(t, st, entity.LayoutOf(name).StateCopy())
+	acceptLoss(t, st)
+}
+
 func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
 	for label, d := range everyDestruction(t) {
 		t.Run(label, func(t *testing.T) {
@@ -53,10 +62,7 @@ func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
 			var holding consolidate.Options
 			holding.Hold = &hold
 			exportWith(t, st, holding, entry(9))
-			laketest.Delete(t, st, entity.LayoutOf(name).State())
-			laketest.Delete(t, st, entity.LayoutOf(name).StateCopy())
-
-			acceptLoss(t, st)
+			loseState(t, st)
 			export(t, st, rows...)
 			renamed := rename(t, st, "Renamed", entries(1, 9))
 			wantStored(t, st, append(d.leaves(renamed[:8]), renamed[8]))
@@ -67,6 +73,18 @@ func TestLosingTheStateAndItsCopyUndoesNoErasureAndLiftsNoHold(t *testing.T) {
 				t.Errorf("the hold is %q", s.State.Retention.Hold)
 			}
 		})
+	}
+}
+
+func TestLosingTheStateBringsNoForgottenRuleBack(t *testing.T) {
+	st := exported(t, entries(1, 8))
+	_, err := split.Restore(t.Context(), st, name, split.Options{})
+	must(t, err)
+	loseState(t, st)
+	s, err := entity.Load(t.Context(), st, name)
+	must(t, err)
+	if s.State.Rule != nil {
+		t.Errorf("the rule is %s", s.State.Rule)
 	}
 }
 

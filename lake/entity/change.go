@@ -271,7 +271,10 @@ func (r *Run) Claim() { r.edit(func(c *change) { c.claimed = true }) }
 // Unsplit moves every file out of data/ and archive/, and forgets the rule. With
 // handBack, it last of all puts the entity back in the deltas manifest.
 func (r *Run) Unsplit(handBack bool) {
-	r.edit(func(c *change) { c.memory.Rule, c.split, c.handBack = nil, false, handBack })
+	r.edit(func(c *change) {
+		c.memory.Rule, c.split, c.handBack = nil, false, handBack
+		r.outcome.Record.Rule = nil
+	})
 }
 
 // Remember stores value in the state with the commit, for [Setting] to read.
