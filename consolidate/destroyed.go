@@ -60,6 +60,7 @@ func (r *resolver) findDestroyed(ctx context.Context, e *storedEntity, m memory,
 	}
 	foreign := rewrite.Where(r.files.all, func(f *rewrite.File) bool { return f.Rows > 0 && (f.Incoming || f.Unchecked) })
 	unresolved := rowSet{}
+	r.unseen = unseen
 	r.resembling = map[scan.Match]destroyedRows{scan.SameVersion: {}, scan.SameID: {}, scan.SameNumber: {}, scan.SameNumberElsewhere: {}}
 	err := keySource(e, foreign).FindDestroyed(ctx, e.Space, e.destroyed, e.Snapshot.State.ErasedBy, func(row scan.DestroyedRow) {
 		f := foreign[row.At.File()]
@@ -127,8 +128,12 @@ func (r *resolver) withoutDestroyed(h history) history {
 
 // destroyAgain drops a row, or has the columns of lists blanked.
 func (r *resolver) destroyAgain(at place, lists []uint32) {
+	f := r.files.at(at)
 	if !slices.Contains(lists, wholeRow) {
-		r.counts.blanked++
+		// A lost state leaves every file unchecked, though the erasure has blanked its rows.
+		if f.Incoming || slices.Contains(r.unseen, f) {
+			r.counts.blanked++
+		}
 		for _, blanked := range lists {
 			r.destroyed.add(blanked, at, r.files)
 		}
@@ -137,7 +142,7 @@ func (r *resolver) destroyAgain(at place, lists []uint32) {
 	r.counts.destroyed++
 	r.destroyed.add(wholeRow, at, r.files)
 	r.files.set(at, rewrite.Drop)
-	if f := r.files.at(at); !f.Incoming {
+	if !f.Incoming {
 		r.leaving[f.Side][entity.Erased]++
 	}
 }

@@ -90,6 +90,8 @@ type resolver struct {
 	in    *incoming
 	// run is the counter of this run, which new tombstones carry.
 	run int64
+	// unseen holds the files that expire and erase cannot have searched.
+	unseen []*rewrite.File
 	// recognised holds the rows that have a destroyed key.
 	recognised destroyedRows
 	// resembling holds the rows that share less with a destroyed one.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/audit"
 	"github.com/lakearchive/lakearchive/consolidate"
+	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -86,6 +87,17 @@ func TestLosingTheStateBringsNoForgottenRuleBack(t *testing.T) {
 	if s.State.Rule != nil {
 		t.Errorf("the rule is %s", s.State.Rule)
 	}
+}
+
+func TestRowsThatAreBlankAlreadyDoNotCountAsBlankedAgain(t *testing.T) {
+	st := exported(t, entries(1, 14))
+	_, err := eraseCustomer(t.Context(), st, person)
+	must(t, err)
+	loseState(t, st)
+	if result := export(t, st, with(entry(7), fixtures.Timestamp, "5000")); result.Blanked != 1 {
+		t.Errorf("the result counts %d rows as blanked again, want 1", result.Blanked)
+	}
+	wantNowhere(t, st, secret)
 }
 
 func TestAnErasureOfColumnsThatNoRecordNamesStopsTheRun(t *testing.T) {
