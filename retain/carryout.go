@@ -172,6 +172,10 @@ func (p *plan) outOfReach(opts Options) []string {
 		places = append(places, fmt.Sprintf("the Polars Enum or ordered categories of %s, which still list values that only these rows had; "+
 			"if one is personal, erase again with a guard that names it", strings.Join(p.stillListing, ", ")))
 	}
+	if len(p.guarded) > 0 {
+		places = append(places, fmt.Sprintf("the guards of this or an earlier rule on %s, if one names an erased value: history and receipts keep it for good, "+
+			"and the state until you take the guard out of the config and run split with other guards, or --where none", strings.Join(p.guarded, ", ")))
+	}
 	if len(p.deltas) > 0 {
 		when := "they have settled"
 		if opts.KeepDeltas {

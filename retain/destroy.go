@@ -94,6 +94,8 @@ type plan struct {
 	erased columnar.Erased
 	// stillListing names the columns whose enums keep a value that only erased rows had.
 	stillListing []string
+	// guarded names the columns whose guards, in the rule or in history, may hold an erased value.
+	guarded []string
 	// hasCategories says that a file has an ordered categorical column.
 	hasCategories atomic.Bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.

@@ -20,6 +20,7 @@
 // # Invariants
 //
 //   - Before the commit point no row is destroyed. After it, any run finishes the job.
-//   - Nothing that a run stores, its errors included, holds a value that was erased.
+//   - Nothing that a run stores, its errors included, holds a value that was erased, but for
+//     the guards of a split's rule, which the result names.
 //   - An entity on hold loses no row.
 package retain

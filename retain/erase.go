@@ -58,6 +58,9 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 				p.chosenBy = []string{p.dating.Column}
 			}
 		}
+		if p.guarded, err = guardedByValue(ctx, st, p.snapshot); err != nil {
+			return err
+		}
 		// Any of these may hold the values, and a search cannot show that it does not.
 		if p.damaged, err = lake.ListAll(ctx, st, p.snapshot.Layout.Damaged()+"/"); err != nil {
 			return err
@@ -122,6 +125,26 @@ func (s *search) likeness() (columns []string, sparesCopies bool) {
 	return slices.Compact(columns), sparesCopies
 }
 
+// guardedByValue returns the columns on which the entity's rule, or an earlier one, has a guard
+// whose value may name somebody.
+func guardedByValue(ctx context.Context, st lake.Reader, s *entity.Snapshot) (columns []string, err error) {
+	records, err := s.History(ctx, st, 0)
+	if err != nil && !errors.Is(err, entity.ErrDamaged) {
+		return nil, err
+	}
+	for _, record := range append(records, entity.Record{Rule: s.State.Rule}) {
+		if record.Rule == nil {
+			continue
+		}
+		for _, g := range record.Rule.Where {
+			if !slices.Contains(columns, g.Column) && mayNameSomebody(g.Value) {
+				columns = append(columns, g.Column)
+			}
+		}
+	}
+	return columns, nil
+}
+
 // withoutValues reads like "CustomerNo-3 = … and Open-36 != …".
 func (s *search) withoutValues() string {
 	parts := make([]string, len(s.conditions))
@@ -151,11 +174,15 @@ func (s *search) guardQuotedIn(text string) (column string, quoted bool) {
 	return "", false
 }
 
-// quotes reports whether a text holds a value as whole words. Very short values and
-// truth values turn up in any sentence, and name nobody.
-func quotes(text, value string) bool {
+// mayNameSomebody is false of very short values and truth values, which turn up in any sentence.
+func mayNameSomebody(value string) bool {
 	const shortest = 3
-	if len(value) < shortest || !utf8.ValidString(value) || slices.Contains([]string{"true", "false", "yes"}, strings.ToLower(value)) {
+	return len(value) >= shortest && utf8.ValidString(value) && !slices.Contains([]string{"true", "false", "yes"}, strings.ToLower(value))
+}
+
+// quotes reports whether a text holds, as whole words, a value that may name somebody.
+func quotes(text, value string) bool {
+	if !mayNameSomebody(value) {
 		return false
 	}
 	if !strings.Contains(strings.ToLower(text), strings.ToLower(value)) {

@@ -3,6 +3,7 @@ package retain_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -269,6 +270,20 @@ func TestAFileThatIsPutBackBringsNothingDestroyedBack(t *testing.T) {
 				wantStored(t, st, d.leaves(rows))
 				wantNowhere(t, st, secret)
 			})
+		}
+	}
+}
+
+func TestEraseListsTheGuardsThatMayKeepAValue(t *testing.T) {
+	st := exported(t, entries(1, 8))
+	for i, guard := range []string{"CustomerNo is not null", "CustomerNo != " + wanted, "CustomerNo is not null"} {
+		guarded := rule.Rule{Column: fixtures.PostingDate, Before: "2025-01-01", Where: guards(t, guard)}
+		_, err := split.Run(t.Context(), st, name, split.Options{Rule: guarded, Unarchive: true})
+		must(t, err)
+		preview, err := retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted), nil, retain.Options{Reason: "case 14"})
+		must(t, err)
+		if isListed := strings.Contains(strings.Join(preview.OutOfReach, " "), "rule on "+customer); isListed != (i > 0) {
+			t.Errorf("after split %d, the places are %q", i, preview.OutOfReach)
 		}
 	}
 }
