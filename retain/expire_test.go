@@ -107,6 +107,9 @@ func TestAHoldAndARetentionPeriodAreRemembered(t *testing.T) {
 
 	keep(entity.Options{Hold: new("")}, nil)
 	wantRefused(t, l, true, "retains its rows for 99y", expiring("2023-01-01"))
+	if kept := keep(onDay(0), &calendar.Span{}); kept.RowsPruned != 4 {
+		t.Errorf("the retention period bound keep_removed: %+v", kept)
+	}
 	keep(entity.Options{Retain: new("")}, nil)
 	_, err := expiring("2023-01-01")(l)
 	must(t, err)

@@ -17,7 +17,8 @@ import (
 type Retention struct {
 	// Hold says why no row may be destroyed.
 	Hold string `json:"hold,omitempty"`
-	// Retain is how long archived rows must be kept, such as 10y.
+	// Retain is how old an archived row must be to expire, such as 10y. It does not bind
+	// keep_removed, which is the period for rows that have been set aside.
 	Retain string `json:"retain,omitempty"`
 }
 
