@@ -104,6 +104,10 @@ func pagePath(inv *invocation, r report.Receipt) (string, error) {
 		return "", usagef("--output: the receipt is an HTML file, and must not replace data, a manifest or a config such as %s; "+
 			"end its name in .html, or use --json for JSON", path)
 	}
+	data := filepath.Join(r.Lake, "data") + string(filepath.Separator)
+	if full, err := filepath.Abs(path); err == nil && path != "" && strings.HasPrefix(full, data) {
+		return "", usagef("--output: %s would lie among the lake's data files; name a file outside %s", path, data)
+	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return "", usagef("--output: the folder %s does not exist", filepath.Dir(path))
 	}
