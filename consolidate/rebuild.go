@@ -114,6 +114,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	evidence.sentAgain = func(key string) (sentAgain, error) { return countSentAgain(ctx, e, in, stored, key, r.keepBefore) }
 	evidence.lastChange = func(d lake.Entry) (time.Time, error) { return lastChange(ctx, e.Store, e.Table, d) }
 	evidence.hasCompanies, evidence.isRenamed, evidence.renames = e.Table.Company != "", r.isRenamed, sortedRenames(r.names.renames)
+	evidence.hasPrimaryKey = len(e.primaryKey()) > 0
 	chosen, err := evidence.choose(in, hints.renames)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ type resetEvidence struct {
 	keyChanged bool
 	// hasCompanies says that the entity has the column $Company.
 	hasCompanies bool
+	// hasPrimaryKey says that sentAgain knows a row under a new systemId.
+	hasPrimaryKey bool
 	// renames holds those that the deltas prove.
 	renames []rename
 	// isRenamed reports whether the stored rows under a name are no measure of its reset.
@@ -199,20 +201,24 @@ func checkIsOneDatabase(stored storedShare, after []deltaOfCompany, again sentAg
 		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified))
 }
 
-// checkIsNoReset refuses to pass deltas off as ordinary changes if they send most of
-// the stored rows again. An upgrade or a move gives every row a higher timestamp.
+// checkIsNoReset refuses to pass deltas off as ordinary changes if they may send most of the
+// rows again that the source must still have. An upgrade or a move gives every row a higher
+// timestamp. Without a primary key, any new row may be a stored one under another systemId.
 func (ev resetEvidence) checkIsNoReset(company string, after []deltaOfCompany) error {
-	stored := ev.stored[company]
-	if 2*unmergedRows(after) <= stored.rows {
+	stored, sent := ev.stored[company], unmergedRows(after)
+	young := stored.rows - stored.old
+	if 2*sent <= young || stored.rows == 0 {
 		return nil
 	}
-	again, err := ev.sentAgain(company)
-	if err != nil || 2*again.newer <= stored.rows {
-		return err
+	if ev.hasPrimaryKey {
+		if again, err := ev.sentAgain(company); err != nil || 2*again.newer <= young {
+			return err
+		}
 	}
 	first := after[slices.IndexFunc(after, func(d deltaOfCompany) bool { return !d.merged })]
-	return fmt.Errorf("the rows%s have been rebuilt before, and the new deltas hold most of them again, with higher timestamps; "+
-		"if that is another reset, add --since %s, and otherwise run consolidate without --rebuild", ofCompany(stored.name), exactTime(first.Modified))
+	return fmt.Errorf("the rows%s have been rebuilt before, and the %d rows of the new deltas may be another reset; they were written from %s to %s; "+
+		"if the table has been reset again, say when with --since TIME; if they are ordinary changes or the rest of the last export, run consolidate without --rebuild",
+		ofCompany(stored.name), sent, exactTime(first.Modified), exactTime(after[len(after)-1].Modified))
 }
 
 // checkNoneDoubled refuses to call a rebuild done while a company holds many of its rows

@@ -392,7 +392,7 @@ func TestResetWithNewIDsDoublesNoRow(t *testing.T) {
 	}
 	c.now = c.now.Add(time.Hour)
 	b.export("b.csv", moved...)
-	b.wantRefusal(rebuilding(), "--since 2026-06-01T13:00:00Z")
+	b.wantRefusal(rebuilding(), "--since", "2026-06-01T13:00:00Z")
 	run := b.consolidate(Options{Rebuild: true, Since: c.now}).Outcome.Record.Run
 	wantCounts(t, b.restore(run), counts{inserted: 1, ignored: 3})
 	b.want(append(moved, rows[3])...)

@@ -93,3 +93,33 @@ func TestMigrationThatAddsAColumnDoublesNoRowWithoutAPrimaryKey(t *testing.T) {
 	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now, Window: &Window{Months: 12}}))
 	b.want(moved...)
 }
+
+func TestSecondRebuildDoesNotMergeAMigration(t *testing.T) {
+	t.Parallel()
+	purged, rows := series(1, 8, oldDay), series(9, 12, newDay)
+	moved := each(rows, upgradedAndRekeyed)
+	for shape, test := range map[string]struct {
+		entity       fixtures.Entity
+		purged, sent []row
+	}{
+		"no primary key":           {withoutPrimaryKey(entries()), nil, moved},
+		"nor the same values":      {withoutPrimaryKey(entries()), nil, each(moved, newer)},
+		"most rows are old purges": {entries(), purged, moved},
+	} {
+		t.Run(shape, func(t *testing.T) {
+			b := newBooks(t, test.entity, test.purged, rows[:3])
+			c := b.clock()
+			b.export("reset.csv", rows[:3]...)
+			b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now, Window: &Window{Months: 12}}))
+			c.now = c.now.Add(day)
+			b.export("posted.csv", rows[3])
+			b.consolidate(c.after(0, Options{}))
+
+			c.now = c.now.Add(day)
+			b.export("moved.csv", test.sent...)
+			b.wantRefusal(c.after(0, Options{Rebuild: true, Common: Common{Lookalikes: Answers{"": true}}}), "--since")
+			b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+			b.want(append(test.purged, test.sent...)...)
+		})
+	}
+}
