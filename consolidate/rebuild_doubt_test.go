@@ -344,3 +344,28 @@ func TestDeletionOfAVersionThatTheRebuildReplacedStopsTheRun(t *testing.T) {
 		})
 	}
 }
+
+func TestRebuildAfterAMigrationPassesOverAnEarlierReset(t *testing.T) {
+	t.Parallel()
+	const modified = "SystemModifiedAt-2000000003"
+	rows := series(1, 6, newDay, modified, newDay+"T08:00:00Z")
+	moved := each(rows[:5], upgradedAndRekeyed) // its reset has discarded a deletion
+	for _, hasKey := range []bool{true, false} {
+		for _, merged := range []bool{false, true} {
+			e := entries(fixtures.Column{Name: modified, Type: fixtures.DateTime})
+			e.Columns[0].PrimaryKey = hasKey
+			b := newBooks(t, e, rows)
+			c := b.clock()
+			earlier := c.now
+			b.export("stale.csv", rows...)
+			if merged {
+				b.consolidate(Options{KeepDeltas: true})
+			}
+			c.now = c.now.Add(time.Hour)
+			b.export("moved.csv", moved...)
+			b.wantRefusal(Options{Rebuild: true, Since: earlier}, "moved.csv", "--since 2026-06-01T13:00:00Z")
+			b.consolidate(Options{Rebuild: true, Since: c.now})
+			b.want(moved...)
+		}
+	}
+}

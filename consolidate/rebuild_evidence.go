@@ -35,6 +35,7 @@ type resetEvidence struct {
 	// isRenamed reports whether the stored rows under a name are no measure of its reset.
 	isRenamed  func(company string) bool
 	sentAgain  func(company string) (sentAgain, error)
+	rekeyed    func(company string, low, high int64) (int64, error)
 	lastChange func(lake.Entry) (time.Time, error)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
 // storedShare counts the stored rows of one company.
@@ -246,4 +247,32 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 		}
 	})
 	return again, err
+}
+
+// countRekeyed counts a company's rows from before the reset, with timestamps from low to high,
+// that the reset sends under another systemId.
+func countRekeyed(ctx context.Context, e *storedEntity, in *incoming, key string, low, high int64) (int64, error) {
+	files := newSources(e.stored, in.files)
+	err := in.versions.Each(ctx, func(batch []spill.Item[version]) error {
+		for _, item := range batch {
+			if v := &item.Value; v.isRow() && in.byNumber[v.delta].early {
+				files.early.add(v.at, files.at(v.at).Rows)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	var stored, waiting int64 // a row may be both
+	err = eachRekeyed(ctx, e, files, nil, func(old twin, _ []twin) {
+		switch {
+		case old.timestamp < low || old.timestamp > high || files.companyOf(old).key != key:
+		case files.early.has(old.at):
+			waiting++
+		default:
+			stored++
+		}
+	})
+	return max(stored, waiting), err
 }

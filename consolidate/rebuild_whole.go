@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake"
 )
@@ -21,16 +22,16 @@ func (ev resetEvidence) checkWhole(company string, before, after []deltaOfCompan
 				"say with --since TIME when the reset was, or %s", first.Name, rebuildAdvice)
 		}
 	}
-	if err := ev.checkSinceIsNotLate(company, before, low); err != nil {
+	if err := ev.checkSinceIsNotLate(company, before, after); err != nil {
 		return err
 	}
 	return ev.checkHasItsStart(company, first, low)
 }
 
 // checkSinceIsNotLate refuses a --since that leaves out the first deltas of the reset.
-// before holds the deltas that it leaves out, and low is the lowest timestamp in the others.
-func (ev resetEvidence) checkSinceIsNotLate(company string, before []deltaOfCompany, low int64) error {
-	start := len(before)
+// before holds the deltas that it leaves out, and after the others.
+func (ev resetEvidence) checkSinceIsNotLate(company string, before, after []deltaOfCompany) error {
+	start, low := len(before), spanOf(after).Low
 	for next := low; start > 0 && before[start-1].Kind.showsReset() && before[start-1].High < next; next = before[start].Low {
 		start--
 	}
@@ -43,7 +44,14 @@ func (ev resetEvidence) checkSinceIsNotLate(company string, before []deltaOfComp
 			return err
 		}
 	}
-	return fmt.Errorf("the reset seems to begin with %s, which --since leaves out; give --since %s, or move the deltas of an earlier reset out of the folder",
+	// So they were if a migration has since given most of their rows new systemIds and higher timestamps.
+	if leftOut := spanOf(before[start:]); !anyShowsReset(after) && !ev.keyChanged {
+		if rows, err := ev.rekeyed(company, leftOut.Low, before[len(before)-1].High); err != nil || 2*rows > leftOut.Rows {
+			return err
+		}
+	}
+	return fmt.Errorf("a reset seems to begin with %s, which --since leaves out; if the table has been reset again since, move that earlier reset's deltas out of the folder; "+
+		"if that was the last reset, give --since %s",
 		before[start].Name, exactTime(before[start].Modified))
 }
 
@@ -89,7 +97,10 @@ func (ev resetEvidence) checkFollowReset(company string, after []deltaOfCompany,
 	}
 	first := after[start].Entry
 	reset := cmp.Or(ev.opts.Since, first.Modified)
-	var doubtful []string
+	var (
+		doubtful []string
+		written  time.Time // of the first of them
+	)
 	for _, e := range ev.listed[1+slices.IndexFunc(ev.listed, func(e lake.Entry) bool { return e.Name == first.Name }):] {
 		record, _ := ev.memory.of(e)
 		part, present := record.Companies[company]
@@ -101,19 +112,20 @@ func (ev resetEvidence) checkFollowReset(company string, after []deltaOfCompany,
 			return err
 		}
 		if changed.Before(reset) && (!changed.IsZero() || !merged[e.Name] && ev.opts.Since.IsZero()) {
-			doubtful = append(doubtful, e.Name)
+			doubtful, written = append(doubtful, e.Name), cmp.Or(written, e.Modified)
 		}
 	}
 	if len(doubtful) == 0 {
 		return nil
 	}
-	otherwise := "say with --since TIME when the reset was; its first delta was written at " + exactTime(first.Modified)
+	later, otherwise := "", "say with --since TIME when the reset was; its first delta was written at "+exactTime(first.Modified)
 	if !ev.opts.Since.IsZero() {
 		otherwise = "move it out all the same, and put it back after the rebuild"
+		later = "if it begins a later reset, as after a migration, give --since " + exactTime(written) + "; "
 	}
-	return fmt.Errorf("the deltas may be a mix of before and after a reset: no row of %s shows a change after it; "+
+	return fmt.Errorf("the deltas may be a mix of before and after a reset: no row of %s shows a change after it; %s"+
 		"if such a delta is from before the reset and was copied or touched since, move it out of the folder; if it follows the reset, %s",
-		strings.Join(doubtful, " or "), otherwise)
+		strings.Join(doubtful, " or "), later, otherwise)
 }
 
 func mixedError(before, after lake.Entry) error {
