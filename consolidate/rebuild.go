@@ -196,7 +196,24 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 		hints.ignoreStored = true
 		return nil, errReadAgain
 	}
+	r.noteUnsent(e, stored.totals(), result)
 	return r, nil
+}
+
+// noteUnsent names the stored companies that a rebuild of all leaves as they are, since the reset
+// has sent none of their rows. Only the user knows whether the source still has them.
+func (r *rebuild) noteUnsent(e *storedEntity, stored map[string]storedShare, result *Result) {
+	if r.opts.Company != "" {
+		return
+	}
+	sent := r.in.sentCompanies()
+	for _, key := range slices.Sorted(maps.Keys(stored)) {
+		if c := stored[key]; key != "" && !sent[key] && !r.memory.Companies[key].Dropped {
+			result.note("the reset has sent no row of company %q, so the rebuild leaves its %d rows as they are; if Business Central no longer has it, "+
+				"as when it was created after the backup, drop it with consolidate --entity %s --rebuild --company %s --allow-shrink",
+				c.name, c.rows, e.Snapshot.Name, shellWord(c.name))
+		}
+	}
 }
 
 // checkOneFormerCompany refuses to keep the rows of several companies once the export has lost

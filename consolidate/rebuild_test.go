@@ -91,6 +91,19 @@ func TestRebuildLeavesACompanyThatWasNotReset(t *testing.T) {
 	b.want(entry(1, newDay), south(entry(3, newDay)), south(entry(2, newDay)))
 }
 
+func TestRebuildNamesTheCompaniesThatTheResetLacks(t *testing.T) {
+	t.Parallel()
+	north := series(1, 2, newDay)
+	b := newBooks(t, entries(), each(north, newer), []row{south(entry(3, newDay))})
+	b.export("a.csv", north...)
+	if r := b.consolidate(Options{Rebuild: true, Company: "North", Common: Common{DryRun: true}}); len(r.Notes) > 0 {
+		t.Errorf("a rebuild of one company says %q", r.Notes)
+	}
+	wantNote(t, b.consolidate(rebuilding()), `--rebuild --company "South" --allow-shrink`)
+	b.consolidate(Options{Rebuild: true, Company: "South", AllowShrink: true})
+	b.want(north...)
+}
+
 func TestRebuildNeedsToKnowWhichDeltasFollowTheReset(t *testing.T) {
 	t.Parallel()
 	rows := series(1, 3, newDay)
