@@ -202,3 +202,13 @@ func TestYearThatABackupBroughtBackCanBeCompressed(t *testing.T) {
 		b.want(append(slices.Clone(recent), summary)...)
 	}
 }
+
+func TestRebuildDoesNotAskAboutALateRowThatAMigrationSendsAgain(t *testing.T) {
+	t.Parallel()
+	rows := append(series(1, 4, newDay), enteredLately(entry(50, oldDay)))
+	moved := each(rows, upgradedAndRekeyed)
+	b, c := windowed(t, "", rows...)
+	b.export("moved.csv", moved...)
+	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+	b.want(moved...)
+}

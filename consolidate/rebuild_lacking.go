@@ -190,9 +190,15 @@ func (r *rebuild) findSummaries(ctx context.Context, e *storedEntity, files sour
 // settleLate asks about the unexplained rows among late. A purge by date and a backup both take such rows.
 func (r *rebuild) settleLate(ctx context.Context, e *storedEntity, files sources, late rowSet, lacking lackingRows) error {
 	date, isOpen := e.otherWindowColumn(r.memory)
+	migrated := rowSet{}
+	if isOpen && len(late) > 0 && len(lacking.unexplained) > 0 {
+		if err := r.addSentUnderNewIDs(ctx, e, files, migrated); err != nil {
+			return err
+		}
+	}
 	open := openQuestions{}
 	err := eachDated(ctx, e, files, late.holding(files), e.ages.column, func(row datedRow) {
-		if !late.has(row.at) || !lacking.unexplained.has(row.at) || r.compressed.rows.has(row.at) || !row.stays && !isOpen {
+		if !late.has(row.at) || !lacking.unexplained.has(row.at) || r.compressed.rows.has(row.at) || !row.stays && (!isOpen || migrated.has(row.at)) {
 			return
 		}
 		switch isGone, given := e.missing.about(*row.company); {
@@ -214,4 +220,16 @@ func (r *rebuild) settleLate(ctx context.Context, e *storedEntity, files sources
 		"if a backup, a migration or a user has taken them away, run the command again with %s to leave them in removed/; "+
 		"if Business Central has purged them, give %s to keep them in the data%s",
 		open[name], ofCompany(name), Missing().flagFor(name, false), keep, others)
+}
+
+// addSentUnderNewIDs adds the rows from before the reset that it sends with all their values under another systemId.
+func (r *rebuild) addSentUnderNewIDs(ctx context.Context, e *storedEntity, files sources, to rowSet) error {
+	by := likeness{columns: e.ownColumns(), withinCompany: true, allValues: true, withReplaced: true}
+	_, err := eachAlike(ctx, e, files, r.tags, by, func(group []twin, _ likeness) (isUnclear bool) {
+		if stored, sent := divideTwins(group); len(stored) == 1 && haveOneID(sent) && sent[0].id != stored[0].id {
+			to.add(stored[0].at, files.at(stored[0].at).Rows)
+		}
+		return false
+	})
+	return err
 }
