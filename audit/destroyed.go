@@ -65,10 +65,14 @@ func (s *subject) findDestroyed(ctx context.Context, source scan.Source, space *
 	if err != nil {
 		return scan.RowSet{}, err
 	}
+	distinct, err := s.DistinctCompanies()
+	if err != nil {
+		return scan.RowSet{}, err
+	}
 	// found is by [keyindex.DestroyedKey.Blanked], so its first set holds whole rows.
 	found, anyBlanked := make([]scan.RowSet, 1+len(s.State.Blanked)), false
 	err = source.FindDestroyed(ctx, space, destroyed, s.State.ErasedBy, func(row scan.DestroyedRow) {
-		if row.Match == scan.SameRow && int(row.Blanked) < len(found) && !found[row.Blanked].Has(row.At) {
+		if row.Match.IsCertain(distinct) && int(row.Blanked) < len(found) && !found[row.Blanked].Has(row.At) {
 			found[row.Blanked].Add(row.At)
 			anyBlanked = anyBlanked || row.Blanked > 0
 		}

@@ -68,7 +68,7 @@ func sortLookalikes(ctx context.Context, e *storedEntity, m memory, files source
 			for _, blanked := range lists {
 				switch {
 				case given && !isSame:
-				case resembling[scan.SameVersion][blanked].has(at) && len(e.distinct) == 0:
+				case resembling[scan.SameVersion][blanked].has(at) && scan.SameVersion.IsCertain(e.distinct):
 					l.same.add(blanked, at, files)
 				case !mayDestroy || !sameNumber[blanked].has(at) || l.ambiguous.has(at):
 					l.open.add(blanked, at, files)

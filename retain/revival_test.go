@@ -274,6 +274,24 @@ func TestAFileThatIsPutBackBringsNothingDestroyedBack(t *testing.T) {
 	}
 }
 
+func TestVerifyKnowsDestroyedRowsUnderANewNameOfTheirCompany(t *testing.T) {
+	for label, d := range everyDestruction(t) {
+		t.Run(label, func(t *testing.T) {
+			rows := entries(1, 8)
+			st := exported(t, rows)
+			_, err := d.do(t.Context(), st)
+			must(t, err)
+			must(t, table().WriteData(t.Context(), st, "data/renamed.parquet", inCompany("Renamed", rows[2], rows[6])))
+
+			v, err := audit.Verify(t.Context(), st, name, audit.Options{})
+			must(t, err)
+			if !slices.ContainsFunc(v.Problems, func(p audit.Problem) bool { return p.Kind == audit.DestroyedRows && p.Rows == 1 }) {
+				t.Errorf("verify found %+v", v.Problems)
+			}
+		})
+	}
+}
+
 func TestEraseListsTheGuardsThatMayKeepAValue(t *testing.T) {
 	st := exported(t, entries(1, 8))
 	for i, guard := range []string{"CustomerNo is not null", "CustomerNo != " + wanted, "CustomerNo is not null"} {

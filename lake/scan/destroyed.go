@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
@@ -22,6 +23,12 @@ const (
 	// SameNumberElsewhere has its resemblance in another company.
 	SameNumberElsewhere
 )
+
+// IsCertain reports whether a row with this match is the destroyed one. distinct holds
+// the companies that are known to share timestamps, which a rename cannot be told from.
+func (m Match) IsCertain(distinct []entity.CompanyPair) bool {
+	return m == SameRow || m == SameVersion && len(distinct) == 0
+}
 
 // DestroyedRow is a row that expire or erase has destroyed before, or blanked, or may have.
 type DestroyedRow struct {
