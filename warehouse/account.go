@@ -24,6 +24,8 @@ type account struct {
 	// reason, if set, accepts each difference that is found.
 	reason string
 	now    time.Time
+	// markColumns has the mark column of each table whose rule is known, for an acceptance.
+	markColumns map[Name]string
 
 	// tables are the live tables whose archives count.
 	tables  []Name

@@ -228,3 +228,36 @@ func TestAddedColumnSurvivesEveryCrash(t *testing.T) {
 		}
 	})
 }
+
+func TestAcceptingARecoveredSourceUnsealsTheCopiesOfLiveRows(t *testing.T) {
+	source := onlyPostgres(t)
+	target := newDatabase(t, onPostgres)
+	rule, w := source.orders(8), source.warehouse(target)
+	source.exec("CREATE TABLE old_orders AS TABLE orders; CREATE TABLE old_lines AS TABLE lines")
+	run(t, w, rule)
+	source.exec("UPDATE orders SET status = 'Newer' WHERE id = 7")
+	run(t, later(w, 31), rule)
+	source.exec("TRUNCATE lakearchive.account, orders, lines; INSERT INTO orders TABLE old_orders; INSERT INTO lines TABLE old_lines")
+	acceptLoss(t, w, rule)
+	target.want("SELECT id, status FROM silver.orders_archive WHERE lakearchive_sealed_at IS NOT NULL", "7|Newer")
+
+	source.exec("DELETE FROM orders WHERE id = 1", "UPDATE orders SET status = 'Edited' WHERE id = 3")
+	rule.PurgeAfter = 0
+	wantRefusal(t, w, rule, "such as key", "make the live rows equal to their copies")
+	source.exec("UPDATE orders SET status = 'Newer' WHERE id = 7")
+	run(t, w, rule)
+	wantProven(t, w)
+	restore(t, w, rule, "")
+	source.want("SELECT id, status FROM orders WHERE id % 2 = 1", "3|Edited", "5|Closed", "7|Newer")
+	source.wantCount("lines", 14)
+}
+
+func TestAcceptingALossKeepsAPurgedRowThatEqualsANewOne(t *testing.T) {
+	source := onlyPostgres(t)
+	target := newDatabase(t, onPostgres)
+	w, rule := purgedOrders(t, source, target)
+	source.exec("INSERT INTO orders VALUES (1, '2026-02-10', 'New'); INSERT INTO lines VALUES (1, 1, 1.5)")
+	target.exec("DELETE FROM silver.lines_archive WHERE order_id = 5")
+	acceptLoss(t, w, rule)
+	target.wantCount("silver.lines_archive WHERE lakearchive_sealed_at IS NOT NULL", 4)
+}

@@ -258,7 +258,9 @@ func (c *copier) compareRowByRow(ctx context.Context, b *batch, x *selection, me
 	}
 	cause := "a trigger there may alter rows, or a value does not fit"
 	if sealed > 0 {
-		cause = "it holds the only copies of purged rows under the same keys; give the new rows other keys, or leave them out with where"
+		cause = "it holds the only copies of purged rows under the same keys; if they are the same rows, as in a source from a backup, " +
+			"make the live rows equal to their copies, or delete the copies and accept that with sql verify --accept-loss REASON; " +
+			"if they are not, give the new rows other keys, or leave them out with where"
 	}
 	return fmt.Errorf("the copies in %s did not verify (%d missing, %d different, such as key %s): %s",
 		m.copies.Name, len(difference.Missing), len(difference.Different), difference.Example(), cause)

@@ -27,7 +27,8 @@
 //  5. A write to another database commits before the source does, together with
 //     a pending note. The account then says whether it stands or is undone.
 //  6. A sealed copy may be the only one, and is never replaced. A copy that is
-//     not sealed stands for no row of its own, and is never restored.
+//     not sealed stands for no row of its own, and is never restored. Accepting
+//     a source from a backup unseals the copies that equal its live rows.
 //  7. Marks are all that we write to live rows, and they change nothing else.
 //  8. Rows that are joined by shared children form a group, which leaves, is marked,
 //     un-marked or restored whole in one transaction, and has one period in the lake.

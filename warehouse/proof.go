@@ -102,6 +102,17 @@ func (a *account) prove(ctx context.Context, archive books.Object, content bool)
 	default:
 		proof.Problem = fmt.Sprintf("%s holds %s of %s, as it should, but some of their values have changed", archive.Name, retiredRows(want.Rows), proof.Table)
 	}
+	if stands && archive.Kind == books.KindCopy && a.reason != "" {
+		unsealed, err := a.unsealLiveRows(ctx, archive)
+		if err == nil && unsealed > 0 {
+			got, _, err = sumArchive(ctx, s.books.Conn, archive, content)
+			proof.Found = got.Rows
+			proof.Problem += fmt.Sprintf("; %d of those are live again, so their copies no longer count", unsealed)
+		}
+		if err != nil {
+			return Proof{}, err
+		}
+	}
 	var byRule []books.Entry
 	if stands && archive.Kind == books.KindCopy && got.Rows != want.Rows {
 		if byRule, err = examineCopies(ctx, s.books.Conn, &proof, entries); err != nil {

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,7 +38,7 @@ type Verification struct {
 func (w *Warehouse) Verify(ctx context.Context, request VerifyRequest) (v Verification, err error) {
 	j := w.newJob(Rule{}, ActionAccept, ByName)
 	defer j.main.close()
-	a := &account{reason: request.AcceptLoss, now: j.started, knowsTarget: request.NeedsTarget()}
+	a := &account{reason: request.AcceptLoss, now: j.started, knowsTarget: request.NeedsTarget(), markColumns: map[Name]string{}}
 	err = j.main.retry(ctx, func() (err error) {
 		j.books, err = books.Read(ctx, j.main.source)
 		if err == nil && j.books.Format == 1 && request.AcceptLoss != "" {
@@ -87,7 +88,13 @@ func (j *job) verify(ctx context.Context, a *account, request VerifyRequest) (pr
 			return nil, nil, fmt.Errorf("rule %s: %w", rule.Name, err)
 		}
 		a.include(rule.Name, families[i])
-		if rule.Mode == ModeOffload && families[i] != nil {
+		if families[i] == nil {
+			continue
+		}
+		for _, table := range families[i].names() {
+			a.markColumns[table] = cmp.Or(rule.MarkColumn, a.markColumns[table])
+		}
+		if rule.Mode == ModeOffload {
 			offloaded = append(offloaded, families[i].names()...)
 		}
 	}

@@ -133,6 +133,12 @@ func (a Account) HasBatch(ctx context.Context, batch int64, archive conn.Name) (
 	return a.books.Conn.Holds(ctx, conn.Exists(a.books.name("account"), conn.And("batch = "+conn.BindInt(batch), isNamed("archive_schema", "archive_name", archive))))
 }
 
+// Batches returns the id of each batch that has committed.
+func (a Account) Batches() conn.RowSet {
+	c := a.books.Conn
+	return conn.RowSet{Conn: c, Columns: []conn.Column{c.SQL.OwnColumn("batch", conn.Integer())}, From: a.books.name("account")}
+}
+
 func isNamed(schemaColumn, objectColumn string, name conn.Name) string {
 	return conn.And(schemaColumn+" = "+conn.Bind(name.Schema), objectColumn+" = "+conn.Bind(name.Object))
 }
