@@ -19,15 +19,38 @@ type missingValues struct {
 	live   *conn.Table
 }
 
-// remembered returns the plain value that the live rows got when a column was added, for each column where the server has kept it.
-func (m missingValues) remembered(ctx context.Context) (map[string]string, error) {
+// addition is what the server remembers of how a column was added.
+type addition struct {
+	// value is the plain one that the live rows got.
+	value string
+	// isOlder is true of the rows that were last written before the column was added, or altered since.
+	isOlder string
+}
+
+// remembered returns the addition of each column where the server has kept it.
+func (m missingValues) remembered(ctx context.Context) (map[string]addition, error) {
 	c := m.source.Conn
 	rows, err := c.Query(ctx, c.Catalog.About(m.live.Name).AddedValues)
-	values := map[string]string{}
+	additions := map[string]addition{}
 	for _, row := range rows {
-		values[row[0]] = row[1]
+		additions[row[0]] = addition{value: row[1], isOlder: fmt.Sprintf(c.Dialect.WrittenBefore, conn.Bind(row[2]))}
 	}
-	return values, err
+	return additions, err
+}
+
+// unlessBackfilled returns the value that a column was added with, or asks if most live rows have lost it.
+// Where some rows are older than the column, only they count, since the application may have set it in the others.
+func (m missingValues) unlessBackfilled(ctx context.Context, column conn.Column, added addition) (value string, hasValue bool, err error) {
+	c := m.source.Conn
+	vote := "CASE WHEN " + sameValue(c, c.SQL.Quote(column.Name), c.Engine.Value(added.value, column), column) + " THEN 1 ELSE -1 END"
+	row, err := c.Row(ctx, fmt.Sprintf("SELECT COALESCE(SUM(CASE WHEN %s THEN %s END), SUM(%[2]s), 0) FROM %s", added.isOlder, vote, c.SQL.Name(m.live.Name)))
+	if err != nil {
+		return "", false, err
+	}
+	if row.Int(0) >= 0 {
+		return added.value, true, nil
+	}
+	return m.ask(ctx, column, fmt.Sprintf("was added with the value %q, but most live rows have another now, as after a backfill", added.value))
 }
 
 // inNewColumn returns, as plain text, what the retired rows would hold in a new
@@ -40,8 +63,11 @@ func (m missingValues) inNewColumn(ctx context.Context, column conn.Column) (val
 		return "", false, nil
 	}
 	remembered, err := m.remembered(ctx)
-	if value, found := remembered[column.Name]; found || err != nil {
-		return value, found, err
+	if err != nil {
+		return "", false, err
+	}
+	if added, found := remembered[column.Name]; found {
+		return m.unlessBackfilled(ctx, column, added)
 	}
 	if isNull, err := m.cameAsNull(ctx, column); err != nil || isNull {
 		return "", false, err
@@ -200,15 +226,15 @@ func (m missingValues) fillFormat1(ctx context.Context, c *conn.Conn, archive *a
 }
 
 // inNullsOfFormat1 returns the plain value that the nulls in one column of an archive stand for, if any.
-func (m missingValues) inNullsOfFormat1(ctx context.Context, archive *archiveTable, column conn.Column, remembered map[string]string) (string, bool, error) {
+func (m missingValues) inNullsOfFormat1(ctx context.Context, archive *archiveTable, column conn.Column, remembered map[string]addition) (string, bool, error) {
 	c := m.source.Conn
 	why := fmt.Sprintf("is null in rows of %s, which may have been retired before it was added", archive.Name)
-	value, isRemembered := remembered[column.Name]
+	added, isRemembered := remembered[column.Name]
 	switch {
 	case isRemembered && column.Required:
-		return value, true, nil
+		return m.unlessBackfilled(ctx, column, added)
 	case isRemembered:
-		return m.ask(ctx, column, fmt.Sprintf("%s, when the live rows got %q", why, value))
+		return m.ask(ctx, column, fmt.Sprintf("%s, when the live rows got %q", why, added.value))
 	}
 	// Nothing says that the column was added later, and nulls are usual in it.
 	if usual, err := c.Holds(ctx, conn.Exists(c.SQL.Name(m.live.Name), c.SQL.Quote(column.Name)+" IS NULL")); err != nil || usual {

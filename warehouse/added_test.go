@@ -93,3 +93,34 @@ func TestDroppedColumnOfADomainThatRejectsNull(t *testing.T) {
 		wantProven(t, w)
 	})
 }
+
+func TestBackfillOverADefaultIsAskedAbout(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, total int)",
+			"INSERT INTO t VALUES (1, '2021-01-01', 5), (2, '2026-01-01', 0), (3, '2026-01-01', 6), (4, '2026-01-01', 7)")
+		run(t, w, rule)
+		for _, migration := range [][]string{
+			{"ALTER TABLE t ADD net int NOT NULL DEFAULT 0", "UPDATE t SET net = total"},
+			{"ALTER TABLE t ADD net2 int DEFAULT 0", "UPDATE t SET net2 = total", "ALTER TABLE t ALTER net2 DROP DEFAULT"},
+		} {
+			db.exec(migration...)
+			db.answerWith(question(t, w, rule, "net"), "5")
+			run(t, w, rule)
+		}
+		restore(t, w, rule, "")
+		db.wantCount("t WHERE net = total AND net2 = total", 4)
+	})
+}
+
+func TestDefaultThatOldRowsKeptIsNotAskedAbout(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date)", "INSERT INTO t VALUES (1, '2021-01-01'), (2, '2026-01-01'), (3, '2026-01-01')")
+		run(t, w, rule)
+		db.exec("ALTER TABLE t ADD unit text NOT NULL DEFAULT 'kg', ADD tags json DEFAULT '[]', ADD paid boolean DEFAULT false",
+			"UPDATE t SET unit = 'g', paid = true WHERE id = 3", "INSERT INTO t VALUES (4, '2026-01-01', 'g'), (5, '2026-01-01', 'g')")
+		run(t, w, rule)
+		db.exec("ALTER TABLE t ADD void boolean DEFAULT false", "UPDATE t SET day = day + 1", "UPDATE t SET void = true WHERE id = 5")
+		restore(t, w, rule, "")
+		db.want("SELECT id FROM t WHERE unit = 'kg' AND NOT paid AND NOT void", "1", "2")
+	})
+}

@@ -193,7 +193,7 @@ WHERE oid = ANY (@tree) AND relkind = 'r'`
 	filesQuery = `SELECT string_agg(oid || ':' || relfilenode, ',' ORDER BY oid) FROM pg_class WHERE oid = ANY (@tree)`
 
 	// The server keeps this value until the table is next rewritten.
-	addedValuesQuery = `SELECT attname, min((attmissingval::text::text[])[1]) FROM pg_attribute
+	addedValuesQuery = `SELECT attname, min((attmissingval::text::text[])[1]), (array_agg(xmin::text ORDER BY age(xmin) DESC))[1] FROM pg_attribute
 WHERE attrelid = ANY (@tree) AND atthasmissing AND NOT attisdropped GROUP BY 1`
 
 	partitionsQuery = `SELECT n.nspname, c.relname, a.attname, pg_get_expr(c.relpartbound, c.oid)

@@ -289,7 +289,7 @@ type TableQueries struct {
 	Size string
 	// Files: one text that changes when the table is rewritten, or gains or loses a partition.
 	Files string
-	// AddedValues: column, and the plain value that the rows got when it was added.
+	// AddedValues: column, the plain value that the rows got when it was added, and its last change, for Dialect.WrittenBefore.
 	AddedValues string
 	// Partitions lists those of a table that is partitioned by ranges of one
 	// column: schema, name, that column, and the bounds as they were declared.
