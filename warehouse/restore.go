@@ -28,11 +28,15 @@ type restorer struct {
 
 func (r *restorer) restore(ctx context.Context) error {
 	err := r.restoreByMode(ctx)
-	if !r.job.plan.conn.Dialect.BreaksForeignKey(err) {
-		return err
+	switch dialect := r.job.plan.conn.Dialect; {
+	case dialect.BreaksForeignKey(err):
+		return fmt.Errorf("%w; a row that was to come back points at one that is not live; if another rule retired that one, restore it first; "+
+			"if it is gone, insert it again or, if its own parent is retired too, drop that constraint for the restore; or leave out the rows that need it with --where", err)
+	case dialect.BreaksCheck(err):
+		return fmt.Errorf("%w; a row that was to come back does not meet it, as after erase --columns or if the constraint is newer; "+
+			"drop that constraint for the restore, and add it again once the rows are corrected; or leave those rows out with --where", err)
 	}
-	return fmt.Errorf("%w; a row that was to come back points at one that is not live; if another rule retired that one, restore it first; "+
-		"if it is gone, insert it again or, if its own parent is retired too, drop that constraint for the restore; or leave out the rows that need it with --where", err)
+	return err
 }
 
 func (r *restorer) restoreByMode(ctx context.Context) error {

@@ -291,3 +291,16 @@ func TestRestoreByAGeneratedKey(t *testing.T) {
 		db.want("SELECT code, id FROM t", "A|a")
 	})
 }
+
+func TestRestoreThatBreaksACheckSaysHowToGoOn(t *testing.T) {
+	inEachModeThatKeepsRows(t, func(t *testing.T, db *database, w *warehouse.Warehouse, rule warehouse.Rule) {
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, em text)", "INSERT INTO t VALUES (1, '2021-01-01', NULL)")
+		run(t, w, rule)
+		db.exec("ALTER TABLE t ADD CONSTRAINT has_em CHECK (em IS NOT NULL)")
+		_, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+		wantError(t, err, "has_em", "drop that constraint for the restore")
+		db.exec("ALTER TABLE t DROP CONSTRAINT has_em")
+		restore(t, w, rule, "")
+		db.wantCount("t", 1)
+	})
+}

@@ -114,6 +114,7 @@ func (e *Engine) Dialect() conn.Dialect {
 
 		MayQuoteRow:      mayQuoteRow,
 		BreaksForeignKey: breaksForeignKey,
+		BreaksCheck:      breaksCheck,
 	}
 }
 
@@ -187,6 +188,12 @@ func mayQuoteRow(err error) string {
 func breaksForeignKey(err error) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && server.Code == "23503"
+}
+
+// breaksCheck needs a constraint's name, since a row without a partition has the same code.
+func breaksCheck(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == "23514" && server.ConstraintName != ""
 }
 
 // TryLock implements conn.LockStatements. It polls, since a wait that times out is an error.

@@ -120,6 +120,7 @@ func (*Engine) Dialect() conn.Dialect {
 
 		MayQuoteRow:      mayQuoteRow,
 		BreaksForeignKey: breaksForeignKey,
+		BreaksCheck:      breaksCheck,
 	}
 }
 
@@ -189,6 +190,10 @@ func mayQuoteRow(err error) string {
 // breaksForeignKey reads the text too, as a CHECK fails with the same number.
 func breaksForeignKey(err error) bool {
 	return hasNumber(err, 547) && strings.Contains(err.Error(), "FOREIGN KEY")
+}
+
+func breaksCheck(err error) bool {
+	return hasNumber(err, 547) && strings.Contains(err.Error(), "CHECK")
 }
 
 func advice(err error, statement string) string {
