@@ -66,7 +66,11 @@ func (a *archive) purge(ctx context.Context) error {
 	if !j.rule.Purges {
 		return nil
 	}
-	err := j.removeDue(ctx, "purge", j.plan.purgeable(j.result().Action), func(w *worker, _ stretch, where string) (*batch, error) {
+	purgeable := j.plan.purgeable(j.result().Action)
+	if err := j.refuseNonDates(ctx, conn.And(j.plan.dated(j.plan.removable()), purgeable)); err != nil {
+		return err
+	}
+	err := j.removeDue(ctx, "purge", purgeable, func(w *worker, _ stretch, where string) (*batch, error) {
 		copies, err := a.newCopier(ctx, w, toPurge)
 		if err != nil {
 			return nil, err

@@ -165,7 +165,7 @@ func (p *plan) estimate(ctx context.Context) (*Estimate, error) {
 	if p.rule.marks() && p.rule.removes() {
 		e.Purgeable, err = p.conn.Count(ctx, root, conn.And(p.dated(p.removable()), p.marks.oldEnough(0)))
 	}
-	if p.rule.Mode == ModeDelete {
+	if err == nil && p.rule.Mode != ModeMove && p.rule.Mode != ModeOffload { // those find out as they count by period
 		err = p.dating.refuseNonDates(ctx, due)
 	}
 	if p.rule.Mode == ModeMove {

@@ -26,6 +26,9 @@ type marking struct{ job *job }
 func (marking marking) markDue(ctx context.Context, a *archive) error {
 	j := marking.job
 	p := j.plan
+	if err := j.refuseNonDates(ctx, conn.And(p.due(), p.marks.unmarked(0))); err != nil {
+		return err
+	}
 	inGroups := p.family.hasGroups()
 	for member := range p.family.members {
 		// A row that the root has gained may share a child with a due one, so they are marked in one walk.

@@ -89,10 +89,14 @@ func (j *job) removeDue(ctx context.Context, step, condition string, remove func
 	return j.walker.walk(ctx, k, total)
 }
 
+func (j *job) refuseNonDates(ctx context.Context, where string) error {
+	return j.main.retry(ctx, func() error { return j.plan.dating.refuseNonDates(ctx, where) })
+}
+
 // delete is ModeDelete. It drops the partitions that are wholly due, and deletes the other due rows.
 func (j *job) delete(ctx context.Context) error {
 	p := j.plan
-	if err := j.main.retry(ctx, func() error { return p.dating.refuseNonDates(ctx, p.dated(p.removable())) }); err != nil {
+	if err := j.refuseNonDates(ctx, p.dated(p.removable())); err != nil {
 		return err
 	}
 	rest, err := j.partitions.takePartitions(ctx, j.partitions.dropPartition)

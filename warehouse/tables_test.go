@@ -173,14 +173,19 @@ func TestBatchSizeHoldsWhereATableIsWalkedByPages(t *testing.T) {
 	}
 }
 
-func TestDeleteStopsAtANumberThatIsNoDate(t *testing.T) {
+func TestEveryModeStopsAtANumberThatIsNoDate(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, db *database) {
-		db.exec("CREATE TABLE t (id int PRIMARY KEY, day int)", "INSERT INTO t VALUES (1, 20220101), (2, 20221399)")
-		rule := offloadT()
-		rule.Mode = warehouse.ModeDelete
-		_, err := db.warehouse().Estimate(t.Context(), rule)
-		wantError(t, err, `"20221399" is not a date`)
-		wantRefusal(t, db.warehouse(), rule, `"20221399" is not a date`)
-		db.wantCount("t", 2)
+		db.exec("CREATE TABLE t (id int PRIMARY KEY, day int, archived_at {timestamp} NULL)", "INSERT INTO t (id, day) VALUES (1, 20220101), (2, 20221399)")
+		w, _ := db.offloading()
+		for _, rule := range []warehouse.Rule{
+			{Mode: warehouse.ModeDelete}, {Mode: warehouse.ModeMove}, {Mode: warehouse.ModeOffload}, {Mode: warehouse.ModeMark},
+			{Mode: warehouse.ModeArchive, Purges: true}, {Mode: warehouse.ModeArchive, Purges: true, PurgeAfter: thirtyDays},
+		} {
+			rule.Name, rule.Table, rule.DateColumn, rule.Before = "t", name("t"), "day", day("2025-01-01")
+			_, err := w.Estimate(t.Context(), rule)
+			wantError(t, err, `"20221399" is not a date`)
+			wantRefusal(t, w, rule, `"20221399" is not a date`)
+			db.wantCount("t WHERE archived_at IS NULL", 2)
+		}
 	})
 }
