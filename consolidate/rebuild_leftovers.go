@@ -169,7 +169,11 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 		}
 		return e.isSameRow(files, old, other, open)
 	}
-	going, open, unexplained := rowSet{}, openQuestions{}, int64(0)
+	// The rest of a rebuild's export cannot repeat a row that was created after it.
+	showsLaterMigration := func(a, b twin) bool {
+		return a.kept != b.kept && a.isCreatedWith(b) && a.created > e.rebuilt[files.companyOf(a).key].Rebuilt.Unix()
+	}
+	going, open, unexplained, isMigratedSince := rowSet{}, openQuestions{}, int64(0), false
 	err = eachGroup(ctx, rows, 2, func(group []twin) {
 		if len(group) == 2 && !givesWay(group[0], group[1]) {
 			slices.Reverse(group)
@@ -177,10 +181,15 @@ func markRekeyedLeftovers(ctx context.Context, e *storedEntity, files sources, d
 		switch old, other := group[0], group[1]; {
 		case len(group) > 2 || !givesWay(old, other):
 			unexplained += int64(len(group))
+			isMigratedSince = isMigratedSince || len(group) == 2 && showsLaterMigration(old, other)
 		case isSame(old, other, open):
 			going.add(old.at, files.at(old.at).Rows)
 		}
 	})
+	if err == nil && isMigratedSince && len(going)+len(open) > 0 {
+		return askf("rows that were created after the last rebuild have come again under a new systemId, so they would be doubled; "+
+			"if Business Central was migrated, %s with --since and the time of that reset", rebuildAdvice)
+	}
 	// Where many other rows share their primary key, a field of it is not exported.
 	if err != nil || unexplained > rows.Len()/rowsPerDouble {
 		return err

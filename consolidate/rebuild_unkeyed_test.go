@@ -123,3 +123,22 @@ func TestSecondRebuildDoesNotMergeAMigration(t *testing.T) {
 		})
 	}
 }
+
+func TestALaterMigrationDoesNotPassForTheRestOfARebuild(t *testing.T) {
+	t.Parallel()
+	rows := append(series(1, 3, oldDay), with(entry(4, newDay), fixtures.CreatedAt, "2026-06-02T08:00:00Z"))
+	b := newBooks(t, withoutPrimaryKey(entries()), rows[:3])
+	c := b.clock()
+	b.export("reset.csv", rows[:3]...)
+	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+	c.now = c.now.Add(day)
+	b.export("posted.csv", rows[3])
+	b.consolidate(c.after(0, Options{}))
+
+	c.now = c.now.Add(day)
+	moved := each(rows, func(r row) row { return with(rekeyed(r), fixtures.Timestamp, "9"+r[fixtures.Timestamp]) })
+	b.export("moved.csv", moved...)
+	b.wantRefusal(c.after(0, Options{Common: Common{Lookalikes: Answers{"": true}}}), "created after the last rebuild", "--since")
+	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+	b.want(moved...)
+}
