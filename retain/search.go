@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/internal/work"
 	"github.com/lakearchive/lakearchive/lake"
@@ -234,7 +236,15 @@ func equalTextTest(g rule.Guard, isCaseless bool) func(value []byte) bool {
 	if isCaseless || uuidText.Match(want) {
 		equal = bytes.EqualFold
 	}
-	return func(value []byte) bool { return equal(bytes.TrimRight(value, " "), want) == (g.Op == rule.Equal) }
+	// A database also takes a UUID in braces or without hyphens, but never writes it so.
+	written := want
+	if uuid.Validate(string(want)) == nil {
+		written = []byte(uuid.MustParse(string(want)).String())
+	}
+	return func(value []byte) bool {
+		value = bytes.TrimRight(value, " ")
+		return (equal(value, want) || bytes.Equal(value, written)) == (g.Op == rule.Equal)
+	}
 }
 
 var uuidText = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)

@@ -43,12 +43,15 @@ func TestRestoreFromASharedEntityAfterErasures(t *testing.T) {
 func TestEraseFindsPaddedCodesAndUUIDsAsTheDatabaseWould(t *testing.T) {
 	db := onlyPostgres(t)
 	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, code char(8), person uuid)", `INSERT INTO t VALUES (1, '2021-01-01', 'C10', NULL),
-(2, '2021-01-01', 'C100', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'), (3, '2021-01-01', 'c10', gen_random_uuid())`)
+(2, '2021-01-01', 'C100', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'), (3, '2021-01-01', 'c10', gen_random_uuid()),
+(4, '2021-01-01', 'D', 'b0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'), (5, '2021-01-01', 'E', 'c0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11')`)
 	w, st := db.offloading()
 	run(t, w, offloadT())
 	db.erase(st, "t", "code = C10")
-	wantLines(t, "after the code", db.inLake(st, "t", "id"), "2", "3")
-	db.erase(st, "t", "person = A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11")
+	wantLines(t, "after the code", db.inLake(st, "t", "id"), "2", "3", "4", "5")
+	for _, person := range []string{"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "{B0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11}", "c0eebc999c0b4ef8bb6d6bb9bd380a11"} {
+		db.erase(st, "t", "person = "+person)
+	}
 	wantLines(t, "after the UUID", db.inLake(st, "t", "id"), "3")
 }
 
