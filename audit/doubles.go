@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/scan"
 	"github.com/lakearchive/lakearchive/lake/spill"
@@ -191,9 +192,9 @@ func (v *Verdict) reportDoubles(ctx context.Context, d doubles, p Problem) (err 
 func (s *subject) remedyForDoubles(repairable bool) string {
 	if repairable {
 		return s.repairCommand() + ", which keeps the newer row and sets the other aside in removed/; " +
-			"if Business Central was restored from a backup, it has lost further rows, so afterwards reset the table there, export it, and " + s.command("consolidate --rebuild")
+			"if Business Central was restored from a backup, it has lost further rows, so afterwards " + entity.ResetSteps + ", and " + s.command("consolidate --rebuild")
 	}
-	return "no timestamp tells which row is newer; reset the table in Business Central, export it, and " + s.command("consolidate --rebuild")
+	return "no timestamp tells which row is newer; " + entity.ResetSteps + ", and " + s.command("consolidate --rebuild")
 }
 
 func (v *Verdict) reportDoubledKeys(ctx context.Context, byKey *versionSorter) error {
@@ -281,12 +282,12 @@ func (v *Verdict) reportDoubledPrimaryKeys(ctx context.Context, space *spill.Spa
 	}
 	if anyUnsure && len(older) == 0 {
 		p.Remedy = "the key is stored under two captions and may be outdated, so --repair leaves these rows; " +
-			"reset the table in Business Central, export it, and " + v.subject.command("consolidate --rebuild")
+			entity.ResetSteps + ", and " + v.subject.command("consolidate --rebuild")
 	}
 	if wholesale {
 		older = nil
 		p.Remedy = "that is too many for a deadlock, so --repair leaves them; export every field of the primary key if one is " +
-			"missing, or, if the database was restored or migrated, reset the table for every company, export it, and " + v.subject.command("consolidate --rebuild")
+			"missing, or, if the database was restored or migrated, " + entity.ResetSteps + ", and " + v.subject.command("consolidate --rebuild")
 	}
 	for _, row := range older {
 		v.superseded.Add(row.at)

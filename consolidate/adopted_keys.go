@@ -85,7 +85,7 @@ func (e *storedEntity) adviseRebuild(reset *rebuild) string {
 	if reset == nil {
 		return entity.RebuildAllAdvice(e.Snapshot.Name)
 	}
-	return fmt.Sprintf("reset the table for every company, let the export finish, and run consolidate --entity %s --rebuild without --company", e.Snapshot.Name)
+	return fmt.Sprintf("%s, and run consolidate --entity %s --rebuild without --company", entity.ResetSteps, e.Snapshot.Name)
 }
 
 // sharedRows describes the systemIds that one company has in common with another.

@@ -14,7 +14,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
-const rebuildAdvice = "reset the table in Business Central, let the export finish, and run consolidate --rebuild"
+const rebuildAdvice = entity.ResetSteps + ", and run consolidate --rebuild"
 
 // merged is the outcome of a merge.
 type merged struct {

@@ -112,7 +112,7 @@ func (c companyRecord) afterDeleting(part companyInDelta, written time.Time) com
 
 // wentBackAdvice follows every message about rows that are older than the stored ones.
 const wentBackAdvice = "that happens when Business Central is restored from a backup or refreshed from another environment; " +
-	"if so, reset the table there, let the export finish, and run consolidate --rebuild; " +
+	"if so, " + rebuildAdvice + "; " +
 	"if it is only an old file, which Synapse has merged or someone has put back, move it out of the folder again"
 
 // warnOfOlder says which deltas are kept because the source went back in time.

@@ -146,12 +146,12 @@ func describeVerdict(out *output.Text, r *audit.Repaired) {
 	} else if r.ToCheck > 0 && r.Outcome != nil {
 		add("repaired", "found %s that something else had written or put back, and set aside %s",
 			output.Plural(r.ToCheck, "file"), output.Plural(r.SetAside, "repeated, outdated or deleted row"))
-		add("next", "if Synapse wrote them, the deletions in the deltas that it used up are not merged; put those deltas back from soft delete, "+
-			"or reset the table in Business Central")
+		add("next", "if Synapse wrote them, the deletions in the deltas that it used up are not merged; put those deltas back from soft delete; "+
+			"failing that, %s", entity.RebuildAllAdvice(r.Entity))
 	} else if r.SetAside > 0 && r.PutBack > 0 {
 		add("repaired", "set aside %s that something else had written; if that was Synapse, the deltas that it used up are not merged", output.Plural(r.SetAside, "row"))
-		add("next", "put those deltas back from soft delete, or reset the table in Business Central; "+
-			"lakearchive restore --entity %s --removed %s takes in their new rows, but not their updates or deletions", r.Entity, r.Outcome.Record.Run)
+		add("next", "put those deltas back from soft delete; failing that, %s; "+
+			"lakearchive restore --entity %s --removed %s takes in their new rows, but not their updates or deletions", entity.RebuildAllAdvice(r.Entity), r.Entity, r.Outcome.Record.Run)
 	} else if r.SetAside > 0 {
 		add("repaired", "set %s aside; lakearchive restore --entity %s --removed %s undoes that", rows, r.Entity, r.Outcome.Record.Run)
 	}

@@ -63,11 +63,14 @@ func (s *Snapshot) NewNames() (map[string]string, error) {
 	return names, err
 }
 
-// RebuildAllAdvice is the way on from rows that another tool has doubled. A reset covers only the
-// current company unless the user chooses all.
+// ResetSteps is what a user must do before a rebuild. A run in between would use up the reset's
+// deltas, and a reset covers only the current company unless the user chooses all.
+const ResetSteps = "pause any scheduled lakearchive run, reset the table in Business Central for every company, let the export finish"
+
+// RebuildAllAdvice is the way on from rows that another tool has doubled or kept.
 func RebuildAllAdvice(name string) string {
-	return "turn Synapse off, set a delete window if purged rows are to stay, reset the table for every company, let the export finish, " +
-		"and run lakearchive consolidate --entity " + name + " --rebuild"
+	return "turn Synapse off, set a delete window if purged rows are to stay, " + ResetSteps +
+		", and run lakearchive consolidate --entity " + name + " --rebuild"
 }
 
 // HasDeleteWindow reports whether the entity keeps rows that the source has purged.

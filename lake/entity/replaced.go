@@ -261,7 +261,7 @@ func (s *Snapshot) MayHaveHadSuccessor(f File) bool {
 func (s *Snapshot) SynapseLossAdvice() string {
 	return fmt.Sprintf("from soft delete or a backup, put back the last whole set of live files that Synapse wrote, without any later ones, "+
 		"and the deltas that it has deleted since, and let it merge those; %s, and then, with Synapse off and a delete window if purged rows are to stay, "+
-		"reset the table in Business Central, let the export finish, and run lakearchive consolidate --entity %s --rebuild", AcceptLossAdvice(s.Name), s.Name)
+		"%s, and run lakearchive consolidate --entity %s --rebuild", AcceptLossAdvice(s.Name), ResetSteps, s.Name)
 }
 
 // OverwriteAdvice says how to go on if some missing live files may be no loss, and is empty

@@ -96,7 +96,7 @@ const SynapseCannotDelete = "Synapse cannot apply a deletion to an archived row,
 // RebuildAfterSynapse is the remedy for [SynapseCannotDelete]. Without a delete window, a
 // rebuild would take the purged years out of the archive too.
 const RebuildAfterSynapse = "set a delete window first if the lake is to keep rows that Business Central has purged, " +
-	"then reset the table there and run consolidate --rebuild"
+	"then " + ResetSteps + ", and run consolidate --rebuild"
 
 // Synapse records how the entity stands with the Synapse consolidation.
 type Synapse struct {
