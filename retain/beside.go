@@ -31,7 +31,11 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 	// A summary is old once any file has been moved, rewritten or deleted, or is about to be.
 	changed := s.Split || result.FilesDeleted+result.FilesRewritten > 0 || s.State.Account.Out[entity.Erased].Total() > 0
 	exists, isData, isOurs := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	isInUse := map[string]bool{"": true} // by partition
 	for _, f := range s.Files {
+		for folders := string(f.Partition); folders != "." && folders != ""; folders = path.Dir(folders) {
+			isInUse[folders] = true
+		}
 		isData[f.Name], isOurs[f.Name] = true, f.Hash != ""
 		changed = changed || isOurs[f.Name] || entity.IsNamedByARun(f.Name)
 	}
@@ -53,18 +57,58 @@ func clearBesideData(ctx context.Context, st lake.Store, name string, opts Optio
 		switch {
 		case isOldSummary[e.Name] || isChecksum && !exists[checked]:
 			outdated = append(outdated, e)
-		case !isData[e.Name] && !e.IsClutter() && path.Dir(e.Name) != s.Layout.Staging():
+		case isData[e.Name] || path.Dir(e.Name) == s.Layout.Staging():
+		case !e.IsClutter() || !isInUse[partitionOf(e.Name)]: // a job may rely on its _SUCCESS, which keeps the folder's name
 			unsearched = append(unsearched, e.Name)
 		}
 	}
-	if len(unsearched) > 0 {
-		place := fmt.Sprintf("the files in %s that are not data (%d), such as %s", root, len(unsearched), unsearched[0])
-		result.OutOfReach = slices.Insert(result.OutOfReach, 0, place)
+	strays, err := straysOutside(ctx, st, s)
+	if err != nil {
+		return err
+	}
+	strays[root] = unsearched
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(strays))) {
+		if files := strays[folder]; len(files) > 0 {
+			place := fmt.Sprintf("the files in %s that are not data (%d), such as %s", folder, len(files), files[0])
+			result.OutOfReach = slices.Insert(result.OutOfReach, 0, place)
+		}
 	}
 	if !opts.Confirmed {
 		return nil
 	}
 	return deleteWithPartitions(ctx, st, root, outdated)
+}
+
+// partitionOf returns the partition folders in which a file lies directly, if any.
+func partitionOf(name string) string {
+	folders := ""
+	for folder := path.Dir(name); partition.IsFolder(path.Base(folder)); folder = path.Dir(folder) {
+		folders = path.Join(path.Base(folder), folders)
+	}
+	return folders
+}
+
+// straysOutside returns, by folder, the files among the deltas and in the Delta table that no run reads or deletes.
+func straysOutside(ctx context.Context, st lake.Reader, s *entity.Snapshot) (map[string][]string, error) {
+	isStray := map[string]func(lake.Entry) bool{
+		s.Layout.Deltas(): func(e lake.Entry) bool { return !s.Layout.IsDelta(e) },
+	}
+	if table := s.State.Publish; table.Name != "" {
+		isStray[table.Folder()] = func(e lake.Entry) bool { return table.IsForeign(e.Name) }
+	}
+	strays := map[string][]string{}
+	for folder, matches := range isStray {
+		entries, err := lake.ListAll(ctx, st, folder+"/")
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			if matches(e) && !e.IsClutter() {
+				strays[folder] = append(strays[folder], e.Name)
+			}
+		}
+	}
+	return strays, nil
 }
 
 // deleteWithPartitions deletes files, and the partition folders below root that this empties.

@@ -15,9 +15,6 @@ import (
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 )
 
-// isFromAJob reports whether the entity's rows come from neither the exporter nor a database.
-func (p *plan) isFromAJob() bool { return p.Definition == nil && p.snapshot.State.Source.Table == "" }
-
 // planForDataset completes an erasure in files that another program has written,
 // and may still be writing.
 func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) error {

@@ -31,7 +31,7 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 		}
 		if stored := p.snapshot.State.Rule; stored != nil && !stored.Covers(older) {
 			p.sparesCopies = true // a copy of the row may be one of those that stay live
-			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, and the rule keeps some rows from before %s live", before))
+			p.notes = append(p.notes, fmt.Sprintf("only archived rows expire, so any row from before %s that the rule keeps live stays, also in removed/", before))
 		}
 		if p.snapshot.State.Source.Table != "" {
 			p.notes = append(p.notes, fmt.Sprintf("offloaded rows are dated as they were when they left their table, here by %s", older.Column))

@@ -21,12 +21,20 @@ type fieldTypes struct {
 	refusal error
 	// asText and asOther hold the guards' columns whose field some file has as text, and in another type.
 	asText, asOther []string
+	// lacking holds the guards' columns that some file of a job does not have.
+	lacking []string
 }
 
 func (t *fieldTypes) refuse(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.refusal = err
+}
+
+func (t *fieldTypes) miss(column string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lacking = union(t.lacking, []string{column})
 }
 
 // see notes the types in which a schema holds the field of a guard's column.
@@ -69,7 +77,7 @@ func (s *search) followTypeChange(c rule.Condition, file entity.File, schema *co
 }
 
 // checkTypes follows a search of the files. It refuses a value that the column's present type
-// cannot hold, unless rows still have it, and warns of fields that are held in two types.
+// cannot hold, unless rows still have it, and warns of fields that are held in two types, or not in every file.
 func (s *search) checkTypes(anyMatch bool) (warnings []string, err error) {
 	if s.types.refusal != nil && !anyMatch {
 		return nil, s.types.refusal
@@ -80,6 +88,10 @@ func (s *search) checkTypes(anyMatch bool) (warnings []string, err error) {
 			warnings = append(warnings, fmt.Sprintf("%s has changed its type, and rows from before and after may have different values for the same thing; "+
 				"if so, run the command once with each value, and with the column that ends in _old if the data has one", field))
 		}
+	}
+	for _, column := range s.types.lacking {
+		warnings = append(warnings, fmt.Sprintf("some files have no column %s, so it counts as null in their rows; "+
+			"if the job has renamed it, run the command with its other name too", column))
 	}
 	return warnings, nil
 }

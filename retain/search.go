@@ -55,6 +55,11 @@ func readHoldings(ctx context.Context, st lake.Reader, s *entity.Snapshot, zone 
 	return h, err
 }
 
+// isFromAJob reports whether the entity's rows come from neither the exporter nor a database.
+func (h *holdings) isFromAJob() bool {
+	return h.Definition == nil && h.snapshot.State.Source.Table == ""
+}
+
 // resolve returns the exact names of the columns that a user means. It opens the
 // files only if the definition lacks a name.
 func (h *holdings) resolve(ctx context.Context, typed []string) ([]string, error) {
@@ -286,6 +291,9 @@ func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, err
 			conditions[i] = s.followTypeChange(conditions[i], file, f.Schema)
 		}
 		place, found := f.Schema.Index(conditions[i].Column)
+		if !found && f.Rows > 0 && s.isFromAJob() {
+			s.types.miss(s.conditions[i].Column)
+		}
 		if found && s.snapshot.State.Source.Table != "" && f.Schema.Columns[place].Type.IsText() && !f.Schema.Columns[place].Constant {
 			test, err := s.databaseTextTest(conditions[i].Guard)
 			if err != nil {

@@ -211,6 +211,14 @@ func TestReplaceWaitsForAJobThatIsHalfDone(t *testing.T) {
 	}
 }
 
+func TestReplaceLiveWaitsForAJobThatIsHalfDone(t *testing.T) {
+	s, a, _ := withJobInData(t, "2025-01")
+	s.emptyData(t)
+	s.produceInData(t, "part-0.parquet", a)
+	laketest.Write(t, s, root+"/data/_temporary/0/part-1.parquet", []byte("half written"))
+	s.wantKeptOut(t, intake.ReplaceLive, "_temporary holds files of a job that has not finished")
+}
+
 func TestReplaceDoesNotGuessWhichFilesOfACopiedLakeWereWrittenAgain(t *testing.T) {
 	for _, again := range []bool{true, false} {
 		s, a, b := withJobInData(t, "2024-12")

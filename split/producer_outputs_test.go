@@ -100,3 +100,13 @@ func TestAJobThatOnlyAddsMayNotOverwriteRowsUnnoticed(t *testing.T) {
 		})
 	}
 }
+
+func TestARunSaysWhenAJobHasOverwrittenRows(t *testing.T) {
+	s := splitSales(t)
+	first := withID(s.month("2025-01")[0], "8")
+	first["sold"] = "2025-01-31"
+	s.produceInData(t, "today.parquet", first, withID(first, "9"))
+	mustSplit(t, s, split.Options{})
+	s.produceInData(t, "today.parquet", withID(first, "10"))
+	wantText(t, fmt.Sprint(mustSplit(t, s, split.Options{}).Notes), "today.parquet, and some of their 2 rows are gone")
+}

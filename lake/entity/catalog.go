@@ -143,11 +143,14 @@ func ListDeltas(ctx context.Context, st lake.Reader, name string) ([]lake.Entry,
 	if !seen.hasDeltas {
 		files, _, err = st.Children(ctx, LayoutOf(name).Deltas())
 	}
-	files = slices.DeleteFunc(files, func(e lake.Entry) bool {
-		return extension(e.Name) != ".csv" || strings.HasPrefix(path.Base(e.Name), ".")
-	})
+	files = slices.DeleteFunc(files, func(e lake.Entry) bool { return !LayoutOf(name).IsDelta(e) })
 	slices.SortFunc(files, func(a, b lake.Entry) int { return strings.Compare(a.Name, b.Name) })
 	return files, err
+}
+
+// IsDelta reports whether a run reads e as one of the entity's deltas.
+func (l Layout) IsDelta(e lake.Entry) bool {
+	return path.Dir(e.Name) == l.Deltas() && extension(e.Name) == ".csv" && !strings.HasPrefix(path.Base(e.Name), ".")
 }
 
 // CanUseDeltas reports whether a listing of the deltas that was made before the lock

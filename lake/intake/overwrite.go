@@ -75,10 +75,10 @@ func (p *Plan) checkOneOutput() error {
 		"if both hold rows of their own, run split with --rewritten %s", s.Files[loose].Name, inData[unjudged].Name, Add), ErrRepeats)
 }
 
-// checkNoRowsOverwritten refuses, if the job is said to add rows only, a file that it has overwritten
-// with one that cannot have all its rows. Those rows are gone, so only their number and dates can tell.
+// checkNoRowsOverwritten finds the files that the job has overwritten with one that cannot have all their rows, and
+// refuses them if it is said to add rows only. Those rows are gone, so only their number and dates can tell.
 func (p *Plan) checkNoRowsOverwritten(ctx context.Context, st lake.Reader, groups []*group) error {
-	if p.exported || !p.memory.adds(p.answers.Rewritten) || p.answers.Rewritten == ReplaceFiles {
+	if p.exported || p.answers.Rewritten != "" && p.answers.Rewritten != Add {
 		return nil
 	}
 	earlier := map[string]entity.File{}
@@ -95,7 +95,11 @@ func (p *Plan) checkNoRowsOverwritten(ctx context.Context, st lake.Reader, group
 	for _, f := range files {
 		old := earlier[f.Name]
 		lacksDays := f.days.Known && old.Dates.Known && f.days.Join(old.Dates) != f.days
-		if f.Rows < old.Rows || lacksDays {
+		switch {
+		case f.Rows >= old.Rows && !lacksDays:
+		case !p.memory.adds(p.answers.Rewritten):
+			p.overwritten = append(p.overwritten, old)
+		default:
 			return lake.Mark(fmt.Errorf("the job has overwritten %s, and some of its %d rows are gone, though %s means that it only adds rows; "+
 				"give the new file another name, and put the old one back from a backup; "+
 				"to go on without those rows, run %s with --rewritten %s", f.Name, old.Rows, Add, p.command(), ReplaceFiles), ErrRepeats)

@@ -85,6 +85,8 @@ type Plan struct {
 	outOfReach []entity.File
 	// leaving names Repeats and Replaced, and dropped those that need not be kept.
 	leaving, dropped map[string]bool
+	// overwritten holds the records of files whose job has written over some of their rows, unasked.
+	overwritten []entity.File
 	// repeating holds the new files that are added although some of their rows are stored.
 	repeating []*file
 	// erasedRowsBack counts the erased rows that the user has allowed back. enumValuesBack holds
@@ -115,9 +117,9 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 		return nil, err
 	}
 	// This comes late, since ErrUndecided must not hide destroyed rows.
-	if answers.Rewritten == Replace && !p.exported && s.WorkFolder != "" {
-		return nil, lake.Mark(lake.Mark(fmt.Errorf("%s holds files of a job that has not finished, and under %s its later files would replace its first ones; "+
-			"wait for the job, or, if it has failed, delete that folder and run the job again", s.WorkFolder, Replace), ErrRepeats), ErrUndecided)
+	if answers.Rewritten.EmptiesFolders() && !p.exported && s.WorkFolder != "" {
+		return nil, lake.Mark(lake.Mark(fmt.Errorf("%s holds files of a job that has not finished, and under %s its first files would pass for all; "+
+			"wait for the job, or, if it has failed, delete that folder and run the job again", s.WorkFolder, answers.Rewritten), ErrRepeats), ErrUndecided)
 	}
 	if err := p.checkNoPartitionLeftOut(); err != nil {
 		return nil, err
@@ -317,6 +319,10 @@ func (p *Plan) Notes() []string {
 		}
 		notes = append(notes, fmt.Sprintf("%d of the new rows equal stored ones, and are added all the same; they are in %d of the new files, such as %s",
 			rows, len(p.repeating), p.repeating[0].Name))
+	}
+	if len(p.overwritten) > 0 {
+		notes = append(notes, fmt.Sprintf("the job has overwritten %d of its files, such as %s, and some of their %d rows are gone; if it is meant to, set rewritten: %s in the config",
+			len(p.overwritten), p.overwritten[0].Name, entity.TotalOf(p.overwritten).Rows, ReplaceFiles))
 	}
 	if p.answerUnused {
 		notes = append(notes, fmt.Sprintf("no partition key is in question, so --lookalikes %s changes nothing; to answer for a key all the same, write KEY=%[1]s",

@@ -166,6 +166,12 @@ func addedIn(name string) (version int64, isCopy bool) {
 	return version, err == nil
 }
 
+// IsForeign reports whether another program has left a file in the table's folder. No run deletes such a file.
+func (s Settings) IsForeign(name string) bool {
+	name = strings.TrimPrefix(name, s.Folder()+"/")
+	return !copyPattern.MatchString(name) && !strings.HasPrefix(name, deltalog.Folder+"/")
+}
+
 // nameOf returns the file that a path in the log means, relative to the table, or
 // "" if it is not one of our copies.
 func nameOf(uri string) string {

@@ -1,0 +1,65 @@
+package retain_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/lakearchive/lakearchive/fixtures"
+	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/retain"
+)
+
+func TestEraseListsFilesThatOthersLeftAmongTheDeltasAndInTheTable(t *testing.T) {
+	l := newLedger(t)
+	publish(t, l)
+	places := func() string {
+		t.Helper()
+		result, err := eraseCustomer(t.Context(), l)
+		must(t, err)
+		return strings.Join(result.OutOfReach, "\n")
+	}
+	if got := places(); strings.Contains(got, "not data") {
+		t.Errorf("a lake without such files lists %s", got)
+	}
+
+	s, err := entity.Load(t.Context(), l, name)
+	must(t, err)
+	deltas, table := s.Layout.Deltas(), s.State.Publish.Folder()
+	for _, file := range []string{deltas + "/a.csv.bak", deltas + "/bad/a.csv", table + "/part-00000-c000.snappy.parquet"} {
+		laketest.Write(t, l, file, []byte(secret))
+	}
+	got := places()
+	for _, want := range []string{deltas + " that are not data (2)", table + " that are not data (1)"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from %s", want, got)
+		}
+	}
+}
+
+func TestEraseListsAMarkerThatKeepsAnErasedPartitionsFolder(t *testing.T) {
+	st := laketest.NewMemory(laketest.Renaming)
+	for n, who := range []string{"Quixote", "Panza"} {
+		must(t, table().WriteData(t.Context(), st, "who="+who+"/year=2020/a.parquet", []row{entry(n + 1)}))
+		laketest.Write(t, st, "data/"+name+"/who="+who+"/_SUCCESS", nil)
+	}
+	result, err := retain.Erase(t.Context(), st, name, guards(t, "who = Quixote"), nil, confirmed())
+	must(t, err)
+	if !strings.Contains(result.OutOfReach[0], "(1), such as data/"+name+"/who=Quixote/_SUCCESS") {
+		t.Errorf("the marker is missing from %q", result.OutOfReach)
+	}
+}
+
+func TestEraseWarnsOfFilesThatLackTheGuardsColumn(t *testing.T) {
+	st := laketest.NewMemory(laketest.Copying)
+	for i, column := range []string{"mail", "mail_address"} {
+		d := fixtures.Dataset{Root: "data/" + name, Writer: fixtures.Writers()[0], Columns: []fixtures.Column{{Name: column, Type: fixtures.Text}}}
+		d.Writer.File = column + ".parquet"
+		must(t, d.Write(t.Context(), st, []row{{column: secret}, {column: "Panza"}}))
+		preview, err := retain.Erase(t.Context(), st, name, guards(t, "mail = "+secret), nil, retain.Options{Reason: "case 14"})
+		must(t, err)
+		if warns := strings.Contains(strings.Join(preview.Notes, " "), "no column mail,"); warns != (i > 0) {
+			t.Errorf("with %d files, the notes are %q", i+1, preview.Notes)
+		}
+	}
+}
