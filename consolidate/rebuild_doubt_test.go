@@ -363,7 +363,7 @@ func TestRebuildAfterAMigrationPassesOverAnEarlierReset(t *testing.T) {
 			}
 			c.now = c.now.Add(time.Hour)
 			b.export("moved.csv", moved...)
-			b.wantRefusal(Options{Rebuild: true, Since: earlier}, "moved.csv", "--since 2026-06-01T13:00:00Z")
+			b.wantRefusal(Options{Rebuild: true, Since: earlier}, "--since", "2026-06-01T13:00:00Z")
 			b.consolidate(Options{Rebuild: true, Since: c.now})
 			b.want(moved...)
 		}

@@ -78,6 +78,9 @@ func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebui
 	if len(candidates) == 0 {
 		return ev.chooseWithoutRows()
 	}
+	if err := ev.checkNoCompanyIsLeftOut(merged, renames); err != nil {
+		return nil, err
+	}
 	chosen := map[string]rebuiltCompany{}
 	var (
 		partial          []string
@@ -117,7 +120,12 @@ func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebui
 			return nil, err
 		}
 		chosen[key] = rebuiltCompany{name: candidates[key], doubles: again.doubles}
-		undated = cmp.Or(undated, checkIsOneDatabase(stored, after, again))
+		mixed := ev.checkIsOneDatabase(stored, after, again)
+		// Where stored rows share their primary keys too, a field of it may be missing, and --since settles the doubt.
+		if mixed != nil && ev.hasPrimaryKey && again.storedRepeats*rowsPerDouble < stored.rows {
+			return nil, mixed
+		}
+		undated = cmp.Or(undated, mixed)
 		if ev.provesReset(stored, after, again) {
 			continue
 		}
@@ -192,12 +200,16 @@ func checkIsOneExport(stored storedShare, after []deltaOfCompany, again sentAgai
 }
 
 // checkIsOneDatabase refuses deltas that hold an earlier reset, and then another with
-// new systemIds. A rebuild would load both.
-func checkIsOneDatabase(stored storedShare, after []deltaOfCompany, again sentAgain) error {
-	if len(after) == 1 || 2*again.doubledKeys <= again.keys {
+// new systemIds. A rebuild would load both. Without a primary key, only their number can show it.
+func (ev resetEvidence) checkIsOneDatabase(stored storedShare, after []deltaOfCompany, again sentAgain) error {
+	isMixed, sign := 2*again.doubledKeys > again.keys, "most primary keys%s under more than one systemId"
+	if !ev.hasPrimaryKey {
+		isMixed, sign = again.rows > 0 && 2*(again.keys-again.rows) > again.rows, "many new rows%s beside the stored ones"
+	}
+	if len(after) == 1 || !isMixed {
 		return nil
 	}
-	return fmt.Errorf("the deltas hold most primary keys%s under more than one systemId, so they may be a mix of before and after a move; "+
+	return fmt.Errorf("the deltas hold "+sign+", so they may be a mix of before and after a move; "+
 		"they were written from %s to %s; say with --since TIME when the last reset was",
 		ofCompany(stored.name), exactTime(after[0].Modified), exactTime(after[len(after)-1].Modified))
 }

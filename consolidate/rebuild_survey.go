@@ -184,8 +184,8 @@ type sentAgain struct {
 	oldestLacking int64
 	// keys counts the primary keys in the deltas, and doubledKeys those with several systemIds.
 	keys, doubledKeys int64
-	// storedTwice counts the primary keys that two stored rows have.
-	storedTwice int64
+	// storedRepeats counts the stored rows that share their primary key, and storedTwice the primary keys that two have.
+	storedRepeats, storedTwice int64
 	// doubles counts those of them that the deltas hold too, under one of the two systemIds,
 	// and that are not older than the delete window.
 	doubles int64
@@ -215,6 +215,9 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 		}
 		if len(sent) > 0 && !haveOneID(sent) {
 			again.doubledKeys++
+		}
+		if len(stored) > 1 {
+			again.storedRepeats += int64(len(stored))
 		}
 		if len(stored) == 2 {
 			again.storedTwice++

@@ -122,7 +122,7 @@ func TestRebuildNeedsToKnowWhichDeltasFollowTheReset(t *testing.T) {
 				}
 				c.now = c.now.Add(time.Hour)
 				b.export("reset.csv", rows...)
-				b.wantRefusal(Options{Rebuild: true, Company: "North"}, "before.csv", "--since 2026-06-01T13:00:00Z")
+				b.wantRefusal(Options{Rebuild: true, Company: "North"}, "before.csv", "--since", "written at 2026-06-01T13:00:00Z")
 				b.wantRefusal(Options{Rebuild: true, Since: c.now.Add(time.Second)}, "no row to rebuild from")
 
 				opts := Options{Rebuild: true, Since: c.now, KeepDeltas: true}

@@ -3,6 +3,7 @@ package consolidate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,12 @@ func (ev resetEvidence) checkWhole(company string, before, after []deltaOfCompan
 		case reset < 0 && first.merged && first.Kind == ordinary && !ev.keyChanged:
 			return fmt.Errorf("an earlier run merged %s as ordinary changes, so it may be from before the reset; "+
 				"say with --since TIME when the reset was, or %s", first.Name, rebuildAdvice)
+		}
+	}
+	// The rows that a later export lacks would stay, whatever --since says.
+	for i := len(after) - 1; i > 0; i-- {
+		if after[i].Kind.showsReset() && after[i].Low <= first.Low && 2*spanOf(after[i:]).Rows >= spanOf(after[:i]).Rows {
+			return mixedError(after[i-1].Entry, after[i].Entry)
 		}
 	}
 	if err := ev.checkSinceIsNotLate(company, before, after); err != nil {
@@ -53,6 +60,27 @@ func (ev resetEvidence) checkSinceIsNotLate(company string, before, after []delt
 	return fmt.Errorf("a reset seems to begin with %s, which --since leaves out; if the table has been reset again since, move that earlier reset's deltas out of the folder; "+
 		"if that was the last reset, give --since %s",
 		before[start].Name, exactTime(before[start].Modified))
+}
+
+// checkNoCompanyIsLeftOut refuses a --since that falls between the exports of two companies, for
+// which the user has not named one. The first one's reset would be merged as ordinary changes.
+func (ev resetEvidence) checkNoCompanyIsLeftOut(merged map[string]bool, renames []rename) error {
+	for _, key := range slices.Sorted(maps.Keys(ev.stored)) {
+		before, after := ev.deltasOf(key, merged)
+		isOldName := ev.isRenamed(key) || slices.ContainsFunc(slices.Concat(renames, ev.renames), func(r rename) bool { return r.old.key == key })
+		if ev.opts.Company != "" || len(before) == 0 || len(after) > 0 || isOldName {
+			continue
+		}
+		// After a migration, a reset shows only in its size.
+		last, stored := before[len(before)-1], ev.stored[key]
+		mayBeReset := last.Kind.showsReset() || unmergedRows(before) >= fewestMigrated
+		if mayBeReset && 2*spanOf(before).Rows > stored.rows-stored.old {
+			return fmt.Errorf("--since leaves out every delta%s, though %s, written at %s, may be part of a reset; "+
+				"if that company was reset with the others, give a time before its export began; otherwise rebuild one company at a time, with --company",
+				ofCompany(stored.name), last.Name, exactTime(last.Modified))
+		}
+	}
+	return nil
 }
 
 // lacksRowsBelow reports whether the deltas may lack a stored row that has a lower timestamp.
@@ -128,7 +156,9 @@ func (ev resetEvidence) checkFollowReset(company string, after []deltaOfCompany,
 		strings.Join(doubtful, " or "), later, otherwise)
 }
 
+// mixedError offers no time, since a later reset need not go back, as after a migration.
 func mixedError(before, after lake.Entry) error {
 	return fmt.Errorf("the deltas are a mix of before and after a reset: %s, written at %s, goes back behind %s; "+
-		"say which deltas follow the reset, as with --since %s", after.Name, exactTime(after.Modified), before.Name, exactTime(after.Modified))
+		"say with --since TIME when the last reset began, which was later if you have reset the table again since; if the file is only a copy, move it out of the folder",
+		after.Name, exactTime(after.Modified), before.Name)
 }

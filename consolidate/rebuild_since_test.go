@@ -1,0 +1,66 @@
+package consolidate
+
+import (
+	"testing"
+	"time"
+
+	"github.com/lakearchive/lakearchive/fixtures"
+)
+
+// afterAnEarlierReset returns books that have merged and kept a reset and then a posting, and the time of that reset.
+func afterAnEarlierReset(t *testing.T, e fixtures.Entity, rows []row) (*books, *clock, time.Time) {
+	t.Helper()
+	b := newBooks(t, e, rows[:len(rows)-1])
+	c := b.clock()
+	earlier := c.now
+	b.export("earlier.csv", rows[:len(rows)-1]...)
+	b.consolidate(c.after(time.Hour, Options{KeepDeltas: true}))
+	b.export("posted.csv", rows[len(rows)-1])
+	b.consolidate(c.after(time.Hour, Options{KeepDeltas: true}))
+	return b, c, earlier
+}
+
+func TestARebuildDoesNotLoadTwoResets(t *testing.T) {
+	t.Parallel()
+	rows := series(1, 12, newDay)
+	moved := each(rows, upgradedAndRekeyed)
+	for label, test := range map[string]struct {
+		entity     fixtures.Entity
+		last       []row
+		givesSince bool
+	}{
+		"a backup":                      {entries(), rows[:11], true},
+		"a migration":                   {entries(), moved, true},
+		"a migration and no marked key": {withoutPrimaryKey(entries()), moved, false},
+	} {
+		t.Run(label, func(t *testing.T) {
+			b, c, earlier := afterAnEarlierReset(t, test.entity, rows)
+			b.export("last.csv", test.last...)
+			opts := rebuilding()
+			if test.givesSince {
+				opts.Since = earlier
+			}
+			b.wantRefusal(opts, "a mix of before and after", "--since TIME")
+			b.consolidate(Options{Rebuild: true, Since: c.now})
+			b.want(test.last...)
+		})
+	}
+}
+
+func TestSinceMayNotFallBetweenTheExportsOfTwoCompanies(t *testing.T) {
+	t.Parallel()
+	north, other := series(1, 12, newDay), each(series(13, 24, newDay), south)
+	for label, change := range map[string]func(row) row{"a backup": func(r row) row { return r }, "a migration": upgradedAndRekeyed} {
+		t.Run(label, func(t *testing.T) {
+			b := newBooks(t, entries(), north, other)
+			c := b.clock()
+			reset, first, second := c.now, each(north, change), each(other, change)
+			b.export("north.csv", first...)
+			c.now = c.now.Add(time.Minute)
+			b.export("south.csv", second...)
+			b.wantRefusal(Options{Rebuild: true, Since: c.now}, `every delta of company "North"`)
+			b.consolidate(Options{Rebuild: true, Since: reset})
+			b.want(append(first, second...)...)
+		})
+	}
+}
