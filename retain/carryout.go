@@ -195,5 +195,5 @@ func (p *plan) outOfReach(opts Options) []string {
 	} else if s.State.Synapse.Keep || p.Definition == nil {
 		places = append(places, "the program that writes this entity's files, which can write the rows again")
 	}
-	return append(places, "soft delete, snapshots and versions of the storage, backups, earlier receipts, and whatever has copied the lake")
+	return append(places, "soft delete, snapshots and versions of the storage, backups, earlier receipts, the targets of symbolic links, and whatever has copied the lake")
 }
