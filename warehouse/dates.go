@@ -136,14 +136,13 @@ func (d dating) start(day time.Time) time.Time {
 
 // value binds a moment for a comparison with the column.
 func (d dating) value(moment time.Time) string {
-	midnight := moment.Equal(dayOf(moment))
 	switch kind := d.column.Shape.Kind; {
 	case kind == conn.KindInt:
 		return "CAST(" + conn.Bind(moment.Format(numberLayout)) + " AS int)"
 	case kind == conn.KindText:
 		// An archive holds ISO text where its engine has no fine enough timestamp.
 		return conn.Bind(strings.TrimSuffix(moment.Format(time.DateTime), " 00:00:00"))
-	case midnight:
+	case kind != conn.KindInstant && moment.Equal(dayOf(moment)):
 		return conn.BindDay(moment)
 	}
 	return d.conn.SQL.BindTime(moment, d.column)
@@ -155,10 +154,10 @@ func (d dating) literal(moment time.Time) string {
 	switch kind := d.column.Shape.Kind; {
 	case kind == conn.KindInt:
 		return moment.Format(numberLayout)
-	case moment.Equal(dayOf(moment)):
-		return "'" + moment.Format(numberLayout) + "'"
 	case kind == conn.KindInstant:
 		return "'" + moment.Format("2006-01-02T15:04:05-07:00") + "'"
+	case moment.Equal(dayOf(moment)):
+		return "'" + moment.Format(numberLayout) + "'"
 	}
 	return "'" + moment.Format("2006-01-02T15:04:05") + "'"
 }

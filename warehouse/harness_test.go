@@ -248,9 +248,9 @@ func (db *database) has(table string) bool {
 // today is the tests' clock, unless one moves it.
 var today = day("2026-06-15").Add(12 * time.Hour)
 
-// warehouse returns one with this source, and at most one target.
+// warehouse returns one with this source, and at most one target. No result may depend on the source's time zone, so it is not UTC.
 func (db *database) warehouse(target ...*database) *warehouse.Warehouse {
-	w := &warehouse.Warehouse{Source: db.at(db.url), RetryDelay: time.Millisecond, Now: func() time.Time { return today }}
+	w := &warehouse.Warehouse{Source: db.at(db.url + db.either("&TimeZone=America/New_York", "")), RetryDelay: time.Millisecond, Now: func() time.Time { return today }}
 	for _, other := range target {
 		w.Target = other.at(other.url)
 	}

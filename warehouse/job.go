@@ -66,7 +66,11 @@ func (w *Warehouse) newJob(rule Rule, action Action, trigger Trigger) *job {
 }
 
 func (j *job) newConn(engine Engine, role string) *conn.Conn {
-	return conn.New(engine, conn.Options{Role: role, LockTimeout: j.rule.LockTimeout, AllowPublications: j.warehouse.AllowPublications})
+	zone := j.rule.TimeZone.String()
+	if j.main != nil { // a condition must mean the same to every worker, and in the target
+		zone = j.main.source.TimeZone
+	}
+	return conn.New(engine, conn.Options{Role: role, LockTimeout: j.rule.LockTimeout, TimeZone: zone, AllowPublications: j.warehouse.AllowPublications})
 }
 
 // result is for the main worker, while no other runs.

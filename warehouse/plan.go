@@ -93,11 +93,14 @@ func (p *plan) resolveCutoff(ctx context.Context) (time.Time, error) {
 	if p.rule.BeforeSQL == "" {
 		return dayOf(p.rule.Before), nil
 	}
-	row, err := p.conn.Row(ctx, "SELECT ("+p.rule.BeforeSQL+"\n)")
+	row, err := p.conn.Row(ctx, "SELECT "+fmt.Sprintf(p.conn.Dialect.AsShown, bracketed(p.rule.BeforeSQL)))
 	if err != nil {
 		return time.Time{}, err
 	}
 	moment := row.Time(0)
+	if clock, err := time.Parse(time.DateTime, row[0]); err == nil && p.rule.TimeZone.In(clock).Format(time.DateOnly) < clock.Format(time.DateOnly) {
+		moment = clock // without an offset it may be in UTC or local, so the earlier day counts
+	}
 	switch {
 	case moment.IsZero():
 		return parseDay(row[0])

@@ -78,7 +78,7 @@ type Rule struct {
 	// the day instead.
 	Before    time.Time
 	BeforeSQL string
-	// TimeZone gives today's date, and the day of a timestamp.
+	// TimeZone gives today's date, and the day of a timestamp. If set, it also replaces the database's zone for the user's SQL.
 	TimeZone calendar.Zone
 	// Where is a condition in the source's SQL that due rows must also meet.
 	Where string

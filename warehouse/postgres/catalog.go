@@ -51,8 +51,9 @@ const (
 FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'ctid' WHERE c.oid = @table`
 
 	// A domain is carried as its base type, and any other type that a second
-	// database may lack as text. An oid, within any domain, array or composite type, refers to
+	// database may lack as text. An oid, within any domain, array, range or composite type, refers to
 	// a large object. An identity has its next number for a default. A collation is made nondeterministic so that it ignores case.
+	// Only version 14 and later have the column rngmultitypid.
 	columnsQuery = `SELECT a.attname, format_type(a.atttypid, a.atttypmod),
   CASE WHEN a.attcollation <> t.typcollation THEN 'COLLATE ' || a.attcollation::regcollation END,
   CASE WHEN b.typnamespace = 'pg_catalog'::regnamespace THEN format_type(b.oid, m.typmod) ELSE 'text' END,
@@ -60,18 +61,21 @@ FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'ctid'
   a.attnotnull, a.attidentity <> '', a.attgenerated <> '',
   CASE WHEN a.attidentity = '' THEN pg_get_expr(d.adbin, d.adrelid)
     ELSE format('nextval(pg_get_serial_sequence(%L, %L))', a.attrelid::regclass, a.attname) END, a.attnum,
-  EXISTS (WITH RECURSIVE inside (type) AS (SELECT a.atttypid UNION
-      SELECT CASE y.typtype WHEN 'd' THEN y.typbasetype WHEN 'c' THEN field.atttypid ELSE y.typelem END
-      FROM inside JOIN pg_type y ON y.oid = inside.type LEFT JOIN pg_attribute field ON field.attrelid = y.typrelid AND field.attnum > 0
-      WHERE y.typtype IN ('d', 'c') OR y.typcategory = 'A')
-    SELECT 1 FROM inside WHERE type = 'oid'::regtype),
+  'oid'::regtype = ANY (parts.types),
   t.typnotnull OR b.typnotnull OR t.typtype = 'd' AND EXISTS (
     SELECT 1 FROM pg_constraint k WHERE k.contypid IN (t.oid, b.oid) AND pg_get_constraintdef(k.oid) LIKE '%IS NOT NULL%'),
-  b.typname = 'citext' OR EXISTS (SELECT 1 FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)
+  b.typname = 'citext' OR EXISTS (SELECT 1 FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic),
+  'timestamptz'::regtype = ANY (parts.types)
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
 CROSS JOIN LATERAL (SELECT CASE WHEN t.typtype = 'd' THEN t.typtypmod ELSE a.atttypmod END AS typmod) m
+CROSS JOIN LATERAL (WITH RECURSIVE inside (type) AS (SELECT a.atttypid UNION
+    SELECT CASE y.typtype WHEN 'd' THEN y.typbasetype WHEN 'c' THEN field.atttypid WHEN 'b' THEN y.typelem
+      ELSE (SELECT rngsubtype FROM pg_range r WHERE y.oid IN (r.rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)) END
+    FROM inside JOIN pg_type y ON y.oid = inside.type LEFT JOIN pg_attribute field ON field.attrelid = y.typrelid AND field.attnum > 0
+    WHERE y.typtype IN ('d', 'c') OR y.typcategory IN ('A', 'R'))
+  SELECT array_agg(type) AS types FROM inside) parts
 LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 WHERE a.attrelid = @table AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum`
@@ -193,10 +197,10 @@ WHERE oid = ANY (@tree) AND relkind = 'r'`
 	filesQuery = `SELECT string_agg(oid || ':' || relfilenode, ',' ORDER BY oid) FROM pg_class WHERE oid = ANY (@tree)`
 
 	// The server keeps this value until the table is next rewritten.
-	addedValuesQuery = `SELECT attname, min((attmissingval::text::text[])[1]), (array_agg(xmin::text ORDER BY age(xmin) DESC))[1] FROM pg_attribute
+	addedValuesQuery = `SELECT attname, min((@value::text[])[1]), (array_agg(xmin::text ORDER BY age(xmin) DESC))[1] FROM pg_attribute
 WHERE attrelid = ANY (@tree) AND atthasmissing AND NOT attisdropped GROUP BY 1`
 
-	partitionsQuery = `SELECT n.nspname, c.relname, a.attname, pg_get_expr(c.relpartbound, c.oid)
+	partitionsQuery = `SELECT n.nspname, c.relname, a.attname, @bounds
 FROM pg_partitioned_table p
 JOIN pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
 LEFT JOIN pg_inherits i ON i.inhparent = p.partrelid
@@ -224,7 +228,9 @@ func (*Engine) Outsiders(made, source conn.Name) conn.OutsiderQueries {
 // Describe implements conn.CatalogQueries.
 func (e *Engine) Describe(table conn.Name) conn.TableQueries {
 	oid := oidOf(table)
-	fill := strings.NewReplacer("@table", oid, "@tree", "ARRAY(SELECT relid::oid FROM pg_partition_tree("+oid+") UNION SELECT "+oid+")").Replace
+	fill := strings.NewReplacer("@table", oid, "@tree", "ARRAY(SELECT relid::oid FROM pg_partition_tree("+oid+") UNION SELECT "+oid+")",
+		// These texts are stored, so they must not depend on the time zone.
+		"@value", textInUTC("attmissingval"), "@bounds", textInUTC("pg_get_expr(c.relpartbound, c.oid)")).Replace
 	return conn.TableQueries{
 		Facts: fill(factsQuery), Columns: fill(columnsQuery), Indexes: fill(indexesQuery), References: fill(referencesQuery), Triggers: fill(triggersQuery),
 		Checks: fill(checksQuery), Obstacles: fill(obstaclesQuery), ViewSettings: fill(viewSettingsQuery), ViewSources: fill(viewSourcesQuery),
@@ -239,7 +245,7 @@ func (*Engine) Column(row conn.Row) conn.Column {
 	return conn.Column{
 		Name: row[0], Type: row[1], Collation: row[2], Portable: row[3], Shape: shapeOf(row[4], int(row.Int(5))),
 		Required: row.Bool(6), Identity: row.Bool(7), Generated: row.Bool(8), Expression: row[9], ID: row[10],
-		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12), Caseless: row.Bool(13),
+		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12), Caseless: row.Bool(13), PrintsInZone: row.Bool(14),
 	}
 }
 

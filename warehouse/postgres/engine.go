@@ -82,7 +82,9 @@ func (e *Engine) Dialect() conn.Dialect {
 		Rollback:       "ROLLBACK",
 		Parameter:      "$",
 		Temporary:      temporarySchema + ".",
-		InUTC:          "%s",
+		EnterZone:      enterZone,
+		InUTC:          inUTC,
+		AsShown:        "CAST(%s AS text)",
 		Count:          "count(*)",
 		Serial:         "bigint GENERATED ALWAYS AS IDENTITY",
 		LockClause:     "FOR UPDATE",
@@ -148,7 +150,7 @@ func (*Engine) Refusal(identity conn.Row) string {
 func (*Engine) Setup(_ conn.Row, lockWait time.Duration) string {
 	return fmt.Sprintf(`SET lock_timeout = %d; SET idle_in_transaction_session_timeout = '10min';
 SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
-SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;
+SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;
 SET bytea_output = 'hex'; SET lc_monetary = 'C'; SET xmloption = 'content'; SET standard_conforming_strings = on;
 SET row_security = off; SET jit = off; SET random_page_cost = 1.1;
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`,

@@ -22,6 +22,19 @@ const (
 	isoTextType = "character varying(40)"
 )
 
+const (
+	// enterZone keeps the zone in a setting of our own too, for textInUTC to return to.
+	enterZone = "SELECT set_config('lakearchive.time_zone', set_config('TimeZone', coalesce(nullif(%s, ''), current_setting('TimeZone')), false), false)"
+	// inUTC gives an offset, since a name would be looked up for each row.
+	inUTC = "(%s AT TIME ZONE INTERVAL '0')"
+)
+
+// textInUTC prints a value of any type in UTC, though its statement may hold a user's
+// condition that needs another zone. The elements of an array are evaluated in order.
+func textInUTC(expression string) string {
+	return "(ARRAY[set_config('TimeZone', 'UTC', true), CAST(" + expression + " AS text), set_config('TimeZone', current_setting('lakearchive.time_zone'), true)])[2]"
+}
+
 func shapeOf(typeName string, modifier int) conn.Shape {
 	size, digits := max(0, modifier-modifierBase), modifier
 	if digits < 0 {
@@ -81,7 +94,14 @@ func (*Engine) Declare(shape conn.Shape, _ bool) string {
 }
 
 // Text implements conn.Values.
-func (*Engine) Text(expression string, _ conn.Column) string {
+func (*Engine) Text(expression string, column conn.Column) string {
+	switch {
+	case column.Shape.Kind == conn.KindInstant:
+		// This is faster than textInUTC. The offset stands before BC, and infinity has none.
+		return fmt.Sprintf("replace(replace(CAST("+inUTC+" AS text) || '+00', ' BC+00', '+00 BC'), 'infinity+00', 'infinity')", expression)
+	case column.PrintsInZone:
+		return textInUTC(expression)
+	}
 	return "CAST(" + expression + " AS text)"
 }
 
@@ -113,20 +133,30 @@ func (e *Engine) hash(columns []conn.Column) string {
 			conn.KindDecimal:   "hashint8extended(hash_numeric_extended(%s, 1), CASE WHEN %[1]s < 0 THEN -%d ELSE %[2]d END)",
 			conn.KindDate:      "timestamp_hash_extended(%s, %d)",
 			conn.KindTimestamp: "timestamp_hash_extended(%s, %d)",
-			conn.KindInstant:   "timestamp_hash_extended(%s::timestamp, %d)",
+			conn.KindInstant:   "timestamp_hash_extended(" + inUTC + ", %d)",
 			conn.KindUUID:      "uuid_hash_extended(%s, %d)",
 		}[column.Shape.Kind]
+		value := e.Quote(column.Name)
 		if !typed {
-			format = `hashtextextended(%s::text COLLATE "C", %d)`
+			format, value = `hashtextextended(%s COLLATE "C", %d)`, e.Text(value, column)
 		}
-		terms = append(terms, "coalesce("+fmt.Sprintf(format, e.Quote(column.Name), i+1)+", 0)")
+		terms = append(terms, "coalesce("+fmt.Sprintf(format, value, i+1)+", 0)")
 	}
 	return strings.Join(terms, " # ")
 }
 
 // Export implements conn.Values.
 func (e *Engine) Export(columns []conn.Column, from string, w io.Writer) conn.Transfer {
-	return transfer("COPY (SELECT "+e.list(columns)+" FROM "+from+") TO STDOUT",
+	selected := list.Map(columns, func(column conn.Column) string {
+		switch {
+		case column.Name == "":
+			return "NULL"
+		case column.Shape.Kind == conn.KindInstant || column.PrintsInZone:
+			return e.Text(e.Quote(column.Name), column)
+		}
+		return e.Quote(column.Name)
+	})
+	return transfer("COPY (SELECT "+strings.Join(selected, ", ")+" FROM "+from+") TO STDOUT",
 		func(ctx context.Context, server *pgconn.PgConn, statement string) (pgconn.CommandTag, error) {
 			return server.CopyTo(ctx, w, statement)
 		})
@@ -134,7 +164,8 @@ func (e *Engine) Export(columns []conn.Column, from string, w io.Writer) conn.Tr
 
 // Load implements conn.Values.
 func (e *Engine) Load(table string, columns []conn.Column, r io.Reader) conn.Transfer {
-	return transfer("TRUNCATE TABLE "+table+"; COPY "+table+" ("+e.list(columns)+") FROM STDIN",
+	names := list.Map(conn.Names(columns), e.Quote)
+	return transfer("TRUNCATE TABLE "+table+"; COPY "+table+" ("+strings.Join(names, ", ")+") FROM STDIN",
 		func(ctx context.Context, server *pgconn.PgConn, statement string) (pgconn.CommandTag, error) {
 			return server.CopyFrom(ctx, r, statement)
 		})
@@ -177,13 +208,4 @@ func withDriver(c *sql.Conn, work func(*pgconn.PgConn) error) error {
 		}
 		return work(own.Conn().PgConn())
 	})
-}
-
-func (e *Engine) list(columns []conn.Column) string {
-	return strings.Join(list.Map(columns, func(column conn.Column) string {
-		if column.Name == "" {
-			return "NULL"
-		}
-		return e.Quote(column.Name)
-	}), ", ")
 }

@@ -83,6 +83,7 @@ func (*Engine) Dialect() conn.Dialect {
 		Temporary:        "#",
 		TextLiteral:      "N",
 		OwnRows:          ";\nSELECT @@ROWCOUNT",
+		AsShown:          "%s",
 		InUTC:            "SWITCHOFFSET(%s, '+00:00')",
 		Count:            "COUNT_BIG(*)",
 		Serial:           "bigint IDENTITY(1, 1)",

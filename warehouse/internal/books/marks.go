@@ -59,7 +59,11 @@ func (m Marks) Include(value string, column conn.Column, condition string) strin
 	if m.books.Format == 0 {
 		return conn.Never
 	}
-	return value + " IN (SELECT CAST(la_marks.marked_at AS " + column.Type + ") FROM " + m.from() + " WHERE " + condition + ")"
+	mark := "la_marks.marked_at"
+	if column.Shape.Kind == conn.KindTimestamp {
+		mark = fmt.Sprintf(m.books.Conn.Dialect.InUTC, mark)
+	}
+	return value + " IN (SELECT CAST(" + mark + " AS " + column.Type + ") FROM " + m.from() + " WHERE " + condition + ")"
 }
 
 // Any reports whether some mark meets a condition.

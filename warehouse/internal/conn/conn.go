@@ -26,6 +26,9 @@ type Options struct {
 	// Role is "source" or "target".
 	Role        string
 	LockTimeout time.Duration
+	// TimeZone names the zone in which the server reads a user's SQL, if it has such a setting.
+	// Connecting fills in an empty one with the server's own. Our SQL means the same in every zone.
+	TimeZone string
 	// AllowPublications lets us make tables that a publication would take in.
 	AllowPublications bool
 	// Script, if set, takes every write in place of the server.
@@ -116,7 +119,24 @@ func (c *Conn) open(ctx context.Context) (err error) {
 	if _, err := c.conn.ExecContext(ctx, c.Engine.Setup(identity, c.lockWait())); err != nil {
 		return err
 	}
+	if err := c.enterZone(ctx); err != nil {
+		return err
+	}
 	return c.Locks.retake(ctx)
+}
+
+func (c *Conn) enterZone(ctx context.Context) error {
+	if c.Dialect.EnterZone == "" {
+		return nil
+	}
+	row, err := c.Row(ctx, fmt.Sprintf(c.Dialect.EnterZone, Bind(c.TimeZone)))
+	if err != nil {
+		return fmt.Errorf("set the rule's time_zone, or else the source's: %w", err)
+	}
+	if c.TimeZone == "" {
+		c.TimeZone = row[0]
+	}
+	return nil
 }
 
 // Sessions counts the connections so far. Temporary tables last while it stays the same.

@@ -137,8 +137,12 @@ type Dialect struct {
 	Parameter, Temporary, TextLiteral string
 	// SharesParameters is set if one parameter can stand for a value wherever it occurs.
 	SharesParameters bool
-	// InUTC is a format that turns an instant into one whose date is that in UTC.
+	// EnterZone, if connections have a time zone, is a format that sets it, unless the name is empty, and answers it.
+	EnterZone string
+	// InUTC is a format that turns an instant into a value whose date and time are those in UTC.
 	InUTC string
+	// AsShown is a format that keeps the driver from taking a value out of the connection's time zone.
+	AsShown string
 	// OwnRows follows a write to answer how many rows it touched itself. It is
 	// empty if the driver's count never includes the work of triggers.
 	OwnRows string

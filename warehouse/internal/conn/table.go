@@ -65,6 +65,8 @@ type Column struct {
 	CodePage bool
 	// StartsIn1900 is set if the type holds no earlier date.
 	StartsIn1900 bool
+	// PrintsInZone is set if the text of a value, such as an array of instants, depends on the connection's time zone.
+	PrintsInZone bool
 	// PointsElsewhere is set if a value only refers to content that the row does not hold.
 	PointsElsewhere bool
 	Required        bool
@@ -83,7 +85,7 @@ type Column struct {
 
 // Plain returns a column that holds the same values, and that anything may be written to.
 func (c Column) Plain() Column {
-	return Column{Name: c.Name, ID: c.ID, Shape: c.Shape, Type: c.Type, Collation: c.Collation, Mask: c.Mask}
+	return Column{Name: c.Name, ID: c.ID, Shape: c.Shape, Type: c.Type, Collation: c.Collation, Mask: c.Mask, PrintsInZone: c.PrintsInZone}
 }
 
 // IsTimestamp reports whether the column holds a date with a time of day.
