@@ -84,10 +84,15 @@ func (j *job) moveRows(ctx context.Context, m *mover, counts map[Period]int64) e
 		return err
 	}
 	root := j.plan.family.root()
-	return j.walker.walk(ctx, walk{
+	err := j.walker.walk(ctx, walk{
 		step: "move rows of " + root.Name.String(), table: root, filter: m.datedIn(m.due),
 		batch: func(w *worker, s stretch) (*batch, error) { return m.batch(ctx, w, s) },
 	}, rows)
+	if j.plan.conn.Dialect.BreaksUnique(err) {
+		return fmt.Errorf("%w; a due row has the key of one that has already moved to its period; "+
+			"delete the live row if it is the same one loaded again, and if not, give it another key or leave it out with where", err)
+	}
+	return err
 }
 
 // closeLive puts the constraint on the live table, or takes it off if the rule

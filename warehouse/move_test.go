@@ -322,3 +322,13 @@ func TestDryRunWritesNothingAndShowsTheRealStatements(t *testing.T) {
 		wantEqual(t, "the real run", run(t, db.warehouse(), rule).Status, warehouse.Skipped)
 	})
 }
+
+func TestMoveAdvisesOnAKeyThatItsPeriodHasAlready(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, db *database) {
+		_, rule := db.sales(1)
+		run(t, db.warehouse(), rule)
+		db.exec("INSERT INTO sales VALUES (1, '" + salesDay(1) + "', 7, NULL)")
+		wantRefusal(t, db.warehouse(), rule, "give it another key")
+		db.wantCount("sales_all", 2)
+	})
+}

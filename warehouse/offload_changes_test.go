@@ -242,3 +242,30 @@ func TestRenamedChildKeepsItsEntity(t *testing.T) {
 	restore(t, w, r, "")
 	db.wantCount("items", 8)
 }
+
+func TestOrdersOfOnePeriodCannotShareTheNumberThatTheirLinesPointAt(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, no text UNIQUE, day date)", "CREATE TABLE l (id int PRIMARY KEY, no text REFERENCES t (no))")
+	w, st := db.offloading()
+	r := offloadT()
+	r.Children = true
+	load := func(orders, lines string) { db.exec("INSERT INTO t VALUES "+orders, "INSERT INTO l VALUES "+lines) }
+	load("(1, 'A', '2021-02-01'), (2, 'B', '2021-02-01'), (3, 'C', '2021-02-01')", "(1, 'A'), (2, 'B')")
+	run(t, w, r)
+	// One is loaded again, one is of another period, and one has no lines to mix up.
+	load("(1, 'A', '2021-02-01'), (4, 'B', '2022-02-01'), (5, 'C', '2021-10-01')", "(1, 'A'), (4, 'B')")
+	run(t, w, r)
+
+	load("(6, 'A', '2021-10-01')", "(6, 'A')")
+	wantRefusal(t, w, r, "(no) = (A)", "children in public.l cannot be told apart", "nothing was retired")
+	wantLines(t, "lines after the refusal", db.inLake(st, "l", "id"), "1", "2", "4")
+	_, err := w.Restore(t.Context(), r, warehouse.Choice{Where: "id = 1"})
+	wantError(t, err, "(no)=(A)", "give it a new value")
+
+	db.exec("WITH o AS (UPDATE t SET no = 'D') UPDATE l SET no = 'D'")
+	run(t, w, r)
+	db.erase(st, "t", "id = 1")
+	_, err = w.Restore(t.Context(), r, warehouse.Choice{Where: "id = 6"})
+	must(t, err)
+	db.want("SELECT id FROM l", "6")
+}

@@ -94,6 +94,11 @@ func (r *round) refuseOtherChildrenAlong(ctx context.Context, l link) (err error
 			return err
 		}
 	}
+	if l.child != outside {
+		if err := offload.RefuseSharedChildren(ctx, l.inLake(), parents, children); err != nil {
+			return err
+		}
+	}
 	if !parents.Entity.HasLostRows() {
 		return nil
 	}

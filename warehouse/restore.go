@@ -35,6 +35,9 @@ func (r *restorer) restore(ctx context.Context) error {
 	case dialect.BreaksCheck(err):
 		return fmt.Errorf("%w; a row that was to come back does not meet it, as after erase --columns or if the constraint is newer; "+
 			"drop that constraint for the restore, and add it again once the rows are corrected; or leave those rows out with --where", err)
+	case dialect.BreaksUnique(err):
+		return fmt.Errorf("%w; a row that was to come back shares that value with another; if the other is live, give it a new value; "+
+			"if it is retired too, drop that constraint for the restore; or leave both out with --where", err)
 	}
 	return err
 }

@@ -176,12 +176,8 @@ func (l LinkEnd) eachArrived(ctx context.Context, k *linkKeys, columns []string,
 	if l.IsOutside {
 		return nil
 	}
-	repeats := l.Repeats
 	return l.Entity.eachKey(ctx, l.Entity.arrivedFiles(), k, columns, func(key keyindex.Key, _ [][]byte, number int64) error {
-		for len(repeats) > 0 && repeats[0].To <= number {
-			repeats = repeats[1:]
-		}
-		return fn(key, len(repeats) > 0 && repeats[0].From <= number)
+		return fn(key, l.Repeats.has(number))
 	})
 }
 

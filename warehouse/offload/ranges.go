@@ -113,3 +113,9 @@ func rangesOf(isSet []bool) (ranges Ranges) {
 	}
 	return ranges
 }
+
+// has reports whether ranges that are in order hold a number.
+func (r Ranges) has(number int64) bool {
+	at, _ := slices.BinarySearchFunc(r, number+1, func(part Range, end int64) int { return cmp.Compare(part.To, end) })
+	return at < len(r) && r[at].From <= number
+}

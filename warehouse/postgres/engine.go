@@ -117,6 +117,7 @@ func (e *Engine) Dialect() conn.Dialect {
 		MayQuoteRow:      mayQuoteRow,
 		BreaksForeignKey: breaksForeignKey,
 		BreaksCheck:      breaksCheck,
+		BreaksUnique:     breaksUnique,
 	}
 }
 
@@ -190,6 +191,11 @@ func mayQuoteRow(err error) string {
 func breaksForeignKey(err error) bool {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && server.Code == "23503"
+}
+
+func breaksUnique(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == "23505"
 }
 
 // breaksCheck needs a constraint's name, since a row without a partition has the same code.

@@ -122,6 +122,7 @@ func (*Engine) Dialect() conn.Dialect {
 		MayQuoteRow:      mayQuoteRow,
 		BreaksForeignKey: breaksForeignKey,
 		BreaksCheck:      breaksCheck,
+		BreaksUnique:     breaksUnique,
 	}
 }
 
@@ -196,6 +197,8 @@ func breaksForeignKey(err error) bool {
 func breaksCheck(err error) bool {
 	return hasNumber(err, 547) && strings.Contains(err.Error(), "CHECK")
 }
+
+func breaksUnique(err error) bool { return hasNumber(err, 2601, 2627) }
 
 func advice(err error, statement string) string {
 	switch {

@@ -220,8 +220,8 @@ type Dialect struct {
 	Advice func(err error, statement string) string
 	// MayQuoteRow returns the code of an error that is itself a server's, unless its message is known to hold no value of a row. Otherwise it returns "".
 	MayQuoteRow func(err error) string
-	// BreaksForeignKey and BreaksCheck report whether the server refused a write because of such a constraint.
-	BreaksForeignKey, BreaksCheck func(err error) bool
+	// BreaksForeignKey, BreaksCheck and BreaksUnique report whether the server refused a write because of such a constraint.
+	BreaksForeignKey, BreaksCheck, BreaksUnique func(err error) bool
 	// Pipeline, if set, sends several statements in one round trip. After an
 	// error it returns the answers of those that came before it.
 	Pipeline func(ctx context.Context, conn *sql.Conn, statements []Statement) ([]Answer, error)
