@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/warehouse/internal/books"
 	"github.com/lakearchive/lakearchive/warehouse/internal/conn"
 )
@@ -97,17 +99,18 @@ func (p *plan) resolveCutoff(ctx context.Context) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	moment := row.Time(0)
-	if clock, err := time.Parse(time.DateTime, row[0]); err == nil && p.rule.TimeZone.In(clock).Format(time.DateOnly) < clock.Format(time.DateOnly) {
-		moment = clock // without an offset it may be in UTC or local, so the earlier day counts
-	}
-	switch {
-	case moment.IsZero():
+	moment, _, ok := calendar.ParseISO(row[0])
+	if !ok {
 		return parseDay(row[0])
-	case moment.Equal(dayOf(moment)): // a date comes as midnight in UTC
-		return moment, nil
 	}
-	return dayOf(p.rule.TimeZone.In(moment)), nil
+	_, offset := moment.Zone()
+	shown := dayOf(moment)
+	isMidnight := moment.Add(time.Duration(offset) * time.Second).Equal(shown)
+	if isMidnight && (offset == 0 || !p.dating.hasTime) { // it stands for a date
+		return shown, nil
+	}
+	// The server may show it in another zone than dates the rows. The earlier day takes no row from after it.
+	return slices.MinFunc([]time.Time{shown, dayOf(p.rule.TimeZone.In(moment))}, time.Time.Compare), nil
 }
 
 // today is the present day in the rule's time zone.

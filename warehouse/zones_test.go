@@ -36,7 +36,7 @@ func TestUsersSQLRunsInTheirTimeZone(t *testing.T) {
 				w := withLake(db.warehouse(target), laketest.NewMemory(laketest.Renaming))
 				w.Source = db.at(db.url)
 				rule := warehouse.Rule{Name: "t", Mode: mode, Table: name("t"), DateColumn: "at", Where: "closed < '2025-01-01'",
-					BeforeSQL: "(SELECT closed FROM t WHERE id = 4)", Purges: mode == warehouse.ModeArchive}
+					BeforeSQL: "(SELECT closed::date FROM t WHERE id = 4)", Purges: mode == warehouse.ModeArchive}
 				if zone.rule != "" {
 					must(t, rule.TimeZone.UnmarshalText([]byte(zone.rule)))
 				}
@@ -64,7 +64,10 @@ func TestUsersSQLRunsInTheirTimeZone(t *testing.T) {
 func TestCutoffIsTheDayThatTheUserSees(t *testing.T) {
 	db := onlyPostgres(t)
 	_, rule := db.sales(1)
+	w := dryRunOf(db.warehouse())
+	w.Source = db.at(db.url + "&TimeZone=Europe/Berlin")
 	for _, c := range []struct{ zone, expression, want string }{
+		{"", "date_trunc('year', timestamptz '2025-06-01')", "2025-01-01"},
 		{"America/New_York", "timestamptz '2024-12-31 23:59:59'::date + 1", "2025-01-01"},
 		{"America/New_York", "timestamptz '2024-12-31 19:00'", "2024-12-31"},
 		{"America/New_York", "timestamp '2025-01-01'", "2025-01-01"},
@@ -74,7 +77,9 @@ func TestCutoffIsTheDayThatTheUserSees(t *testing.T) {
 		{"Europe/Berlin", "20250101", "2025-01-01"},
 	} {
 		rule.Before, rule.BeforeSQL = time.Time{}, c.expression
-		must(t, rule.TimeZone.UnmarshalText([]byte(c.zone)))
-		wantEqual(t, c.expression, run(t, dryRunOf(db.warehouse()), rule).Cutoff, day(c.want))
+		if c.zone != "" {
+			must(t, rule.TimeZone.UnmarshalText([]byte(c.zone)))
+		}
+		wantEqual(t, c.expression, run(t, w, rule).Cutoff, day(c.want))
 	}
 }
