@@ -67,11 +67,17 @@ func TestChildrenNeverComeBackUnderAnotherParentWithTheSameNumber(t *testing.T) 
 		must(t, rule.ChildTables[0].On.UnmarshalText([]byte("t_no = no")))
 		run(t, w, rule)
 		db.exec("INSERT INTO t VALUES (4, '2021-06-01', 7), (5, '2026-01-01', 8)", "INSERT INTO l VALUES (40, 7), (50, 8)")
+		// The other parent of number 7 is retired, and that of number 8 is live.
+		refusals := map[string]string{"id = 1": "(no) = (7)", "id = 2": "(no) = (8)"}
+		if rule.Mode == warehouse.ModeOffload { // which lets no two such parents into a period
+			wantRefusal(t, w, rule, "(no) = (7)", "nothing was retired")
+			db.exec("UPDATE t SET day = '2022-06-01' WHERE id = 4")
+			delete(refusals, "id = 1")
+		}
 		run(t, w, rule)
 		const pairs = "SELECT t.id, l.id FROM t FULL JOIN l ON t_no = no"
 
-		// The other parent of number 7 is retired, and that of number 8 is live.
-		for where, words := range map[string]string{"id = 1": "(no) = (7)", "id = 2": "(no) = (8)"} {
+		for where, words := range refusals {
 			_, err := w.Restore(t.Context(), rule, warehouse.Choice{Where: where})
 			wantError(t, err, words, "nothing was restored")
 			db.want(pairs, "5|50")
