@@ -92,6 +92,10 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 		out.note("the new deltas%s were left for the next run, since %s", ofCompany(refusal.company), refusal)
 	}
 
+	if foreign := j.Snapshot.ForeignFiles(); len(foreign) > 0 && !opts.Rebuild {
+		out.note("another program has written files (%d), such as %s; %s", len(foreign), foreign[0].Name, entity.UsedUpDeltasAdvice(j.Snapshot.Name))
+	}
+
 	if err := recallStoredSummaries(ctx, e, in, &out.memory); err != nil {
 		return merged{}, err
 	}

@@ -126,6 +126,9 @@ func RunFrom(ctx context.Context, st lake.Store, s *entity.Snapshot, opts Option
 		// Another run may have been at work. Under the lock, none can be.
 		return apply(ctx, st, s, nil, opts)
 	}
+	if errors.Is(err, intake.ErrRepeats) && opts.Prelude != nil && s.Split && s.State.Synapse.Claimed {
+		return apply(ctx, st, s, nil, opts) // the prelude settles the exporter's rows by their keys
+	}
 	if s.HasState() {
 		_ = entity.RecordEnd(ctx, st, s, opts.Options, start, err) // err says more than its failure would
 	}

@@ -146,8 +146,7 @@ func describeVerdict(out *output.Text, r *audit.Repaired) {
 	} else if r.ToCheck > 0 && r.Outcome != nil {
 		add("repaired", "found %s that something else had written or put back, and set aside %s",
 			output.Plural(r.ToCheck, "file"), output.Plural(r.SetAside, "repeated, outdated or deleted row"))
-		add("next", "if Synapse wrote them, the deletions in the deltas that it used up are not merged; put those deltas back from soft delete; "+
-			"failing that, %s", entity.RebuildAllAdvice(r.Entity))
+		add("next", "%s", entity.UsedUpDeltasAdvice(r.Entity))
 	} else if r.SetAside > 0 && r.PutBack > 0 {
 		add("repaired", "set aside %s that something else had written; if that was Synapse, the deltas that it used up are not merged", output.Plural(r.SetAside, "row"))
 		add("next", "put those deltas back from soft delete; failing that, %s; "+

@@ -67,6 +67,21 @@ func (s *Snapshot) NewNames() (map[string]string, error) {
 // deltas, and a reset covers only the current company unless the user chooses all.
 const ResetSteps = "pause any scheduled lakearchive run, reset the table in Business Central for every company, let the export finish"
 
+// ForeignFiles returns the files that another program has written to an entity that lakearchive
+// consolidates, and that no commit has recorded yet.
+func (s *Snapshot) ForeignFiles() []File {
+	if !s.State.Consolidated() || s.State.Source.Table != "" || s.State.Pending != nil || len(s.State.Files) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return !s.Unknown(f) || IsNamedByARun(f.Name) })
+}
+
+// UsedUpDeltasAdvice follows a message about files that a forgotten Synapse consolidation may have written.
+func UsedUpDeltasAdvice(name string) string {
+	return "if Synapse wrote them, the deletions in the deltas that it used up are not merged; put those deltas back from soft delete; " +
+		"failing that, " + RebuildAllAdvice(name)
+}
+
 // RebuildAllAdvice is the way on from rows that another tool has doubled or kept.
 func RebuildAllAdvice(name string) string {
 	return "turn Synapse off, set a delete window if purged rows are to stay, " + ResetSteps +

@@ -66,7 +66,7 @@ func (n Notice) outcome() []string {
 	return []string{
 		fmt.Sprintf("The run of %s failed %s:", n.Job, when),
 		cause,
-		"Nothing was retired by the step that failed, unless the error says otherwise. Steps that had already finished stand.",
+		"Nothing was changed by the step that failed, unless the error says otherwise. Steps that had already finished stand.",
 		"The next notice comes when it succeeds again.",
 	}
 }

@@ -59,7 +59,7 @@ func TestWebhookPostsACardTextAndFields(t *testing.T) {
 	n := failure()
 	send(n, map[string]string{
 		"event": "failed", "job": "rule sales", "time": "2026-01-04T02:00:00Z",
-		"text": "no table &lt;!channel&gt;\n\nNothing was retired",
+		"text": "no table &lt;!channel&gt;\n\nNothing was changed",
 		"attachments.0.content.body.2.inlines.0.text": "no table <!channel>",
 	})
 	n.Cause = strings.Repeat("é", 50_000)
@@ -179,7 +179,7 @@ func TestMailReachesEveryRecipient(t *testing.T) {
 	}
 	body, err := io.ReadAll(quotedprintable.NewReader(message.Body))
 	if err != nil || message.Header.Get("Bcc") != "" || !strings.HasPrefix(message.Header.Get("Subject"), "lakearchive: rule sales") ||
-		!strings.Contains(string(body), "no table <!channel>\r\n\r\nNothing was retired") {
+		!strings.Contains(string(body), "no table <!channel>\r\n\r\nNothing was changed") {
 		t.Errorf("got %v in:\n%s", err, got.data)
 	}
 }

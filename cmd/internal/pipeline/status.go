@@ -256,6 +256,9 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 		if s.MisleadsReaders() && !s.Locked {
 			add("wrong_manifest", "%s sends readers to the unsplit folder, where they find nothing; the next run corrects it", manifest.DataName)
 		}
+		if foreign := s.Snapshot.ForeignFiles(); len(foreign) > 0 && s.exported && len(s.Obstacles) == 0 && !s.Locked {
+			add("foreign_files", "another program has written %s, which may repeat stored rows; stop it, and then lakearchive run checks the rows", foreign[0].Name)
+		}
 		if s.OlderRows != "" {
 			add("older_rows", "%s", s.OlderRows)
 		}
