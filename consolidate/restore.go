@@ -31,7 +31,8 @@ func RestoreRemoved(ctx context.Context, st lake.Store, name, run string, opts C
 	}
 	if err == nil && checkExported(s) != nil {
 		err = lake.Invalidf("%s has no key by which to tell stored rows from those set aside; to bring them back, copy the files in %s, "+
-			"with their partition folders, into %s, and run split", name, s.Layout.Removed(run), s.Layout.Root())
+			"with their partition folders, into %s, and run split with --rewritten add to keep the stored rows of those partitions too, "+
+			"or with --rewritten replace to set those aside", name, s.Layout.Removed(run), s.Layout.Root())
 	}
 	if err != nil {
 		return Result{Entity: name}, err

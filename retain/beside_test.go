@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/retain"
 )
@@ -62,4 +63,37 @@ func TestEraseWarnsOfFilesThatLackTheGuardsColumn(t *testing.T) {
 			t.Errorf("with %d files, the notes are %q", i+1, preview.Notes)
 		}
 	}
+}
+
+func TestEraseWarnsOfOtherNamesOfAColumnToBlank(t *testing.T) {
+	dataset := laketest.NewMemory(laketest.Copying)
+	for _, column := range []string{"name", "full_name"} {
+		d := fixtures.Dataset{Root: "data/" + name, Writer: fixtures.Writers()[0]}
+		d.Writer.File, d.Columns = column+".parquet", []fixtures.Column{{Name: "CustomerNo", Type: fixtures.Text}, {Name: column, Type: fixtures.Text}}
+		must(t, d.Write(t.Context(), dataset, []row{{"CustomerNo": wanted, column: secret}, {"CustomerNo": "C1", column: "Panza"}}))
+	}
+	result, err := eraseCustomer(t.Context(), dataset, "full_name")
+	must(t, err)
+	if notes := strings.Join(result.Notes, " "); !strings.Contains(notes, "files without full_name") {
+		t.Errorf("the dataset's notes are %q", notes)
+	}
+
+	ledger, renamed := exported(t, entries(1, 8)), table()
+	for i, c := range renamed.Columns {
+		if c.Name == person {
+			renamed.Columns[i].Name = "Navn"
+		}
+	}
+	must(t, fixtures.WriteSchema(t.Context(), ledger, renamed))
+	result, err = eraseCustomer(t.Context(), ledger, "Navn")
+	must(t, err)
+	if notes := strings.Join(result.Notes, " "); !strings.Contains(notes, "no longer has ("+person+")") {
+		t.Errorf("the ledger's notes are %q", notes)
+	}
+}
+
+func TestEraseWaitsForAMissingFileOfRemovedRows(t *testing.T) {
+	l := newLedger(t)
+	laketest.Delete(t, l, entity.LayoutOf(name).Removed("")+"/")
+	wantRefused(t, l, false, "rows that runs set aside", func(st lake.Store) (*retain.Result, error) { return eraseCustomer(t.Context(), st) })
 }

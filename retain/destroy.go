@@ -154,7 +154,10 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 		files[i] = rewrite.NewFile(st, f)
 	}
 	p.stored, p.removed = files[:len(s.Files)], files[len(s.Files):]
-	if err := choose(ctx, p); err != nil || p.isEmpty() {
+	if err := choose(ctx, p); err != nil {
+		return p, err
+	}
+	if err := p.checkRemovedIsWhole(); err != nil || p.isEmpty() {
 		return p, err
 	}
 	if err := p.checkMerged(opts); err != nil {

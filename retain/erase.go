@@ -87,6 +87,9 @@ func Erase(ctx context.Context, st lake.Store, name string, guards []rule.Guard,
 				"where they do not meet the guards, so there they stay; if they must go, erase them under that name", len(p.outlived)))
 		}
 		if p.columns != nil {
+			if err := p.noteOtherNames(ctx); err != nil {
+				return err
+			}
 			if err := p.keepToValues(ctx); err != nil {
 				return err
 			}

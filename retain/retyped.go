@@ -21,7 +21,7 @@ type fieldTypes struct {
 	refusal error
 	// asText and asOther hold the guards' columns whose field some file has as text, and in another type.
 	asText, asOther []string
-	// lacking holds the guards' columns that some file of a job does not have.
+	// lacking holds the guards' columns that some file does not have.
 	lacking []string
 }
 
@@ -91,7 +91,7 @@ func (s *search) checkTypes(anyMatch bool) (warnings []string, err error) {
 	}
 	for _, column := range s.types.lacking {
 		warnings = append(warnings, fmt.Sprintf("some files have no column %s, so it counts as null in their rows; "+
-			"if the job has renamed it, run the command with its other name too", column))
+			"if it was renamed or added later, choose those rows by its other name or by another column", column))
 	}
 	return warnings, nil
 }

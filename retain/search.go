@@ -291,7 +291,7 @@ func (s *search) matcher(file entity.File, f *columnar.File) (*rule.Matcher, err
 			conditions[i] = s.followTypeChange(conditions[i], file, f.Schema)
 		}
 		place, found := f.Schema.Index(conditions[i].Column)
-		if !found && f.Rows > 0 && s.isFromAJob() {
+		if !found && f.Rows > 0 && conditions[i].Value != "" {
 			s.types.miss(s.conditions[i].Column)
 		}
 		if found && s.snapshot.State.Source.Table != "" && f.Schema.Columns[place].Type.IsText() && !f.Schema.Columns[place].Constant {

@@ -38,6 +38,21 @@ func (p *plan) checkMerged(opts Options) error {
 		"and repeat this command once it is merged, since it may add rows that should go too", len(waiting), waiting[0].Name, first)
 }
 
+// checkRemovedIsWhole refuses while a file of removed/ is away, since it would bring its rows back.
+// The choice of rows must have opened all the others.
+func (p *plan) checkRemovedIsWhole() error {
+	s := p.snapshot
+	short := s.State.Account.Removed
+	for _, f := range p.removed {
+		short -= f.Rows
+	}
+	if short <= 0 || s.State.Pending != nil {
+		return nil
+	}
+	return fmt.Errorf("%s lacks %d rows that runs set aside, which may include some of these; nothing was changed; put the missing file back from soft delete or a backup; %s",
+		s.Layout.Removed(""), short, entity.AcceptLossAdvice(s.Name))
+}
+
 // checkRepaired refuses to destroy a row that may be the only sign that a stored one was rolled back.
 func (p *plan) checkRepaired(ctx context.Context, opts Options) error {
 	if opts.Repairable == nil || p.columns != nil || p.Definition == nil || len(p.Definition.PrimaryKey()) == 0 {

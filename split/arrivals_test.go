@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -25,20 +26,36 @@ func TestOfTwoIdenticalNewFilesOneIsTakenIn(t *testing.T) {
 	for _, region := range []string{"EU", "a new partition"} {
 		for choice, copiesTaken := range map[intake.Choice]int{"": 1, intake.Add: 2} {
 			s := splitSales(t)
-			late := withID(s.month("2025-01")[0], "7")
-			late["region"], late["sold"] = region, "2025-01-31"
-			s.produce(t, "first-try.parquet", late)
-			s.produce(t, "second-try.parquet", late)
+			var late []row
+			for id := range 10 {
+				r := withID(s.month("2025-01")[0], fmt.Sprint(9000+id))
+				r["region"], r["sold"] = region, "2025-01-31"
+				late = append(late, r)
+			}
+			s.produce(t, "first-try.parquet", late...)
+			s.produce(t, "second-try.parquet", late...)
 			for range copiesTaken {
-				s.rows = append(s.rows, late)
+				s.rows = append(s.rows, late...)
 			}
 			mustSplit(t, s, split.Options{Rewritten: choice})
 			s.wantBefore(t, midDecember)
-			if got := len(s.removed(t)); got != 2-copiesTaken {
+			if got := len(s.removed(t)); got != (2-copiesTaken)*len(late) {
 				t.Errorf("in %s with %q, %d rows were set aside", region, choice, got)
 			}
 		}
 	}
+}
+
+func TestTinyEqualFilesMayHoldRowsOfTheirOwn(t *testing.T) {
+	s := splitSales(t)
+	sale := withID(s.month("2025-01")[0], "7")
+	sale["sold"] = "2025-01-31"
+	s.produce(t, "part-0.parquet", sale)
+	s.produce(t, "part-1.parquet", sale)
+	s.wantKeptOut(t, "", "rows that other new files have too", "--rewritten add")
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	s.rows = append(s.rows, sale, sale)
+	s.wantBefore(t, midDecember)
 }
 
 func TestOldRowsThatACompactionTookInWaitForTheNextSplit(t *testing.T) {

@@ -110,3 +110,12 @@ func TestARunSaysWhenAJobHasOverwrittenRows(t *testing.T) {
 	s.produceInData(t, "today.parquet", withID(first, "10"))
 	wantText(t, fmt.Sprint(mustSplit(t, s, split.Options{}).Notes), "today.parquet, and some of their 2 rows are gone")
 }
+
+func TestTwoLiveFilesOfOneOutputMayShareARow(t *testing.T) {
+	s, a, b := withJobInData(t, "2025-01")
+	s.produceInData(t, "a.parquet", a)
+	s.produceInData(t, "b.parquet", a, b)
+	mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
+	s.rows = append(s.rows, a, a, b)
+	s.wantBefore(t, midDecember)
+}

@@ -51,7 +51,7 @@ back. The account keeps who did it, when and why, but none of the values.`,
 		example: `lakearchive erase --entity Customer --where "No = C00010" --reason "request 2027-014"
 lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --columns CustomerName,Description --reason "request 2027-014" --yes`,
 		flags: destroyingFlags(whereFlag(),
-			listFlag("columns", "keep the rows, and blank only the columns `A,B`"),
+			&cli.StringSliceFlag{Name: "columns", Usage: "keep the rows, and blank only the columns `A,B`"},
 			typedSwitch("every-row", "let the guards match every row of the entity")),
 		run: func(ctx context.Context, inv *invocation) error {
 			return runDestroy(ctx, inv, func(ctx context.Context, lk *pipeline.Lake, name string, opts retain.Options) (*retain.Result, error) {
@@ -66,7 +66,7 @@ lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --colum
 }
 
 // destroyingFlags gives --yes no variable, so that one left over in the environment
-// destroys nothing. Nor have --where and --before one: theirs are meant for split.
+// destroys nothing. Nor have the flags that choose what is destroyed.
 func destroyingFlags(own ...cli.Flag) []cli.Flag {
 	return writingFlags(append(own,
 		listFlag("entity", "the entity `E`"), pathFlag(),

@@ -45,7 +45,7 @@ func TestHelpGivesEveryCommandAnExample(t *testing.T) {
 			}
 		}
 		for _, flag := range c.flags {
-			mustBeTyped := slices.Contains([]string{"find", "expire", "erase"}, name) && slices.Contains([]string{"where", "before", "yes", "every-row"}, flag.Names()[0]) ||
+			mustBeTyped := slices.Contains([]string{"find", "expire", "erase"}, name) && slices.Contains([]string{"where", "before", "yes", "every-row", "columns"}, flag.Names()[0]) ||
 				slices.Contains([]string{"accept-loss", "allow-destroyed", "lookalikes", "backdated", "missing", "allow-late", "new-names"}, flag.Names()[0]) || name == "sql restore" && flag.Names()[0] == "where"
 			if variable := variableFor(flag.Names()[0])[0]; !mustBeTyped && !strings.Contains(help.String(), variable) {
 				t.Errorf("%s has no variable %s", name, variable)

@@ -12,6 +12,9 @@ import (
 	"github.com/lakearchive/lakearchive/lake/partition"
 )
 
+// fewestInACopy is the number of rows from which two equal files are no coincidence.
+const fewestInACopy = 10
+
 // takeOutCopies adds to Repeats the new files that have the bytes of another new file
 // in their partition, as a job that is tried again leaves them. They would be repeats
 // if a run had come between the two. If new names mean new rows, it stops at such a file instead.
@@ -22,7 +25,9 @@ func (p *Plan) takeOutCopies(ctx context.Context, st lake.Reader) error {
 			return lake.Mark(fmt.Errorf("%s is an exact copy of the new file %s; if their producer wrote the same rows twice, take one away; "+
 				"if both hold rows of their own, run %s with --rewritten %s%s", c.Name, c.of, p.command(), Add, p.otherNewFiles(c.names())), ErrRepeats)
 		}
-		p.Repeats, p.leaving[c.Name] = append(p.Repeats, c.File), true
+		if c.Rows >= fewestInACopy { // checkOneVersion asks about the others
+			p.Repeats, p.leaving[c.Name] = append(p.Repeats, c.File), true
+		}
 	}
 	return err
 }
