@@ -43,19 +43,19 @@ func AcceptLoss(ctx context.Context, st lake.Store, name, reason string, opts Op
 	}
 	acceptance := entity.Acceptance{Reason: reason, Damaged: v.damaged, RemovedRows: v.removedShortfall, Gone: v.gone}
 	// The table cannot be compared with an entity whose commit is pending.
-	acceptance.Recheck = func(ctx context.Context, finished *entity.Snapshot) error {
+	acceptance.Recheck = func(ctx context.Context, finished *entity.Snapshot) ([]string, error) {
 		if err := intake.CheckNonePutBack(ctx, st, finished, commit); err != nil {
-			return err
+			return nil, err
 		}
 		s, err := newSubject(ctx, st, finished, opts)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		now, err := s.inspect(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return now.checkNoSpares()
+		return now.gone, now.checkNoSpares()
 	}
 	for _, p := range v.Acceptable() {
 		if !p.inSnapshot {

@@ -336,8 +336,11 @@ func TestAnErasureInPlaceSurvivesEveryCrash(t *testing.T) {
 		laketest.Delete(t, s, root+"/split")
 		if err := erase(t.Context(), s); err != nil && hasOverwritten {
 			wantText(t, err.Error(), "--accept-loss")
-			_, err = audit.AcceptLoss(t.Context(), s, name, "staging was emptied", audit.Options{}, entity.Options{})
+			accepted, err := audit.AcceptLoss(t.Context(), s, name, "staging was emptied", audit.Options{}, entity.Options{})
 			must(t, err)
+			if left := accepted.Acceptable(); len(left) > 0 {
+				t.Errorf("these losses are left to accept: %+v", left)
+			}
 			// The commit may have recorded its erasure of a file that it did not get to overwrite.
 			takeInIfAsked(s)
 		}

@@ -166,8 +166,8 @@ type Acceptance struct {
 	// Findings says what else the decision covers.
 	Findings []string
 	// Recheck, if set, may refuse once a pending commit has been finished. It is given
-	// the entity as it is then, which the person has not seen.
-	Recheck func(context.Context, *Snapshot) error
+	// the entity as it is then, which the person has not seen, and returns the auxiliary files that it lacks.
+	Recheck func(context.Context, *Snapshot) (gone []string, err error)
 }
 
 // ValidateReason checks the text that a person gives for the account to keep.
@@ -195,8 +195,12 @@ func AcceptLoss(ctx context.Context, st lake.Store, s *Snapshot, opts Options, a
 			return &ChangedError{Name: r.layout.Root()}
 		}
 		if s.State.Pending != nil && a.Recheck != nil {
-			if err := a.Recheck(ctx, r.Snapshot); err != nil {
+			gone, err := a.Recheck(ctx, r.Snapshot)
+			if err != nil {
 				return err
+			}
+			for _, name := range gone {
+				a.Gone, a.Findings = append(a.Gone, name), append(a.Findings, name+" is missing")
 			}
 		}
 		for _, e := range a.Damaged {
