@@ -58,6 +58,10 @@ func (j judge) describe(groups []*group) {
 		in := j.spelled.meant(g.partition)
 		g.overwritten, g.emptied = overwritten[in], emptied[in]
 		g.liveAnew = j.hasLiveRowsAnew(g)
+		if g.liveAnew {
+			// Live files that the job has written again unchanged are part of the same output, so they repeat nothing.
+			g.stored = slices.DeleteFunc(g.stored, func(f *file) bool { return f.Side == entity.Live })
+		}
 		g.mayHaveTwoVersions = len(g.new) > 1 && !g.liveAnew && !j.exported && (j.answers.Rewritten != Add || g.respelled)
 		g.erased = slices.ContainsFunc(j.register.erasures(g.partition, j.Lookalikes().Codes()), func(erasure takenFile) bool { return !erasure.LiveRenewed || !g.liveAnew })
 	}
@@ -213,8 +217,6 @@ func (j judge) conflict(g *group) string {
 		replaced[f.Fingerprint] = replaced[f.Fingerprint] || f.leaves
 	}
 	allNew := j.answers.Rewritten == Add
-	// The files that the job has written again unchanged are part of the same output.
-	isOneOutput := g.liveAnew && !slices.ContainsFunc(g.stored, func(f *file) bool { return f.Side == entity.Archive && f.shared > 0 })
 	for _, f := range g.new {
 		earlier, named := j.earlier(f)
 		switch {
@@ -224,7 +226,7 @@ func (j judge) conflict(g *group) string {
 		case named && !replaced[earlier.Fingerprint] && !j.renewsLiveRows(f) && (!allNew || f.repeatsStoredRows()):
 			return fmt.Sprintf("%s was written again, and differs from the file of that name that was taken in "+
 				"(that had %d rows; this has %d, of which %d are stored)", f.Name, earlier.Rows, f.Rows, f.sharedAtFirst)
-		case !allNew && !isOneOutput && f.repeatsStoredRows():
+		case !allNew && f.repeatsStoredRows():
 			return fmt.Sprintf("%s repeats stored rows (%d of its %d), and is not the same as a file of that name that was taken in",
 				f.Name, f.sharedAtFirst, f.Rows)
 		}
