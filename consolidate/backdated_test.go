@@ -212,3 +212,21 @@ func TestRebuildDoesNotAskAboutALateRowThatAMigrationSendsAgain(t *testing.T) {
 	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
 	b.want(moved...)
 }
+
+func TestCompressionLeavesAnEarlierPurgeThatWasJustRestored(t *testing.T) {
+	t.Parallel()
+	purged, details := entry(1, "2022-04-01"), series(2, 4, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-03T12:00:00Z")
+	b := newBooks(t, entries(), details, []row{purged})
+	c := b.clock()
+	b.export("purge.csv", b.Deletion(purged))
+	run := b.consolidate(c.after(0, Options{})).Outcome.Record.Run
+	opts := c.after(2*day, Options{Window: &Window{Months: 24}})
+	b.export("posting.csv", entry(10, newDay))
+	b.consolidate(opts)
+	_, err := RestoreRemoved(t.Context(), b, name, run, opts.Common)
+	b.must(err)
+	b.export("compression.csv", append(each(details, b.Deletion), summary)...)
+	b.consolidate(b.answering(opts, "North=summaries"))
+	b.want(purged, entry(10, newDay), summary)
+}

@@ -81,7 +81,7 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 	m.KnowsBackdated = true
 	written := in.deltas[len(in.deltas)-1].Modified
 	// Without a window, no run has forgotten the purges that a restore records.
-	isPast := func(r recentRun) bool { return r.Written.Unix() < summariesSince(written) }
+	isPast := func(r recentRun) bool { return r.Written.Unix() < summariesSince(in.deltas[0].Modified) }
 	for key, record := range m.Companies {
 		record.Recent.Purges = slices.DeleteFunc(slices.Clone(record.Recent.Purges), isPast)
 		m.Companies[key] = record

@@ -100,6 +100,8 @@ func (k deltaKind) predatesRebuild() bool { return k == replaced || k == putBack
 type companyRecord struct {
 	// FirstDelta is when the first delta with its rows was written. A drop clears it.
 	FirstDelta time.Time `json:"first_delta,omitzero"`
+	// LastDelta is when the latest delta with its rows or deletions was written, if one has come since the last rebuild.
+	LastDelta time.Time `json:"last_delta,omitzero"`
 	// LastDeleted is when the latest delta with its rows that a run has deleted was written.
 	LastDeleted time.Time `json:"last_deleted,omitzero"`
 	// Newest is the highest timestamp that a delta has brought since the last rebuild.
@@ -251,6 +253,7 @@ func (m memory) learn(in *incoming) {
 				m.bypass(company, known.NewName)
 			}
 			known.Newest, known.FirstDelta = max(known.Newest, rows.high), cmp.Or(known.FirstDelta, d.Modified)
+			known.LastDelta = slices.MaxFunc([]time.Time{known.LastDelta, d.Modified}, time.Time.Compare)
 			record.Companies[company], m.Companies[company] = part, known
 		}
 		m.Deltas[path.Base(d.Name)] = record

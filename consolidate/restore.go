@@ -190,7 +190,7 @@ func restore(ctx context.Context, st lake.Store, j *rewrite.Job, run string, opt
 			return result, err
 		}
 	}
-	if err := rememberAsPurge(ctx, e, files, r.purged, m, opts); err != nil {
+	if err := rememberAsPurge(ctx, e, files, r.purged, run, m, opts); err != nil {
 		return result, err
 	}
 	if err := recordLeftovers(ctx, e, files, r.leftovers, r.decisions); err != nil {

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -119,8 +120,8 @@ func checkNoneSummarised(files sources, unanswered map[string]rowSet) error {
 }
 
 // rememberAsPurge records deleted rows that come back as a recent purge, so that a run asks if
-// their summaries are still to come.
-func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restored rowSet, m memory, opts Common) error {
+// their summaries are still to come. The purge dates from before run, which set them aside.
+func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restored rowSet, run string, m memory, opts Common) error {
 	date, isDated := e.compressionDate()
 	if !isDated || e.Run == nil || len(restored) == 0 || len(opts.Backdated) > 0 {
 		return nil
@@ -134,9 +135,11 @@ func rememberAsPurge(ctx context.Context, e *storedEntity, files sources, restor
 	if err != nil {
 		return err
 	}
+	start, _ := entity.StartOf(run) // laterThan has checked the name
 	for key, day := range latest {
 		record := m.Companies[key]
-		record.Recent.Purges = append(record.Recent.Purges, recentRun{Run: e.Snapshot.State.Epoch, Written: opts.Time(), Date: day})
+		exportedBy := slices.MinFunc([]time.Time{start, cmp.Or(record.LastDelta, start)}, time.Time.Compare)
+		record.Recent.Purges = append(record.Recent.Purges, recentRun{Run: e.Snapshot.State.Epoch, Written: exportedBy, Date: day})
 		m.Companies[key] = record
 	}
 	return entity.Remember(e.Run, settingKey, m)
