@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/lakearchive/lakearchive/lake/columnar"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
@@ -29,6 +30,17 @@ type datedRow struct {
 // lateBy reports whether the row was created more than that many seconds after its date.
 func (r datedRow) lateBy(seconds int64) bool {
 	return r.created < unknownAge && r.day < r.created-seconds
+}
+
+// periodStart returns the earliest date of the entries that the row would stand for as a summary.
+// A summary is dated on the first day of its period. One on the last day of a month may close a
+// period instead, which is taken to begin with the calendar year.
+func (r datedRow) periodStart() int64 {
+	date := time.Unix(r.day, 0).UTC()
+	if r.day >= unknownAge || date.AddDate(0, 0, 1).Day() != 1 {
+		return r.day
+	}
+	return time.Date(date.Year(), time.January, 1, 0, 0, 0, 0, time.UTC).Unix()
 }
 
 func (e *storedEntity) isBackdated(r datedRow) bool {
@@ -58,11 +70,10 @@ func eachDated(ctx context.Context, e *storedEntity, files sources, among []*rew
 
 func hasStayingRows(f *rewrite.File) bool { return f.Tally().Staying() > 0 }
 
-// backdatedRows describes some backdated rows by their earliest date, and by when they were created.
+// backdatedRows describes some backdated rows by their earliest [datedRow.periodStart], and by when they were created.
 type backdatedRows struct{ from, firstCreated, lastCreated int64 }
 
-// maySummarise reports whether one of the rows can be a summary of r, which is dated on the first
-// day of its period and created after its entries.
+// maySummarise reports whether one of the rows can be a summary of r. A summary is created after its entries.
 func (b backdatedRows) maySummarise(r datedRow) bool {
 	return r.day >= b.from && (r.created < b.lastCreated || r.created >= unknownAge)
 }
@@ -82,7 +93,7 @@ func findBackdated(ctx context.Context, e *storedEntity, files sources, among []
 	found := backdatedByCompany{}
 	return found, eachDated(ctx, e, files, rewrite.Where(among, hasStayingRows), date, func(r datedRow) {
 		if r.stays && e.isBackdated(r) && counts(r) {
-			found.add(r.company.key, backdatedRows{r.day, r.created, r.created})
+			found.add(r.company.key, backdatedRows{r.periodStart(), r.created, r.created})
 		}
 	})
 }

@@ -230,3 +230,20 @@ func TestCompressionLeavesAnEarlierPurgeThatWasJustRestored(t *testing.T) {
 	b.consolidate(b.answering(opts, "North=summaries"))
 	b.want(purged, entry(10, newDay), summary)
 }
+
+func TestSummaryMayBeDatedAtTheEndOfItsPeriod(t *testing.T) {
+	t.Parallel()
+	purged, details := entry(1, "2021-12-31"), series(2, 4, oldDay)
+	for dated, isSummary := range map[string]bool{"2022-03-31": true, "2022-12-31": true, "2022-12-30": false, "2023-01-31": false} {
+		late := enteredLately(entry(50, dated))
+		b, c := windowed(t, "", append(slices.Clone(details), purged)...)
+		b.export("a.csv", append(each(details, b.Deletion), b.Deletion(purged), late)...)
+		if isSummary {
+			b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
+			b.want(purged, late)
+		} else {
+			b.consolidate(c.after(0, Options{}))
+			b.want(append(slices.Clone(details), purged, late)...)
+		}
+	}
+}

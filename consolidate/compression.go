@@ -12,8 +12,8 @@ import (
 	"github.com/lakearchive/lakearchive/lake/spill"
 )
 
-// Date compression deletes old entries and posts summaries of them, each dated on the first day
-// of its period. A delete window would keep both. The export shows it only as a purge beside
+// Date compression deletes old entries and posts summaries of them, each dated in the period
+// that it sums up. A delete window would keep both. The export shows it only as a purge beside
 // backdated rows. Late postings look the same, so the user must say which they are.
 
 // Backdated asks whether backdated rows are summaries of the rows that were deleted with them.
@@ -38,7 +38,7 @@ type recentRun struct {
 	Run int64 `json:"run"`
 	// Written is when its last delta was written.
 	Written time.Time `json:"written"`
-	// Date is, as an age, the earliest of the backdated rows or the latest of the deleted ones.
+	// Date is, as an age, the start of the backdated rows' earliest period, or the latest of the deleted ones.
 	Date int64 `json:"date"`
 	// Created is, as an age, when the first of the backdated rows was created, or 0 if that is unknown.
 	Created int64 `json:"created,omitempty"`
@@ -56,7 +56,7 @@ func byDate(a, b recentRun) int { return cmp.Compare(a.Date, b.Date) }
 
 // compression is what follows from the user's answer that backdated rows are summaries.
 type compression struct {
-	// from holds, by the key of each such company, the date of its earliest summary.
+	// from holds, by the key of each such company, the start of its earliest summary's period.
 	from map[string]int64
 	// rows holds their rows that are dated no earlier. Any other is in no summary, so its
 	// deletion is still a purge.
@@ -238,7 +238,7 @@ func (e *storedEntity) askAboutSummaries(open openQuestions) error {
 	}
 	name, others := open.first()
 	return askf("the delete window keeps rows%s that the source has deleted, while rows that were created later are dated in the same years, so totals may double; "+
-		"if a date compression deleted them, run consolidate again with --entity %s %s, which sets them aside from the first summary's date on; "+
+		"if a date compression deleted them, run consolidate again with --entity %s %s, which sets them aside from the first summary's date on, or from 1 January if that date ends a month; "+
 		"if they were purged, and the later rows are late postings, migrated rows or the summaries of other entries, give %s instead%s",
 		ofCompany(name), e.Snapshot.Name, Backdated().flagFor(name, true), Backdated().flagFor(name, false), others)
 }

@@ -161,7 +161,7 @@ func (r *rebuild) settleSummarised(ctx context.Context, e *storedEntity, files s
 func addMigrated(ctx context.Context, e *storedEntity, files sources, among []*rewrite.File, date dateColumn, to backdatedByCompany) error {
 	return eachDated(ctx, e, files, among, date, func(row datedRow) {
 		if row.created < migratedBefore && !files.early.has(row.at) {
-			to.add(row.company.key, backdatedRows{from: row.day, lastCreated: math.MaxInt64})
+			to.add(row.company.key, backdatedRows{from: row.periodStart(), lastCreated: math.MaxInt64})
 		}
 	})
 }
