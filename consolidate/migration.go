@@ -9,11 +9,16 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/keyindex"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
-	"github.com/lakearchive/lakearchive/lake/rule"
 )
 
 // fewestMigrated is the number of repeated rows that no deadlock explains.
 const fewestMigrated = 10
+
+// isMigration reports whether the stored rows that have come again under new systemIds are too many
+// for a deadlock: most of the rows that were sent, or nearly all that are stored.
+func isMigration(repeated, sent, stored int64) bool {
+	return repeated >= fewestMigrated && 2*repeated >= sent || 4*repeated > 3*stored
+}
 
 // checkKeysStayed refuses a merge that would store a company a second time, under new systemIds or
 // under a new name. Only a rebuild replaces the stored rows. The searches read every stored row,
@@ -35,14 +40,14 @@ func checkKeysStayed(ctx context.Context, names nameCheck, decided *decisions, r
 	}
 	warning := names
 	warning.result = result
-	if err := checkNotRenamed(ctx, warning, reset, hints); err != nil || decided.counts.inserted < fewestMigrated {
+	if err := checkNotRenamed(ctx, warning, reset, hints); err != nil {
 		return err
 	}
 	return names.before(ctx, reset, checkNotMigrated(ctx, e, files, in, decided.counts.inserted, reset))
 }
 
-// checkNotMigrated refuses a merge in which most new systemIds, of all or of one company, belong
-// to rows that are stored under another. The few rows that a deadlock repeats are left to verify --repair.
+// checkNotMigrated refuses a merge that is a migration, of all companies or of one.
+// The few rows that a deadlock repeats are left to verify --repair.
 func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *incoming, inserted int64, reset *rebuild) error {
 	var repeated int64
 	open := openQuestions{}
@@ -53,13 +58,18 @@ func checkNotMigrated(ctx context.Context, e *storedEntity, files sources, in *i
 			repeated++
 		}
 	})
-	if err != nil || repeated < fewestMigrated {
+	if err != nil || repeated == 0 {
 		return err
 	}
-	if 2*repeated < inserted {
+	if repeated < fewestMigrated || 2*repeated < inserted {
+		stored, err := countStaying(ctx, e, e.stored)
+		if err != nil {
+			return err
+		}
 		sent := in.byCompany()
 		maps.DeleteFunc(open, func(name string, rows int64) bool {
-			return rows < fewestMigrated || 2*rows < sent[rule.CompanyKey(name)].newRows
+			c := newCompany([]byte(name))
+			return !isMigration(rows, sent[c.key].newRows, stored[c.tag])
 		})
 	}
 	if len(open) == 0 {

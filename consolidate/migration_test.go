@@ -225,3 +225,20 @@ func TestFirstDeltaOfAStoredCompanyReadsNoArchiveFile(t *testing.T) {
 		t.Errorf("the run made these calls: %v", calls)
 	}
 }
+
+func TestCompanyOfAFewRowsIsNotDoubled(t *testing.T) {
+	t.Parallel()
+	rows, others := series(1, 6, newDay), each(series(101, 120, newDay), south)
+	moved := each(rows, upgradedAndRekeyed)
+	b := newBooks(t, entries(), rows, others)
+	c := b.clock()
+	b.export("reset.csv", moved...)
+	b.wantRefusal(c.after(0, Options{}), `6 stored rows of company "North"`, "--rebuild")
+	b.consolidate(c.after(0, Options{Rebuild: true, Since: c.now}))
+	b.want(slices.Concat(moved, others)...)
+
+	b = newBooks(t, entries(), rows, others)
+	b.export("deadlock.csv", moved[4:]...)
+	b.consolidate(Options{})
+	b.want(slices.Concat(rows, moved[4:], others)...)
+}
