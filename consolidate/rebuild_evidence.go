@@ -129,8 +129,15 @@ func (ev resetEvidence) choose(in *incoming, renames []rename) (map[string]rebui
 		if ev.provesReset(stored, after, again) {
 			continue
 		}
-		if again.rows == 0 || again.lacking > 0 {
-			partial = append(partial, candidates[key])
+		if len(candidates) > 1 && (again.rows == 0 || again.lacking > 0) {
+			// Ordinary changes keep their systemIds, so only an export of the whole company brings a migration.
+			rekeyed, err := ev.rekeyed(key, stored.oldest, stored.newest)
+			if err != nil {
+				return nil, err
+			}
+			if !isMigration(rekeyed, spanOf(after).Rows, stored.rows) {
+				partial = append(partial, candidates[key])
+			}
 		}
 		undated = cmp.Or(undated, checkIsOneExport(stored, after, again))
 	}

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -61,6 +62,39 @@ func TestSinceMayNotFallBetweenTheExportsOfTwoCompanies(t *testing.T) {
 			b.wantRefusal(Options{Rebuild: true, Since: c.now}, `every delta of company "North"`)
 			b.consolidate(Options{Rebuild: true, Since: reset})
 			b.want(append(first, second...)...)
+		})
+	}
+}
+
+func TestRebuildOfAllTellsAMigratedCompanyFromAChangedOne(t *testing.T) {
+	t.Parallel()
+	north, other := series(1, 20, newDay), each(series(21, 60, newDay), south)
+	moved := each(other, upgradedAndRekeyed)
+	for label, test := range map[string]struct {
+		entity  fixtures.Entity
+		sent    []row
+		isWhole bool
+	}{
+		"no marked key":               {withoutPrimaryKey(entries()), moved, true},
+		"a discarded deletion":        {entries(), moved[1:], true},
+		"a new company with its name": {entries(), each(moved[:12], newer), true},
+		"many changes":                {entries(), each(other[1:], newer), false},
+		"many postings":               {withoutPrimaryKey(entries()), each(series(101, 200, newDay), south), false},
+		"many rows made anew":         {entries(), slices.Concat(moved[5:], each(other[5:], entries().Deletion)), false},
+		"a deadlock":                  {entries(), moved[37:], false},
+	} {
+		t.Run(label, func(t *testing.T) {
+			b := newBooks(t, test.entity, north, other)
+			opts := Options{Rebuild: true, Since: b.clock().now, AllowShrink: true}
+			b.export("north.csv", north...)
+			b.export("south.csv", test.sent...)
+			if !test.isWhole {
+				b.wantRefusal(opts, `no reset of "South"`)
+				return
+			}
+			b.wantRefusal(rebuilding(), "--since TIME")
+			b.consolidate(opts)
+			b.want(slices.Concat(north, test.sent)...)
 		})
 	}
 }

@@ -253,13 +253,18 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 }
 
 // countRekeyed counts a company's rows from before the reset, with timestamps from low to high,
-// that the reset sends under another systemId.
+// that the reset sends under another systemId. Each deletion since takes one off, as its row may
+// have been entered again.
 func countRekeyed(ctx context.Context, e *storedEntity, in *incoming, key string, low, high int64) (int64, error) {
 	files := newSources(e.stored, in.files)
+	var deleted int64
 	err := in.versions.Each(ctx, func(batch []spill.Item[version]) error {
 		for _, item := range batch {
-			if v := &item.Value; v.isRow() && in.byNumber[v.delta].early {
+			switch v := &item.Value; {
+			case v.isRow() && in.byNumber[v.delta].early:
 				files.early.add(v.at, files.at(v.at).Rows)
+			case v.origin == fromDeletion && !in.byNumber[v.delta].early && in.companies.list[v.company].key == key:
+				deleted++
 			}
 		}
 		return nil
@@ -277,5 +282,5 @@ func countRekeyed(ctx context.Context, e *storedEntity, in *incoming, key string
 			stored++
 		}
 	})
-	return max(stored, waiting), err
+	return max(stored, waiting) - deleted, err
 }
