@@ -209,8 +209,9 @@ func (r *rebuild) noteUnsent(e *storedEntity, stored map[string]storedShare, res
 	sent := r.in.sentCompanies()
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
 		if c := stored[key]; key != "" && !sent[key] && !r.memory.Companies[key].Dropped {
-			result.note("the reset has sent no row of company %q, so the rebuild leaves its %d rows as they are; if Business Central no longer has it, "+
-				"as when it was created after the backup, drop it with consolidate --entity %s --rebuild --company %s --allow-shrink",
+			result.note("the reset has sent no row of company %q, so the rebuild leaves its %d rows as they are; "+
+				"if Business Central was restored or migrated, reset the table for that company too, let the export finish, and run consolidate --entity %[3]s --rebuild --company %[4]s; "+
+				"only if it no longer has the company, as when that was created after the backup, drop it with consolidate --entity %[3]s --rebuild --company %[4]s --allow-shrink",
 				c.name, c.rows, e.Snapshot.Name, shellWord(c.name))
 		}
 	}

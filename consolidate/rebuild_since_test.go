@@ -98,3 +98,11 @@ func TestRebuildOfAllTellsAMigratedCompanyFromAChangedOne(t *testing.T) {
 		})
 	}
 }
+
+func TestRebuildAdvisesToResetACompanyThatItLeaves(t *testing.T) {
+	t.Parallel()
+	north := series(1, 12, newDay)
+	b := newBooks(t, entries(), north, each(series(13, 24, newDay), south))
+	b.export("north.csv", north...)
+	wantNote(t, b.consolidate(rebuilding()), "restored or migrated, reset the table for that company too", `--rebuild --company "South";`, "--allow-shrink")
+}
