@@ -122,7 +122,7 @@ func checkTable(ctx context.Context, v *Verdict, checks []fileCheck) error {
 	case settings.On:
 		describeTable(v, found, sources, hashes)
 	case found.Version >= 0 && found.Stopped == nil:
-		v.Notes = append(v.Notes, settings.Folder()+" is no longer published, so its readers may see old rows")
+		v.Notes = append(v.Notes, settings.Folder()+" is no longer published, so its readers may see old rows; if you put it back from a backup, repeat each later erase and expire")
 	}
 	return nil
 }

@@ -12,7 +12,8 @@ import (
 // it knows a row only by its systemId and its SystemCreatedAt, and a migration can change both.
 
 // checkErasedKeepCaptions refuses to add or rename a column while an erased one has left the definition,
-// unless field numbers tell the two apart. It may be that one under a new caption.
+// unless field numbers tell the two apart. It may be that one under a new caption. A field that
+// moves to another extension keeps its caption instead, and gets a new number.
 func checkErasedKeepCaptions(e *storedEntity) error {
 	if e.allowsDestroyed {
 		return nil
@@ -20,7 +21,16 @@ func checkErasedKeepCaptions(e *storedEntity) error {
 	isAdded := func(c rewrite.Column) bool { return !c.Stored }
 	_, idNumber := manifest.SplitName(e.Table.ID)
 	for _, erased := range slices.Concat(e.Snapshot.State.Blanked...) {
-		_, number := manifest.SplitName(erased)
+		caption, number := manifest.SplitName(erased)
+		hasItsCaption := func(c rewrite.Column) bool {
+			other, _ := manifest.SplitName(c.Name)
+			return isAdded(c) && other == caption && !manifest.SameField(c.Name, erased)
+		}
+		if at := slices.IndexFunc(e.Table.Columns, hasItsCaption); at >= 0 {
+			return askf("the export has the new column %s, which may hold the values that were erased in %s; "+
+				"run consolidate again with --entity %s --allow-destroyed, and if it is the same field, then repeat each erase with the new name",
+				e.Table.Columns[at].Name, erased, e.Snapshot.Name)
+		}
 		isErased := func(a manifest.Attribute) bool { return manifest.SameField(a.Name, erased) }
 		if number != "" && idNumber != "" || slices.ContainsFunc(e.Table.Definition.Attributes, isErased) {
 			continue

@@ -131,8 +131,14 @@ func TestEraseRefusesAValueThatMayBeOutdated(t *testing.T) {
 	readback.WantRows(t, "stored", readback.Entity(t, st, name), []row{with(reassigned, customer, "C1"), with(other, customer, "C1")})
 }
 
-func TestErasedColumnDoesNotComeBackUnderACaptionWithoutANumber(t *testing.T) {
+func TestErasedColumnDoesNotComeBackUnderAnotherName(t *testing.T) {
 	t.Parallel()
+	wantErasedColumnToStayBlank(t, "Name", "Navn")
+	wantErasedColumnToStayBlank(t, "Name-8", "Name-50008")
+}
+
+func wantErasedColumnToStayBlank(t *testing.T, old, now string) {
+	t.Helper()
 	st := laketest.NewMemory(laketest.Copying)
 	send := func(column string, opts consolidate.Options) error {
 		e := table()
@@ -142,15 +148,15 @@ func TestErasedColumnDoesNotComeBackUnderACaptionWithoutANumber(t *testing.T) {
 		_, err := consolidate.Run(t.Context(), st, name, opts)
 		return err
 	}
-	must(t, send("Name", consolidate.Options{}))
-	_, err := eraseCustomer(t.Context(), st, "Name")
+	must(t, send(old, consolidate.Options{}))
+	_, err := eraseCustomer(t.Context(), st, old)
 	must(t, err)
-	if err := send("Navn", consolidate.Options{}); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
+	if err := send(now, consolidate.Options{}); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
 		t.Fatalf("the consolidation ended with %v", err)
 	}
-	must(t, send("Navn", consolidate.Options{AllowDestroyed: true}))
-	_, err = eraseCustomer(t.Context(), st, "Navn")
+	must(t, send(now, consolidate.Options{AllowDestroyed: true}))
+	_, err = eraseCustomer(t.Context(), st, now)
 	must(t, err)
-	must(t, send("Navn", consolidate.Options{}))
+	must(t, send(now, consolidate.Options{}))
 	wantNowhere(t, st, secret)
 }

@@ -229,6 +229,24 @@ func TestRebuildStopsWhereABackupMayHoldErasedVersions(t *testing.T) {
 	wantNowhere(t, st, secret)
 }
 
+func TestAFileThatIsPutBackStopsWhereItMayHoldErasedVersions(t *testing.T) {
+	rows := entries(1, 8)
+	st := exported(t, rows)
+	export(t, st, with(rows[6], person, "Nobody", customer, "Nobody", fixtures.Timestamp, "5000"))
+	_, err := eraseCustomer(t.Context(), st)
+	must(t, err)
+
+	must(t, table().WriteData(t.Context(), st, "archive/from-a-backup.parquet", rows[6:7]))
+	if _, err = consolidate.Run(t.Context(), st, name, consolidate.Options{}); err == nil || !strings.Contains(err.Error(), "--allow-destroyed") {
+		t.Fatalf("the consolidation gave %v", err)
+	}
+	_, err = consolidate.Run(t.Context(), st, name, consolidate.Options{AllowDestroyed: true})
+	must(t, err)
+	_, err = eraseCustomer(t.Context(), st)
+	must(t, err)
+	wantNowhere(t, st, secret)
+}
+
 func TestAnotherCompanyPostsTheNumberOfAnErasedRowWithoutAStop(t *testing.T) {
 	south := migrated("A", inCompany("South", entries(1, 7)...)...)
 	st := exported(t, append(entries(1, 8), south[:6]...))

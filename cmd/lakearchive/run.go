@@ -48,9 +48,11 @@ type round struct {
 
 	st       lake.Store // nil until the lake is reached
 	entities []string
-	ran      pipeline.Ran
-	rules    []warehouse.Result
-	failures reported
+	// elsewhere counts the entities that other shards hold.
+	elsewhere int
+	ran       pipeline.Ran
+	rules     []warehouse.Result
+	failures  reported
 }
 
 // runResult lists every entity of the shard, idle ones too.
@@ -159,7 +161,9 @@ func (r *round) runLake(ctx context.Context) error {
 	for _, stray := range strays {
 		failures = r.inv.report(failures, stray)
 	}
+	all := len(lk.Names)
 	lk = lk.Only(r.shard.Holds)
+	r.elsewhere = all - len(lk.Names)
 	r.st, r.entities, r.ran = lk.Store, lk.Names, pipeline.Run(ctx, lk)
 	err = r.fail(r.inv.report(failures, r.ran.Failures).orNil())
 	if err == nil && lk.IsEmpty() {
@@ -208,8 +212,11 @@ func (r *round) print() error {
 }
 
 func (r *round) describe(out *output.Text, failures []entityFailure) {
+	if r.elsewhere > 0 {
+		out.Line("This shard has %d of the %d entities, and leaves the rest to the other shards.", len(r.entities), len(r.entities)+r.elsewhere)
+	}
 	if r.st != nil {
-		if len(r.ran.Consolidations) > 0 || len(failures) == 0 {
+		if len(r.ran.Consolidations) > 0 || len(failures) == 0 && (len(r.entities) > 0 || r.elsewhere == 0) {
 			describeConsolidations(out, r.ran.Consolidations)
 		}
 		describeSplits(out, r.ran.Splits)

@@ -251,7 +251,7 @@ func Alerts(statuses []Status, now time.Time, maxAge time.Duration) []Alert {
 			add("damaged_table", "%s cannot be read, since %s; lakearchive verify says how to mend it", s.Table.Folder, s.tableDamage)
 		}
 		if s.AtRiskFromSynapse() && !s.Locked {
-			add("listed_for_synapse", "it is back in %s, so a Synapse consolidation would delete its archive; the next run takes it out", manifest.DeltasName)
+			add("listed_for_synapse", "it is listed in %s, so a Synapse consolidation would delete its archive; the next run takes it out", manifest.DeltasName)
 		}
 		if s.MisleadsReaders() && !s.Locked {
 			add("wrong_manifest", "%s sends readers to the unsplit folder, where they find nothing; the next run corrects it", manifest.DataName)
