@@ -25,10 +25,10 @@ func checkAllSearched(ctx context.Context, e *storedEntity, files sources, in *i
 		return askf("the export may bring back rows that were lost when expire or erase ran, and that those would have destroyed; " +
 			advice + "repeat each expire and erase since the loss")
 	}
-	losesOldVersions := func(f *rewrite.File) bool { return f.Unchecked && f.Tally()[rewrite.AsDuplicate] > 0 }
-	if at := slices.IndexFunc(e.stored, losesOldVersions); at >= 0 && e.Snapshot.State.ErasedOldVersions {
+	putBack := rewrite.Where(decided.outdated.holding(files), func(f *rewrite.File) bool { return e.Snapshot.Unknown(f.File) })
+	if len(putBack) > 0 && e.Snapshot.State.ErasedOldVersions {
 		return askf("%s was put back or added, and has older versions of rows, which an erasure may have destroyed before; take it away, or "+
-			advice+"repeat each erase that history lists", e.stored[at].Name)
+			advice+"repeat each erase that history lists", putBack[0].Name)
 	}
 	if back, err := reset.bringsEarlierVersions(ctx, e, files); err != nil || !back {
 		return err

@@ -39,6 +39,8 @@ type decisions struct {
 	purged rowSet
 	// leftovers holds the rows that a restore brings back although the source sent no deletion of them.
 	leftovers rowSet
+	// outdated holds the stored rows of which a newer version is stored too.
+	outdated rowSet
 }
 
 // keyCounts counts keys by what became of them. See [Result].
@@ -109,7 +111,7 @@ func newResolver(e *storedEntity, files sources, in *incoming) *resolver {
 			leaving: [2]map[entity.Reason]int64{{}, {}}, arriving: map[entity.Reason]rowSet{entity.Updated: {}, entity.Rebuilt: {}},
 			tombstones: spill.NewSorter[keyindex.Tombstone](e.Space), sets: newColumnSets(e.Table, in.headers),
 			resends: resends{newLinks(e.Space), newLinks(e.Space)}, fills: newLinks(e.Space), destroyed: destroyedRows{}, purged: rowSet{},
-			chosenBy: destroyedRows{}, stray: spill.NewSorter[version](e.Space), leftovers: rowSet{},
+			chosenBy: destroyedRows{}, stray: spill.NewSorter[version](e.Space), leftovers: rowSet{}, outdated: rowSet{},
 		},
 	}
 }
@@ -242,6 +244,9 @@ func (r *resolver) resolveKey(h history) (*version, error) {
 		}
 		if v.origin == fromLake && stored != nil {
 			r.counts.duplicates++
+			if v.timestamp < stored.timestamp {
+				r.outdated.add(v.at, r.files.at(v.at).Rows)
+			}
 			r.leave(v, rewrite.AsDuplicate, entity.Duplicate)
 			continue
 		}

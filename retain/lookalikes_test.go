@@ -18,14 +18,21 @@ import (
 // exportAndAnswer checks that an export stops the entity and offers an answer, and gives it.
 func exportAndAnswer(t *testing.T, st lake.Store, answer string, rows ...row) {
 	t.Helper()
+	exportAndAnswerWith(t, st, consolidate.Options{}, answer, rows...)
+}
+
+// afterAReset returns the options that take in a migration which is about to be exported.
+func afterAReset() consolidate.Options { return consolidate.Options{Rebuild: true, Since: time.Now()} }
+
+func exportAndAnswerWith(t *testing.T, st lake.Store, opts consolidate.Options, answer string, rows ...row) {
+	t.Helper()
 	data := readback.Take(t, st, "data/")
 	must(t, table().WriteDelta(t.Context(), st, "lookalikes.csv", rows))
-	_, err := consolidate.Run(t.Context(), st, name, consolidate.Options{})
+	_, err := consolidate.Run(t.Context(), st, name, opts)
 	if err == nil || !strings.Contains(err.Error(), `--lookalikes "`+answer+`"`) {
 		t.Fatalf("the run gave %v, which does not offer %s", err, answer)
 	}
 	readback.WantUnchanged(t, st, "data/", data)
-	var opts consolidate.Options
 	opts.Lookalikes, err = consolidate.Lookalikes().Parse([]string{answer})
 	must(t, err)
 	_, err = consolidate.Run(t.Context(), st, name, opts)
@@ -52,9 +59,10 @@ func TestDestroyedRowsStayOutUnderAnyKey(t *testing.T) {
 				st := exported(t, entries(1, 8))
 				_, err := d.do(t.Context(), st)
 				must(t, err)
-				answer := again[0][fixtures.Company] + "=same"
+				answer, staying := again[0][fixtures.Company]+"=same", entries(1, 8)
 				if shape == "moved" {
-					exportAndAnswer(t, st, answer, again...)
+					exportAndAnswerWith(t, st, afterAReset(), answer, again...)
+					staying = nil
 				} else {
 					exportAndAllow(t, st, consolidate.Options{}, "another company's", again...)
 					if columns, erases := map[string][]string{"erase": nil, "blank": {person}}[label]; erases {
@@ -65,8 +73,8 @@ func TestDestroyedRowsStayOutUnderAnyKey(t *testing.T) {
 					must(t, err)
 				}
 				export(t, st, again...)
-				exportAndAnswer(t, st, answer, migrated("B", again...)...)
-				readback.WantRows(t, "stored", readback.Entity(t, st, name), d.leaves(slices.Concat(entries(1, 8), again, migrated("B", again...))))
+				exportAndAnswerWith(t, st, afterAReset(), answer, migrated("B", again...)...)
+				readback.WantRows(t, "stored", readback.Entity(t, st, name), d.leaves(slices.Concat(staying, migrated("B", again...))))
 				wantNowhere(t, st, secret)
 			})
 		}
@@ -106,9 +114,8 @@ func TestDestroyedRowsStayOutWhenAMigrationChangesTheValuesThatChoseThem(t *test
 					}
 					return changed
 				}
-				before := readback.Entity(t, st, name)
-				exportAndAnswer(t, st, company+"=same", change(rows)...)
-				readback.WantRows(t, "stored", readback.Entity(t, st, name), append(before, change(d.leaves(rows))...))
+				exportAndAnswerWith(t, st, afterAReset(), company+"=same", change(rows)...)
+				readback.WantRows(t, "stored", readback.Entity(t, st, name), change(d.leaves(rows)))
 			})
 		}
 	}
@@ -144,8 +151,8 @@ func TestNoAnswerDestroysRowsUnderAHoldOrARetentionPeriod(t *testing.T) {
 				must(t, err)
 				_, err = retain.Upkeep(t.Context(), st, name, retain.UpkeepOptions{Options: kept})
 				must(t, err)
-				exportAndAllow(t, st, consolidate.Options{}, why, again...)
-				readback.WantRows(t, "stored", readback.Entity(t, st, name), slices.Concat(d.leaves(entries(1, 8)), again))
+				exportAndAllow(t, st, afterAReset(), why, again...)
+				readback.WantRows(t, "stored", readback.Entity(t, st, name), again)
 			})
 		}
 	}
@@ -156,7 +163,7 @@ func TestErasedRowsAreNoticedWhenAMigrationMarksThePrimaryKey(t *testing.T) {
 	_, err := eraseCustomer(t.Context(), st)
 	must(t, err)
 	must(t, table().WriteDefinition(t.Context(), st))
-	exportAndAllow(t, st, consolidate.Options{}, "no primary key", rekeyed(entries(1, 8))...)
+	exportAndAllow(t, st, afterAReset(), "primary key", rekeyed(entries(1, 8))...)
 	_, err = eraseCustomer(t.Context(), st)
 	must(t, err)
 	wantNowhere(t, st, secret)

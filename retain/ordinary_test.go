@@ -87,7 +87,7 @@ func TestRowThatWasErasedByItsSystemIDStaysOutAfterAMigration(t *testing.T) {
 	st := exported(t, rows)
 	_, err := retain.Erase(t.Context(), st, name, guards(t, "systemId = "+rows[6][fixtures.SystemID]), nil, confirmed())
 	must(t, err)
-	exportAndAnswer(t, st, "North=same", migrated("A", rows...)...)
+	exportAndAnswerWith(t, st, afterAReset(), "North=same", migrated("A", rows...)...)
 	wantNowhere(t, st, secret)
 }
 

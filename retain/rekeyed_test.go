@@ -61,7 +61,7 @@ func TestRowsThatWereBlankedAndThenErasedStayOutAfterAMigration(t *testing.T) {
 	_, err := eraseCustomer(t.Context(), st, customer)
 	must(t, err)
 	erase(t, st, nil, "CustomerNo is null")
-	exportAndAnswer(t, st, "North=same", migrated("A", entries(1, 8)...)...)
+	exportAndAnswerWith(t, st, afterAReset(), "North=same", migrated("A", entries(1, 8)...)...)
 	wantNowhere(t, st, secret)
 }
 

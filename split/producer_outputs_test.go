@@ -119,3 +119,11 @@ func TestTwoLiveFilesOfOneOutputMayShareARow(t *testing.T) {
 	s.rows = append(s.rows, a, a, b)
 	s.wantBefore(t, midDecember)
 }
+
+func TestUnderReplaceNoAdviceLeavesPartOfAPartition(t *testing.T) {
+	s, _ := withReplacingJob(t)
+	april := s.month("2023-04")
+	must(t, otherCommits["expire"](t.Context(), s, intake.Replace))
+	s.produceInData(t, "part-0.parquet", april...)
+	s.wantKeptOut(t, intake.Replace, "have the job write its partition again without them")
+}

@@ -152,6 +152,8 @@ func (p *Plan) destroyedError(f entity.File, cause, destroyer string, overwrote 
 	switch {
 	case overwrote || len(p.snapshot.Missing) > 0:
 		takeAway = "it may hold the only copy of the live rows that it has overwritten, so "
+	case p.answers.Rewritten == Replace: // without this file, the others would pass for the whole partition
+		takeAway = "have the job write its partition again without them, or "
 	case p.snapshot.Unknown(f): // a recorded file would count as lost
 		takeAway = "take it away, or "
 	}
