@@ -21,7 +21,7 @@ from removed/ and the Delta table too, and no export brings them back. The
 account keeps who did it, when and why, with the rows and sums.`,
 		example: `lakearchive expire --entity GLEntry --before 2016-01-01 --reason "ten years have passed"
 lakearchive expire --entity GLEntry --before fy-10 --reason "ten years have passed" --yes`,
-		flags: destroyingFlags(&cli.StringFlag{Name: "before", Usage: "destroy rows that are dated before `DATE`, such as 2016-01-01 or fy-10"}),
+		flags: destroyingFlags(typedFlag("before", "destroy rows that are dated before `DATE`, such as 2016-01-01 or fy-10")),
 		run: func(ctx context.Context, inv *invocation) error {
 			if !inv.flags.IsSet("before") {
 				return usagef("expire needs --before, the first day whose rows are kept")

@@ -2,7 +2,9 @@ package main
 
 import (
 	"encoding"
+	"flag"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -22,12 +24,40 @@ func dropEmptyVariables() {
 	}
 }
 
-// refuseEmptyFlags catches --lake "$UNSET", which would otherwise fall back on the config's lake.
-func refuseEmptyFlags(flags *cli.Context) error {
+// singleFlag takes one value. The library would keep only the last of several, so it notes them all for checkFlagValues.
+type singleFlag struct {
+	cli.StringFlag
+	given []string
+}
+
+func (f *singleFlag) Apply(set *flag.FlagSet) error {
+	if err := f.StringFlag.Apply(set); err != nil {
+		return err
+	}
+	parsed := set.Lookup(f.Name)
+	parsed.Value = notedValue{Value: parsed.Value, given: &f.given}
+	return nil
+}
+
+type notedValue struct {
+	flag.Value
+	given *[]string
+}
+
+func (v notedValue) Set(text string) error {
+	*v.given = append(*v.given, text)
+	return v.Value.Set(text)
+}
+
+// checkFlagValues catches --period 2022 --period 2023, and --lake "$UNSET", which would otherwise fall back on the config's lake.
+func checkFlagValues(flags *cli.Context) error {
 	for _, flag := range flags.Command.Flags {
 		name := flag.Names()[0]
 		values := flags.StringSlice(name)
-		if _, isText := flag.(*cli.StringFlag); isText && flags.IsSet(name) {
+		if single, isSingle := flag.(*singleFlag); isSingle && flags.IsSet(name) {
+			if len(slices.Compact(single.given)) > 1 {
+				return usagef("--%s takes one value, but was given several; nothing was done; give it once", name)
+			}
 			values = []string{flags.String(name)}
 		}
 		for _, value := range values {
@@ -50,11 +80,13 @@ func variableFor(flag string) []string {
 // textFlag takes a value, which help names after the word in backquotes in usage.
 func textFlag(name, usage string) cli.Flag {
 	takesPath := strings.Contains(usage, "`FILE`") || strings.Contains(usage, "`LAKE`")
-	return &cli.StringFlag{Name: name, Usage: usage, EnvVars: variableFor(name), TakesFile: takesPath}
+	return &singleFlag{StringFlag: cli.StringFlag{Name: name, Usage: usage, EnvVars: variableFor(name), TakesFile: takesPath}}
 }
 
 // typedFlag is a textFlag without a variable, for a value that must not be left over in the environment.
-func typedFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
+func typedFlag(name, usage string) cli.Flag {
+	return &singleFlag{StringFlag: cli.StringFlag{Name: name, Usage: usage}}
+}
 
 func rewrittenFlag() cli.Flag {
 	return textFlag("rewritten", "`HOW` to take a producer's new files: add (remembered), replace (their partitions), replace-files (of their names) or replace-live (emptied folders)")

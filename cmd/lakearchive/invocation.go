@@ -116,7 +116,7 @@ func terminalWidth(w io.Writer) int {
 
 // prepare checks the arguments and reads what all commands share.
 func (inv *invocation) prepare(c command) error {
-	if err := refuseEmptyFlags(inv.flags); err != nil {
+	if err := checkFlagValues(inv.flags); err != nil {
 		return err
 	}
 	// The library stops reading flags at the first argument, so a --dry-run
