@@ -120,20 +120,26 @@ func (a *archive) noteDeletedRows(ctx context.Context) error {
 	q, copies, mark := a.job.main.target.SQL, a.tables[0], a.markOfCopies()
 	return a.sortOutCopies(ctx, copySort{
 		step: "look for deleted rows", among: q.Ref(copies.Table, mark) + " IS NOT NULL",
-		pick:  func(isLive func(condition string) string) string { return "NOT " + isLive(conn.Always) },
-		write: func(picked string) string { return q.Update(copies.Table, mark, "NULL", picked) },
+		pick: isDeleted,
+		handle: func(picked string) error {
+			return a.job.main.target.Exec(ctx, q.Update(copies.Table, mark, "NULL", picked))
+		},
 	})
 }
 
-// copySort picks some unsealed copies of a member by what has become of their rows, and writes to them.
+// isDeleted picks the copies whose rows have left the source.
+func isDeleted(isLive func(condition string) string) string { return "NOT " + isLive(conn.Always) }
+
+// copySort picks some unsealed copies of a member by what has become of their rows, and hands them on.
 type copySort struct {
 	step   string
 	member int
 	// among narrows the copies that are looked at.
 	among string
 	// pick returns a condition for the source. IsLive is true if the copy's row is live and meets a condition.
-	pick  func(isLive func(condition string) string) string
-	write func(picked string) string
+	pick func(isLive func(condition string) string) string
+	// handle gets a condition for the target, once for each batch.
+	handle func(picked string) error
 }
 
 func (a *archive) sortOutCopies(ctx context.Context, sort copySort) error {
@@ -166,7 +172,7 @@ func (a *archive) sortOutCopies(ctx context.Context, sort copySort) error {
 		if err := keys.Ship(ctx, picked, nil); err != nil {
 			return nil, err
 		}
-		return &batch{found: found}, w.target.Exec(ctx, sort.write(conn.And(unsealed, q.KeyIn(copies, picked.From))))
+		return &batch{found: found}, sort.handle(conn.And(unsealed, q.KeyIn(copies, picked.From)))
 	}
 	return j.walker.countAndWalk(ctx, k)
 }

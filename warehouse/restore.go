@@ -261,12 +261,12 @@ func (r *restorer) removeSpareCopies(ctx context.Context, a *archive) error {
 	if j.warehouse.DryRun {
 		return nil
 	}
-	q := j.main.target.SQL
+	target, q := j.main.target, j.main.target.SQL
 	for member, copies := range a.tables {
 		err := a.sortOutCopies(ctx, copySort{
 			step: "remove the copies of live rows", member: member,
-			pick:  func(isLive func(string) string) string { return isLive(j.plan.marks.unmarked(member)) },
-			write: func(picked string) string { return "DELETE FROM " + q.Where(copies.Table, picked) },
+			pick:   func(isLive func(string) string) string { return isLive(j.plan.marks.unmarked(member)) },
+			handle: func(picked string) error { return target.Exec(ctx, "DELETE FROM "+q.Where(copies.Table, picked)) },
 		})
 		if err != nil {
 			return err
@@ -276,11 +276,17 @@ func (r *restorer) removeSpareCopies(ctx context.Context, a *archive) error {
 		}
 		rule := q.Quote(ruleColumn)
 		own := conn.Or(rule+" IS NULL", rule+" = "+conn.Bind(j.rule.Name))
-		left, err := j.walker.count(ctx, walk{table: copies.Table, filter: conn.And(q.Quote(sealColumn)+" IS NULL", own), inTarget: true})
+		err = a.sortOutCopies(ctx, copySort{
+			step: "look for deleted rows", member: member, among: own, pick: isDeleted,
+			handle: func(picked string) error {
+				rows, err := target.Count(ctx, copies.Table, picked)
+				j.result().addHeld(Held{Table: copies.Name, Reason: HeldDeleted, Rows: rows})
+				return err
+			},
+		})
 		if err != nil {
 			return err
 		}
-		j.result().addHeld(Held{Table: copies.Name, Reason: HeldDeleted, Rows: left})
 	}
 	return nil
 }

@@ -304,3 +304,14 @@ func TestRestoreThatBreaksACheckSaysHowToGoOn(t *testing.T) {
 		db.wantCount("t", 1)
 	})
 }
+
+func TestRestoreReportsOnlyDeletedRowsAsDeleted(t *testing.T) {
+	onEachPair(t, func(t *testing.T, db, target *database) {
+		w, rule := db.warehouse(target), db.orders(8)
+		run(t, w, rule)
+		db.exec("UPDATE orders SET archived_at = '2020-01-01' WHERE id IN (1, 3)", "DELETE FROM orders WHERE id = 5")
+		result, err := w.Restore(t.Context(), rule, warehouse.Choice{})
+		wantError(t, err, "2 rows", "no record of")
+		wantHeld(t, result.Held, "orders_archive deleted 1", "lines_archive deleted 2")
+	})
+}
