@@ -92,6 +92,9 @@ func (l *lakeRestorer) restorePeriods(ctx context.Context, periods []string) err
 	if err != nil {
 		return err
 	}
+	if err := c.WithoutScript(func() error { return l.computeMissing(ctx, root) }); err != nil {
+		return err
+	}
 	if err := l.refuseUndated(ctx, root, l.wanted(root), list.Map(periods, periodOfFolder)...); err != nil {
 		return err
 	}

@@ -124,12 +124,17 @@ func (r *restorer) restoreCopies(ctx context.Context, a *archive) error {
 	if err := r.checkContent(ctx, c, a.tables); err != nil {
 		return err
 	}
-	own := conn.And(root.retired(c.SQL), r.onArchive(c, root, r.choice.Where), r.ownCopies(0, root))
+	inPeriod := r.inPeriod(p.dating.over(c, root.Table))
+	chosen, err := r.chosenCopies(ctx, root, conn.And(root.retired(c.SQL), inPeriod))
+	if err != nil {
+		return fmt.Errorf("apply --where to %s: %w", root.Name, err)
+	}
+	own := conn.And(root.retired(c.SQL), chosen, r.ownCopies(0, root))
 	if err := r.refuseUndated(ctx, root.Table, own, Period{}); err != nil {
 		return err
 	}
 	set := r.setOfCopies(a)
-	set.first, set.filter = root, conn.And(own, r.inPeriod(p.dating.over(c, root.Table)))
+	set.first, set.filter = root, conn.And(own, inPeriod)
 	if err := r.refuseOtherParents(ctx, p.family.chosenIn(c, set)); err != nil {
 		return err
 	}

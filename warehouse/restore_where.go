@@ -63,3 +63,80 @@ func (p *plan) tablesLackingRows(ctx context.Context) (tables []Name, err error)
 	}
 	return tables, err
 }
+
+// askedRows is how many copies the source holds at a time to choose among them.
+const askedRows = 10_000
+
+// chosenCopies is true of the root's copies that meet the user's condition, as long as they are among some.
+// A separate target has other types, collations and tables, so the copies are sent to the source, which chooses their keys.
+func (r *restorer) chosenCopies(ctx context.Context, copies *archiveTable, among string) (string, error) {
+	w, root := r.job.main, r.job.plan.family.root()
+	source, target, q := w.source, w.target, w.source.SQL
+	if r.choice.Where == "" || !w.hasSeparateTarget() {
+		return r.onArchive(target, copies, r.choice.Where), nil
+	}
+	columns := list.Map(list.Filter(root.Columns, r.choiceNeeds), conn.Column.Plain)
+	var picked conn.RowSet
+	choose := func() error {
+		asked, err := source.Temp(ctx, "asked", columns, nil)
+		if err != nil {
+			return err
+		}
+		keys, err := source.Temp(ctx, "chosen", root.KeyColumns(), nil)
+		if err != nil {
+			return err
+		}
+		if picked, err = target.Temp(ctx, "chosen", copies.KeyColumns(), copies.Key.Columns); err != nil {
+			return err
+		}
+		if err := source.Exec(ctx, "TRUNCATE TABLE "+keys.From); err != nil {
+			return err
+		}
+		fetched := &conn.Table{Name: q.TemporaryName(asked.From), Columns: columns}
+		keep := fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s AS %s WHERE %s", keys.From, q.List(root.Key.Columns), asked.From, q.Alias(root), bracketed(r.choice.Where))
+		cursor := keyCursor{table: copies.Table}
+		for !cursor.ended {
+			s, _, err := cursor.next(ctx, target, askedRows, false)
+			if err != nil {
+				return err
+			}
+			rows := conn.RowSet{Conn: target, Columns: copies.Pick(conn.Names(columns)), From: target.SQL.Inline(target.SQL.Where(copies.Table, s.and(among)))}
+			if err := rows.Ship(ctx, asked, nil); err != nil {
+				return err
+			}
+			if err := r.computeMissing(ctx, fetched); err != nil {
+				return err
+			}
+			if err := source.Exec(ctx, keep); err != nil {
+				return err
+			}
+		}
+		return keys.Ship(ctx, picked, nil)
+	}
+	err := w.retry(ctx, func() error { return source.WithoutScript(func() error { return target.WithoutScript(choose) }) })
+	return target.SQL.KeyIn(copies.Table, picked.From), err
+}
+
+// mayName reports whether the user's condition may hold a name.
+func (r *restorer) mayName(name string) bool {
+	return strings.Contains(strings.ToLower(r.choice.Where), strings.ToLower(name))
+}
+
+// choiceNeeds reports whether a column of the root may be needed to choose rows. The table's name can stand for a whole row.
+func (r *restorer) choiceNeeds(column conn.Column) bool {
+	root := r.job.plan.family.root()
+	isInput := slices.ContainsFunc(root.Columns, func(c conn.Column) bool { return c.IsComputedFrom(column) && r.mayName(c.Name) })
+	return root.InKey(column) || r.mayName(column.Name) || r.mayName(root.Name.Object) || isInput
+}
+
+// computeMissing fills the computed columns that the user's condition names, in a temporary
+// table of the root's rows. They are null in rows that left the source before the column was added.
+func (r *restorer) computeMissing(ctx context.Context, fetched *conn.Table) error {
+	c := r.job.plan.conn
+	named := list.Filter(r.job.plan.family.root().Columns, func(column conn.Column) bool {
+		return column.Generated && column.Expression != "" && r.mayName(column.Name)
+	})
+	return c.Exec(ctx, list.Map(named, func(column conn.Column) string {
+		return c.SQL.Update(fetched, column, column.Expression, c.SQL.Quote(column.Name)+" IS NULL")
+	})...)
+}
