@@ -156,8 +156,8 @@ func (r *rebuild) dropUnsent(chosen map[string]rebuiltCompany) {
 	}
 }
 
-// markSentElsewhere sets aside the old rows that the reset sends under another name, changed or not.
-// Of a purged row that has had several names, it leaves one.
+// markSentElsewhere sets aside the old rows that the reset sends under another name, in any version, since a
+// backup brings back earlier ones. Of a purged row that has had several names, it leaves one.
 func (r *rebuild) markSentElsewhere(ctx context.Context, e *storedEntity, files sources, setAside func(twin)) error {
 	if len(r.names.sentAs)+len(r.renamed) == 0 {
 		return nil
@@ -188,7 +188,7 @@ func (r *rebuild) markSentElsewhere(ctx context.Context, e *storedEntity, files 
 				if other.kept {
 					return supersedes(other, old)
 				}
-				return r.sent[other.company] && other.timestamp >= old.timestamp && became(old, other)
+				return r.sent[other.company] && became(old, other)
 			}
 			if old.kept && slices.ContainsFunc(group, replaces) {
 				setAside(old)

@@ -92,7 +92,9 @@ func findSuccessions(ctx context.Context, e *storedEntity, files sources, m memo
 		return nil, err
 	}
 	found := map[uint64]*succession{}
+	var counted []uint64
 	err = eachGroup(ctx, rows, 2, func(group []twin) {
+		counted = counted[:0]
 		for _, old := range group {
 			for _, other := range group {
 				if !names[old.company] || other.company == old.company || other.timestamp != old.timestamp {
@@ -102,7 +104,10 @@ func findSuccessions(ctx context.Context, e *storedEntity, files sources, m memo
 				if now := files.companyOf(other); !slices.Contains(s.newNames, now) {
 					s.newNames = append(s.newNames, now)
 				}
-				s.shared, s.newestShared = s.shared+1, max(s.newestShared, old.timestamp)
+				if !slices.Contains(counted, old.company) {
+					s.shared, counted = s.shared+1, append(counted, old.company)
+				}
+				s.newestShared = max(s.newestShared, old.timestamp)
 				found[old.company] = s
 			}
 		}

@@ -1,0 +1,26 @@
+package consolidate
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestBackupFromBeforeARenameLeavesNoRowUnderTheLaterName(t *testing.T) {
+	t.Parallel()
+	forEachWindow(t, func(_ *testing.T, b *books, c *clock, first, second []row) {
+		renamed := named("West", second)
+		b.exportLater(c, "west.csv", renamed...)
+		b.consolidate(c.after(day, dropping("South")))
+		b.exportLater(c, "change.csv", newer(renamed[0]))
+		b.consolidate(c.after(0, Options{}))
+
+		b.exportLater(c, "reset.csv", second...)
+		rebuild := Options{Rebuild: true, Since: c.now.Add(time.Nanosecond)}
+		b.exportLater(c, "north.csv", first...)
+		b.exportLater(c, "south.csv", second...)
+		b.wantRefusal(c.after(0, rebuild), `5 rows of company "West"`)
+		b.consolidate(b.answering(c.after(0, rebuild), "West=replaced"))
+		b.want(slices.Concat(first, second)...)
+	})
+}
