@@ -24,3 +24,20 @@ func TestBackupFromBeforeARenameLeavesNoRowUnderTheLaterName(t *testing.T) {
 		b.want(slices.Concat(first, second)...)
 	})
 }
+
+func TestDropAsksAboutOldRowsWithoutAPurge(t *testing.T) {
+	t.Parallel()
+	rows := ledgerOf("North", 1)
+	for answer, kept := range map[string][]row{"North=replaced": rows[:1], "North=gone": rows[:3]} {
+		b := newBooks(t, entries(), rows)
+		c := b.clock()
+		b.exportLater(c, "purge.csv", b.Deletion(rows[0]))
+		b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
+		b.wantRefusal(c.after(day, dropping("North")), `2 old rows of company "North"`)
+		drop := b.answering(c.after(0, dropping("North")), answer)
+		for range 2 {
+			b.consolidate(drop)
+			b.want(kept...)
+		}
+	}
+}

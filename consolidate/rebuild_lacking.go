@@ -37,10 +37,14 @@ func (r *rebuild) settleLacking(ctx context.Context, e *storedEntity, files sour
 	if err := r.settleSummarised(ctx, e, files, lacking); err != nil {
 		return err
 	}
-	if err := r.settleLate(ctx, e, files, late, lacking); err != nil || len(e.primaryKey()) > 0 {
+	if err := r.settleLate(ctx, e, files, late, lacking); err != nil {
 		return err
 	}
-	isMissing := func(at place, _ company) bool { return lacking.unexplained.has(at) }
+	isUnkeyed := len(e.primaryKey()) == 0
+	isMissing := func(at place, c company) bool {
+		// The export of a new name is a reset like any other, but a company that has none has sent nothing.
+		return lacking.unexplained.has(at) && (isUnkeyed || r.replaces(c).dropped && len(r.memory.Companies[c.key].laterNames()) == 0)
+	}
 	return settleMissing(ctx, e, files, lacking.unexplained.holding(files), isMissing, func(at place, c company) { r.setAsideKept(files, at, c) })
 }
 

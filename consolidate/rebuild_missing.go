@@ -8,7 +8,7 @@ import (
 
 // A rebuild keeps the old rows that the source has purged, and a restore brings back those that
 // it has lost. Without a primary key, a row that a migration has given another systemId and
-// other values looks just like one of them.
+// other values looks just like one of them. So does every old row of a company that is dropped without a new name.
 
 // Missing asks whether the rows that a reset did not send again are gone from the source.
 func Missing() Question { return Question{Flag: "missing", yes: "gone", no: "replaced"} }
@@ -39,8 +39,8 @@ func settleMissing(ctx context.Context, e *storedEntity, files sources, holders 
 		return nil
 	}
 	name, others := open.first()
-	return askf("the reset has not sent %d old rows%s again, and there is no primary key to know them by; "+
-		"if the export has finished and a migration has given them new systemIds and other values, run the command again with %s to leave them in removed/; "+
-		"if they are gone from Business Central, give %s to keep them in the data%s",
+	return askf("the reset has not sent %d old rows%s again, and nothing shows what has become of them; "+
+		"if the export has finished and a migration has given them new systemIds and other values, or a backup has taken their company away, run the command again with %s to leave them in removed/; "+
+		"if Business Central has purged or deleted them and you still want them, give %s to keep them in the data%s",
 		open[name], ofCompany(name), Missing().flagFor(name, false), Missing().flagFor(name, true), others)
 }

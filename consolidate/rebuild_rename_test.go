@@ -71,7 +71,7 @@ func TestDropKeepsOldRowsThatOnlyAnEarlierCopyHas(t *testing.T) {
 	b.consolidate(c.after(day, Options{Window: &Window{Months: 12}}))
 	b.export("north.csv", rows...)
 	b.consolidate(c.after(day, Options{}))
-	b.consolidate(b.answering(c.after(day, dropping("North")), "South=different"))
+	b.consolidate(b.answering(b.answering(c.after(day, dropping("North")), "South=different"), "North=gone"))
 	b.want(slices.Concat(rows, copied)...)
 }
 
@@ -82,7 +82,7 @@ func TestDropKeepsOldRowsWhoseNumbersALaterCompanyHasToo(t *testing.T) {
 	b := newBooks(t, entries(), rows)
 	b.export("south.csv", others...)
 	b.consolidate(Options{Window: &Window{Months: 12}})
-	b.consolidate(b.answering(dropping("North"), "South=different"))
+	b.consolidate(b.answering(b.answering(dropping("North"), "South=different"), "North=gone"))
 	b.want(slices.Concat(rows, others)...)
 
 	// The answer is remembered.

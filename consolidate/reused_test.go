@@ -85,7 +85,7 @@ func TestQuestionAboutADeletedCompanyHidesNoRename(t *testing.T) {
 	b := newBooks(t, entries(), gone, rows)
 	c := b.clock()
 	b.consolidate(c.after(0, Options{Window: &Window{Months: 12}}))
-	b.consolidate(b.answering(c.after(day, dropping("North")), "South=different"))
+	b.consolidate(b.answering(b.answering(c.after(day, dropping("North")), "South=different"), "North=gone"))
 	b.exportLater(c, "west.csv", named("West", rows)...)
 	b.wantRefusal(c.after(0, Options{}), `--company "South" --allow-shrink`)
 	b.consolidate(c.after(day, dropping("South")))
