@@ -41,3 +41,36 @@ func TestDropAsksAboutOldRowsWithoutAPurge(t *testing.T) {
 		}
 	}
 }
+
+func TestDropIsNotTakenForTheRepeatOfAnotherRebuild(t *testing.T) {
+	t.Parallel()
+	first, second := ledgerOf("North", 1), ledgerOf("South", 11)
+	b := newBooks(t, entries(), first, second)
+	c := b.clock()
+	b.exportLater(c, "north.csv", first...)
+	b.exportLater(c, "south.csv", second...)
+	b.consolidate(c.after(0, Options{Rebuild: true, KeepDeltas: true}))
+
+	drop := c.after(0, dropping("South"))
+	since := c.now.Add(time.Nanosecond)
+	b.wantRefusal(drop, "to drop the company, add --since "+exactTime(since))
+	drop.Since = since
+	for range 2 {
+		b.consolidate(c.after(day, drop))
+		b.want(first...)
+	}
+}
+
+func TestRebuildWithTheFlagsOfADropCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	first, second := ledgerOf("North", 1), ledgerOf("South", 11)
+	b := newBooks(t, entries(), first, second)
+	c := b.clock()
+	b.exportLater(c, "south.csv", second[:2]...)
+	shrink := dropping("South")
+	shrink.KeepDeltas = true
+	for range 2 {
+		b.consolidate(c.after(0, shrink))
+		b.want(slices.Concat(first, second[:2])...)
+	}
+}

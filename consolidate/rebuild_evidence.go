@@ -169,8 +169,11 @@ func (ev resetEvidence) checkIsNoDrop(merged map[string]bool) error {
 			"to drop it now, add --since %s", exactTime(known.Rebuilt.Add(time.Nanosecond)))
 	}
 	last := deltas[len(deltas)-1]
-	onlyChanges := !anyShowsReset(deltas) && !ev.isRepeat(key) && 2*unmergedRows(deltas) < ev.stored[key].rows
-	if !onlyChanges && !ev.memory.hasCompanyNewerThan(last.Modified) {
+	mayRebuild := 2*unmergedRows(deltas) >= ev.stored[key].rows
+	if ev.isRepeat(key) {
+		mayRebuild = known.Shrunk // only the same flags repeat a rebuild
+	}
+	if (mayRebuild || anyShowsReset(deltas)) && !ev.memory.hasCompanyNewerThan(last.Modified) {
 		return nil
 	}
 	dropFrom := slices.MaxFunc([]time.Time{last.Modified, known.Rebuilt}, time.Time.Compare).Add(time.Nanosecond)
