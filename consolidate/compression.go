@@ -79,14 +79,15 @@ func recallStoredSummaries(ctx context.Context, e *storedEntity, in *incoming, m
 		return nil
 	}
 	m.KnowsBackdated = true
-	written := in.deltas[len(in.deltas)-1].Modified
+	// The deltas may reach far back, if Synapse has merged and kept them.
+	since, written := summariesSince(in.deltas[0].Modified), in.deltas[len(in.deltas)-1].Modified
 	// Without a window, no run has forgotten the purges that a restore records.
-	isPast := func(r recentRun) bool { return r.Written.Unix() < summariesSince(in.deltas[0].Modified) }
+	isPast := func(r recentRun) bool { return r.Written.Unix() < since }
 	for key, record := range m.Companies {
 		record.Recent.Purges = slices.DeleteFunc(slices.Clone(record.Recent.Purges), isPast)
 		m.Companies[key] = record
 	}
-	backdated, err := findBackdated(ctx, e, newSources(e.stored, nil), e.stored, date, createdSince(summariesSince(written)))
+	backdated, err := findBackdated(ctx, e, newSources(e.stored, nil), e.stored, date, createdSince(since))
 	for key, rows := range backdated {
 		record := m.Companies[key]
 		record.Recent.Backdated = append(slices.Clip(record.Recent.Backdated), recentRun{e.Snapshot.State.Epoch, written, rows.from, rows.firstCreated})

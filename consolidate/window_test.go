@@ -335,6 +335,20 @@ func TestWindowSetBetweenTheHalvesOfACompressionDoublesNoTotal(t *testing.T) {
 	b.want(purged, summary)
 }
 
+func TestDeltasThatSynapseHasMergedAndKeptDoubleNoTotal(t *testing.T) {
+	t.Parallel()
+	details := series(2, 4, oldDay)
+	summary := with(entry(50, oldDay), fixtures.CreatedAt, "2026-06-01T08:00:00Z")
+	b, c := windowed(t, "", summary)
+	b.export("first.csv", details...)
+	b.export("summary.csv", summary)
+	b.export("deletions.csv", each(details, b.Deletion)...)
+	c.now = c.now.Add(60 * day)
+	b.export("today.csv", entry(60, newDay))
+	b.consolidate(b.answering(c.after(0, Options{}), "North=summaries"))
+	b.want(summary, entry(60, newDay))
+}
+
 func TestRestoreOfADateCompressionAsks(t *testing.T) {
 	t.Parallel()
 	earlier, details, others := entry(1, "2016-03-01"), series(2, 4, oldDay), south(entry(2, oldDay))

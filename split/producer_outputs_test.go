@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
 	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/intake"
 	"github.com/lakearchive/lakearchive/split"
 )
@@ -72,6 +74,24 @@ func TestAnUnchangedLiveFileDoesNotStandForTheArchivedRowsOfItsPartition(t *test
 	s.produceInData(t, "all.parquet", append(others, withID(s.month("2025-01")[0], archived["id"]))...)
 	s.produceInData(t, "late.parquet", live)
 	s.wantKeptOut(t, intake.Replace, "no new file to "+root+"/data/year=2024/month=12")
+
+	laketest.Write(t, s, marker, nil) // as when the job has emptied only its partitions
+	s.wantKeptOut(t, intake.Replace, "month=12", "again without its archived rows")
+}
+
+func TestFilesThatComeBackFromRemovedSayNothingOfTheJob(t *testing.T) {
+	s, _, _ := withNamedFiles(t)
+	removed := entity.LayoutOf(name).Removed("")
+	for _, e := range laketest.List(t, s, removed+"/") {
+		_, inRun, _ := strings.Cut(strings.TrimPrefix(e.Name, removed+"/"), "/")
+		laketest.Write(t, s, root+"/"+inRun, laketest.Read(t, s, e.Name))
+	}
+	s.rows = append(s.rows, s.removed(t)...)
+	mustSplit(t, s, split.Options{Rewritten: intake.Add})
+	s.wantBefore(t, midDecember)
+
+	s.produce(t, "next.parquet", withID(s.month("2023-04")[0], "9001"))
+	s.wantKeptOut(t, "", "may add to the stored rows of its folder or replace them")
 }
 
 func TestAJobThatOnlyAddsMayNotOverwriteRowsUnnoticed(t *testing.T) {

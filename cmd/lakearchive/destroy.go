@@ -94,7 +94,11 @@ func runDestroy(ctx context.Context, inv *invocation, destroy destroyer) error {
 			return nil, err
 		}
 		opts.Reason, opts.Confirmed = inv.flags.String("reason"), !inv.dryRun
-		return destroy(ctx, lk, name, opts)
+		result, err := destroy(ctx, lk, name, opts)
+		if others := lk.Namesakes(name); err == nil && len(others) > 0 {
+			result.Notes = append(result.Notes, "the same table may be stored as "+nameAll(others)+" too, which has its number; if so, run the command for that as well")
+		}
+		return result, err
 	})
 	var advice advice
 	for _, result := range results {

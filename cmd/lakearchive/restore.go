@@ -71,7 +71,7 @@ func describeRestore(out *output.Text, r split.Restored, dryRun bool) {
 		out.Line("Forgot the rule %s.", r.Rule)
 	}
 	if r.Outcome.HandedBack {
-		out.Line("It is in %s again, until the next lakearchive consolidate or run takes it out.", manifest.DeltasName)
+		out.Line("It is in %s again, until lakearchive next merges a delta or splits it.", manifest.DeltasName)
 	}
 }
 

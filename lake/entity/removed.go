@@ -70,6 +70,12 @@ func removedPrefix(f File) string {
 	return prefix
 }
 
+// IsNamedAsRemoved reports whether a file has a name that a run gives those of removed/.
+func IsNamedAsRemoved(name string) bool {
+	side, _, _ := strings.Cut(path.Base(name), "-")
+	return (side == Live.String() || side == Archive.String()) && runName.MatchString(path.Base(name))
+}
+
 // parseRemoved reads removed/<run>/<partition>/<side>-<reason>-<writing run>-<number>.parquet.
 func (l Layout) parseRemoved(e lake.Entry) File {
 	f := File{Name: e.Name, Size: e.Size, Version: e.Version}

@@ -21,7 +21,7 @@ const inPath = `[^\s"/,;:()]`
 var (
 	// partitionValue captures what stands before the value of a folder in a path, an address or quotes.
 	partitionValue = regexp.MustCompile(`(/[^\s"/=?]+?(?:=|%3[dD]))` + inPath + `*`)
-	quotedValue    = regexp.MustCompile(`("[^\s"/=]+=)(?:[^"\\]|\\.)*"`)
+	quotedValue    = regexp.MustCompile(`(?:--(?:backdated|missing|lookalikes) )?("[^\s"/=]+=)(?:[^"\\]|\\.)*"`)
 	plainSegment   = regexp.MustCompile(`^` + inPath + `*$`)
 	ownSegment     = regexp.MustCompile(`^(data|archive|split|_lakearchive_marker|.*(=|%3[dD])…|)\.?$|` + runName.String())
 )
@@ -55,7 +55,12 @@ func (s *Snapshot) withoutNames(text string, others []lake.Entry) string {
 		}
 		text = strings.NewReplacer("/"+segment, "/…", "("+segment+")", "(…)").Replace(text)
 	}
-	text = quotedValue.ReplaceAllString(text, `${1}…"`)
+	text = quotedValue.ReplaceAllStringFunc(text, func(quoted string) string {
+		if strings.HasPrefix(quoted, "--") {
+			return quoted // an answer that the message advises
+		}
+		return quotedValue.ReplaceAllString(quoted, `${1}…"`)
+	})
 	text = partitionValue.ReplaceAllString(text, `${1}…`)
 	text = s.withoutKeyValues(text)
 

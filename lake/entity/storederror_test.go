@@ -20,6 +20,7 @@ func TestStoredErrorsNameNoPartitionValueOrFileOfAJob(t *testing.T) {
 		`the partition "who=Anna Berg" gives no date`:                                                     `the partition "who=…" gives no date`,
 		"read _lakearchive/s/removed/1/who=anna/x":                                                        "read _lakearchive/s/removed/1/who=…/x",
 		"who=47.0 may be who=Berg, Anna (who=7 beside who=07); give --lookalikes who=same":                "who=… may be who=… (who=… beside who=…); give --lookalikes who=same",
+		`give --backdated "North=summaries" for "who=Anna"`:                                               `give --backdated "North=summaries" for "who=…"`,
 		own: own,
 	} {
 		if got := s.storedText(errors.New(text)); got != want {

@@ -52,6 +52,31 @@ func (p *Plan) checkNoPartitionLeftOut() error {
 		data, path.Join(data, string(leftOut[0].Partition)), len(partitions), entity.TotalOf(leftOut).Rows, s.Layout.Removed(""), s.Layout.Marker()), ErrRepeats)
 }
 
+// checkNoArchiveLeftOut refuses, under [Replace], to keep the archived rows of a partition of which the
+// job has written only live files again, unchanged. They may have moved to a partition that has new files.
+func (p *Plan) checkNoArchiveLeftOut() error {
+	s := p.snapshot
+	if p.exported || p.answers.Rewritten != Replace {
+		return nil
+	}
+	hasNew, isWrittenAgain := map[partition.Path]bool{}, map[partition.Path]bool{}
+	for _, f := range s.Files {
+		if p.isNew(f) {
+			hasNew[p.spelled.meant(f.Partition)] = true
+		} else if s.WrittenAgain(f) {
+			isWrittenAgain[p.spelled.meant(f.Partition)] = true
+		}
+	}
+	for _, f := range s.On(entity.Archive) {
+		if in := p.spelled.meant(f.Partition); f.Rows > 0 && len(hasNew) > 0 && isWrittenAgain[in] && !hasNew[in] {
+			return lake.Mark(fmt.Errorf("the job has written %s again without its archived rows, which may now be in another partition too; "+
+				"if it has lost those rows, write a Parquet file without rows there, and the next run sets them aside in %s; otherwise have the job write them too",
+				path.Join(s.Layout.Folder(entity.Live), string(f.Partition)), s.Layout.Removed("")), ErrRepeats)
+		}
+	}
+	return nil
+}
+
 // checkOneOutput refuses to let files in the dataset's root replace unjudged ones in data/, or pass
 // for one output with them. They are left by a job that was moved, and nothing shows which way.
 func (p *Plan) checkOneOutput() error {

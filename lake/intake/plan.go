@@ -121,7 +121,7 @@ func NewPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, manifests 
 		return nil, lake.Mark(lake.Mark(fmt.Errorf("%s holds files of a job that has not finished, and under %s its first files would pass for all; "+
 			"wait for the job, or, if it has failed, delete that folder and run the job again", s.WorkFolder, answers.Rewritten), ErrRepeats), ErrUndecided)
 	}
-	if err := p.checkNoPartitionLeftOut(); err != nil {
+	if err := cmp.Or(p.checkNoPartitionLeftOut(), p.checkNoArchiveLeftOut()); err != nil {
 		return nil, err
 	}
 	return p, nil

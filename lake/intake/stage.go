@@ -43,7 +43,7 @@ func (p *Plan) Stage(ctx context.Context, st lake.Reader, r *entity.Run, taken i
 	}
 	if p.changesMemory() {
 		m := p.memory
-		m.Adds, m.LiveOnly = m.adds(p.answers.Rewritten), m.liveOnly(p.answers.Rewritten)
+		m.Adds, m.LiveOnly = m.adds(p.choiceToRemember()), m.liveOnly(p.choiceToRemember())
 		m.Lookalikes = p.spelled.answers
 		m.AllowedEnumValues = sortedSet(m.AllowedEnumValues, p.enumValuesBack)
 		if err := entity.Remember(r, memorySetting, m); err != nil {
@@ -72,9 +72,20 @@ func (p *Plan) NeedsCommit() bool {
 	return !p.IsEmpty() || len(p.respelled) > 0 || p.changesMemory() || p.lacksMarker()
 }
 
+// choiceToRemember is empty if the choice is only about files that were brought back from
+// removed/, since those say nothing of how the job writes.
+func (p *Plan) choiceToRemember() Choice {
+	files := slices.DeleteFunc(slices.Clone(p.snapshot.Files), func(f entity.File) bool { return !p.isNew(f) })
+	isFromTheJob := func(f entity.File) bool { return !entity.IsNamedAsRemoved(f.Name) }
+	if len(files) > 0 && !slices.ContainsFunc(files, isFromTheJob) {
+		return ""
+	}
+	return p.answers.Rewritten
+}
+
 // changesMemory reports whether the user's answers are some for a commit to remember.
 func (p *Plan) changesMemory() bool {
-	m, choice := p.memory, p.answers.Rewritten
+	m, choice := p.memory, p.choiceToRemember()
 	newAnswer := m.adds(choice) != m.Adds || m.liveOnly(choice) != m.LiveOnly || !maps.Equal(m.Lookalikes, p.spelled.answers)
 	return !p.exported && (newAnswer || p.erasedRowsBack > 0 || len(p.enumValuesBack) > 0)
 }

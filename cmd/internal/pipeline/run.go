@@ -185,6 +185,9 @@ func (l *Lake) consolidate(ctx context.Context, name string, options func(name s
 		return consolidate.Result{Entity: name}, err
 	}
 	plan, err := l.planConsolidation(ctx, name, options)
+	if err == nil {
+		err = l.checkNamesakes(ctx, plan, options(name))
+	}
 	if err != nil {
 		return consolidate.Result{Entity: name}, err
 	}
