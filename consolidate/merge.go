@@ -255,7 +255,7 @@ func (m memory) toRead(deltas []lake.Entry, opts Options) []lake.Entry {
 // look like a purge, or the skipped window was meant for rows of their age.
 func adviseOnRemoved(ctx context.Context, e *storedEntity, files sources, skipped Window, now time.Time, r *Result) error {
 	const manyRows = 10
-	if r.SetAside == 0 || e.window.isOn() {
+	if r.SetAside == 0 || e.window.isOn() && !skipped.isOn() {
 		return nil
 	}
 	holders, undo := files.all, "restore --removed would bring them back"

@@ -96,8 +96,8 @@ type plan struct {
 	stillListing []string
 	// guarded names the columns whose guards, in the rule or in history, may hold an erased value.
 	guarded []string
-	// hasCategories says that a file has an ordered categorical column.
-	hasCategories atomic.Bool
+	// hasCategories says that a file has an ordered categorical column, and hasMigrated that an expiry spares a migrated row.
+	hasCategories, hasMigrated atomic.Bool
 	// onlyAdditions says that a producer's new files were compared, and repeat no stored rows.
 	onlyAdditions bool
 	dating        *rule.Rule

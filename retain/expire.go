@@ -13,6 +13,7 @@ import (
 	"github.com/lakearchive/lakearchive/lake/entity"
 	"github.com/lakearchive/lakearchive/lake/rewrite"
 	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/manifest"
 )
 
 // Expire destroys the archived rows that are dated before a day, and their like in
@@ -85,6 +86,10 @@ func (p *plan) markExpired(ctx context.Context, files []*rewrite.File, older rul
 			"which may be outdated; nothing was changed; reset the table in Business Central and run consolidate; "+
 			"rows that Business Central no longer has must be looked up with find, and destroyed with erase", n)
 	}
+	if p.hasMigrated.Load() {
+		p.notes = append(p.notes, "rows whose SystemCreatedAt is in 1900 were migrated, and do not expire since their age is unknown; "+
+			"split by another date column to expire them")
+	}
 	if n := removedInDoubt.Load(); n > 0 {
 		p.notes = append(p.notes, fmt.Sprintf("some rows in removed/ (%d) expire under only one of a field's two captions; "+
 			"they go only as older versions of a row that expires, or by keep_removed", n))
@@ -143,6 +148,9 @@ func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.
 		if err := p.spareByGuards(ctx, opened, group, agreed); err != nil {
 			return 0, err
 		}
+		if err := p.spareMigrated(ctx, opened, group, goes); err != nil {
+			return 0, err
+		}
 		for row, side := range goes {
 			if side&agreed[row] == byte(entity.Archive) {
 				f.SetAction(firstRow+uint32(row), rewrite.Drop)
@@ -153,6 +161,23 @@ func (p *plan) markOlder(ctx context.Context, f *rewrite.File, opened *columnar.
 		firstRow += uint32(g.Rows)
 	}
 	return inDoubt, nil
+}
+
+// spareMigrated sets the side of a row to live if it is dated by a SystemCreatedAt of 1900. Business
+// Central gives that to every row that it took over from an older version, however young.
+func (p *plan) spareMigrated(ctx context.Context, f *columnar.File, group int, sides []byte) error {
+	created := p.systemColumn(manifest.CreatedAt)
+	if created == "" || !manifest.SameField(p.dating.Column, created) {
+		return nil
+	}
+	migrated, err := p.archivedByAll(ctx, f, group, []rule.Rule{{Column: created, Before: "1901-01-01"}})
+	for row, side := range migrated {
+		if side == byte(entity.Archive) {
+			sides[row] = byte(entity.Live)
+			p.hasMigrated.Store(true)
+		}
+	}
+	return err
 }
 
 // spareByGuards sets the side of a row to live if a guard of the entity's rule has a

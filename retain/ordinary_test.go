@@ -2,6 +2,7 @@ package retain_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,4 +102,19 @@ func TestMigrationDestroysNoRowThatOnlyAnotherCompanyLost(t *testing.T) {
 	moved := migrated("A", rows...)
 	exportAndAllow(t, st, consolidate.Options{Rebuild: true, Since: time.Now()}, "another company's", moved...)
 	readback.WantRows(t, "data", readback.Tree(t, st, "data/"+name), slices.Concat(moved[:2], moved[3:11], moved[12:]))
+}
+
+func TestAMigratedRowDoesNotExpireByItsPlaceholderDate(t *testing.T) {
+	rows := []row{with(entry(1), fixtures.CreatedAt, "1900-01-01T00:00:00Z"), with(entry(2), fixtures.CreatedAt, "2015-01-01T00:00:00Z"), entry(3)}
+	st := exported(t, rows)
+	_, err := split.Run(t.Context(), st, name, split.Options{Rule: rule.Rule{Column: fixtures.CreatedAt, Before: "2025-01-01"}, Unarchive: true})
+	must(t, err)
+	result, err := expire(t.Context(), st, "2016-01-01")
+	must(t, err)
+	if left := readback.Entity(t, st, name); len(left) != 2 || len(where(left, func(r row) bool { return r[entryNo] == "2" })) > 0 {
+		t.Errorf("the rows left are %v", left)
+	}
+	if notes := strings.Join(result.Notes, " "); !strings.Contains(notes, "were migrated") {
+		t.Errorf("the notes are %q", notes)
+	}
 }
