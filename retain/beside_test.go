@@ -97,3 +97,14 @@ func TestEraseWaitsForAMissingFileOfRemovedRows(t *testing.T) {
 	laketest.Delete(t, l, entity.LayoutOf(name).Removed("")+"/")
 	wantRefused(t, l, false, "rows that runs set aside", func(st lake.Store) (*retain.Result, error) { return eraseCustomer(t.Context(), st) })
 }
+
+func TestHistoryKeepsNoSumOfASingleErasedRow(t *testing.T) {
+	for last, keepsSums := range map[int]bool{8: false, 14: true} {
+		st := exported(t, entries(1, last))
+		_, err := eraseCustomer(t.Context(), st)
+		must(t, err)
+		if sums := destructions(t, st)[0].Sums; (len(sums) > 0) != keepsSums {
+			t.Errorf("of %d entries, history has the sums %v", last, sums)
+		}
+	}
+}

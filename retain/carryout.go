@@ -123,6 +123,9 @@ func (p *plan) sum(ctx context.Context, taken []*rewrite.File, opts Options, res
 		return err
 	}
 	result.Notes = append(result.Notes, result.Figures.Warnings...)
+	if p.why != entity.Expired && result.Rows.Total() == 1 {
+		return nil // history keeps the sums, which would be that row's values
+	}
 	result.Sums = maps.Clone(result.Figures.Total.Sums)
 	maps.DeleteFunc(result.Sums, func(column, _ string) bool {
 		return slices.ContainsFunc(p.secret, func(secret string) bool { return rewrite.HoldsValuesOf(column, secret) })

@@ -47,7 +47,8 @@ func eraseCommand() command {
 		summary: "destroy the rows that match, or blank some of their columns",
 		about: `Without --yes it only shows what would go. With it, the values are gone for
 good, from both sides, removed/ and the Delta table, and no export brings them
-back. The account keeps who did it, when and why, but none of the values.`,
+back. The account keeps who did it, when and why, and of several rows their sums,
+but none of the values.`,
 		example: `lakearchive erase --entity Customer --where "No = C00010" --reason "request 2027-014"
 lakearchive erase --entity CustLedgerEntry --where "CustomerNo = C00010" --columns CustomerName,Description --reason "request 2027-014" --yes`,
 		flags: destroyingFlags(whereFlag(),

@@ -79,7 +79,7 @@ func (r reader) readCommit(ctx context.Context, version int64) (deltalog.Commit,
 
 // unusable describes a table that lakearchive can never write to again.
 func (r reader) unusable(format string, args ...any) error {
-	return stoppedf(format+"; move %s out of the lake, where erase and expire will not reach it, and run lakearchive publish --entity %s, which starts a new table",
+	return stoppedf(format+"; move %s out of the lake, and run lakearchive publish --entity %s, which starts a new table; then delete the old one, since erase and expire will not reach it",
 		append(args, r.folder, r.entity)...)
 }
 
