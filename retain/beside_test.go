@@ -108,3 +108,16 @@ func TestHistoryKeepsNoSumOfASingleErasedRow(t *testing.T) {
 		}
 	}
 }
+
+func TestEraseWarnsOfAColumnThatAPartitionKeyHides(t *testing.T) {
+	for folder, warns := range map[string]bool{secret: false, "A": true} {
+		st := laketest.NewMemory(laketest.Copying)
+		d := fixtures.Dataset{Root: "data/" + name + "/who=" + folder, Writer: fixtures.Writers()[0], Columns: []fixtures.Column{{Name: "who", Type: fixtures.Text}}}
+		must(t, d.Write(t.Context(), st, []row{{"who": secret}}))
+		preview, err := retain.Erase(t.Context(), st, name, guards(t, "who = "+secret), nil, retain.Options{Reason: "case 14", EveryRow: true})
+		must(t, err)
+		if strings.Contains(strings.Join(preview.Notes, " "), "column of that name with other values") != warns {
+			t.Errorf("under who=%s, the notes are %q", folder, preview.Notes)
+		}
+	}
+}

@@ -22,6 +22,9 @@ func (p *plan) planForDataset(ctx context.Context, s *search, opts Options) erro
 		_, namesValue := s.guardQuotedIn(path.Base(f.Name))
 		return !namesValue
 	})
+	if err := p.noteHiddenColumns(ctx, p.secret); err != nil {
+		return err
+	}
 	if err := p.markUnusedValues(ctx); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,9 @@ func Expire(ctx context.Context, st lake.Store, name string, before calendar.Day
 			return err
 		}
 		if err := p.refuseOutdatedDates(ctx, st, opts); err != nil || !p.isFromAJob() || p.isEmpty() {
+			return err
+		}
+		if err := p.noteHiddenColumns(ctx, strings.Split(older.Column, ",")); err != nil {
 			return err
 		}
 		if err := p.markUnusedValues(ctx); err != nil {

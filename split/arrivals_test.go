@@ -58,6 +58,16 @@ func TestTinyEqualFilesMayHoldRowsOfTheirOwn(t *testing.T) {
 	s.wantBefore(t, midDecember)
 }
 
+func TestABatchDoesNotReplaceAFileWhoseOnlyRowItRepeats(t *testing.T) {
+	s := splitSales(t)
+	sale := withID(s.month("2025-01")[0], "7")
+	sale["sold"] = "2025-01-31"
+	s.produce(t, "batch-1.parquet", sale)
+	mustSplit(t, s, split.Options{})
+	s.produce(t, "batch-2.parquet", sale, withID(sale, "8"))
+	s.wantKeptOut(t, "", "batch-2.parquet", "--rewritten add")
+}
+
 func TestOldRowsThatACompactionTookInWaitForTheNextSplit(t *testing.T) {
 	s := splitAppendedSales(t)
 	late := withID(s.month("2023-04")[0], "7")

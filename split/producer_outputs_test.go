@@ -18,7 +18,10 @@ func TestOlderOutputInTheRootDoesNotReplaceNewerOutputInData(t *testing.T) {
 	for _, choice := range []intake.Choice{"", intake.Replace, intake.ReplaceLive} {
 		s := salesInMemory(t)
 		january := s.month("2025-01")
-		s.produceInData(t, "later.parquet", january[1:]...)
+		later := []row{january[0], withID(january[0], "9001")}
+		s.produce(t, "more.parquet", later[1], withID(january[0], "9002"))
+		s.rows = append(s.rows, later[1], withID(january[0], "9002"))
+		s.produceInData(t, "later.parquet", later...)
 		files, opts := readback.Take(t, s, root+"/"), by("sold", midDecember)
 		opts.Rewritten = choice
 		_, err := split.Run(saying(t, choice), s, name, opts)
@@ -32,8 +35,8 @@ func TestOlderOutputInTheRootDoesNotReplaceNewerOutputInData(t *testing.T) {
 		mustSplit(t, s, opts)
 		s.emptyPartitions(t)
 		s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return r["sold"] == "" || r["sold"] >= midDecember })
-		s.produceInData(t, "later.parquet", january[1:]...)
-		s.rows = append(s.rows, january[1:]...)
+		s.produceInData(t, "later.parquet", later...)
+		s.rows = append(s.rows, later...)
 		mustSplit(t, s, split.Options{Rewritten: intake.ReplaceLive})
 		s.wantBefore(t, midDecember)
 	}

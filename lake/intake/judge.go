@@ -175,7 +175,8 @@ func (j judge) markReplaced(g *group) {
 	for _, f := range g.stored {
 		whollyAgain := f.shared == f.Rows && f.Rows > 0 && f.comparedInFull()
 		enoughAgain := whollyAgain || 2*f.shared >= f.Rows && !j.memory.adds(j.answers.Rewritten)
-		f.leaves = f.Side == entity.Live && (rewritten[f.Fingerprint] && enoughAgain || mayGrow && whollyAgain)
+		mayBeChance := f.Rows == 1 && rowsOf(g.new) > 1 && len(rewritten) == 0 // a later batch may have an equal row
+		f.leaves = f.Side == entity.Live && (rewritten[f.Fingerprint] && enoughAgain || mayGrow && whollyAgain && !mayBeChance)
 	}
 	if j.answers.Rewritten != ReplaceFiles {
 		return

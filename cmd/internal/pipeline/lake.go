@@ -34,6 +34,8 @@ type Lake struct {
 	misplaced map[string]error
 	// strays holds the keys of the config's entries that name no entity.
 	strays []string
+	// lostKeepers holds the keys of the entries that limit destruction, and whose path is refused or empty.
+	lostKeepers []string
 	// failing holds the entities whose last run was found to have failed.
 	failing *nameSet
 	rules   *storedRules

@@ -18,7 +18,7 @@ import (
 // RetainOptions returns what expire and erase share.
 func (l *Lake) RetainOptions(name string) (retain.Options, error) {
 	if stray := l.strayAgainstDestruction(name); stray != "" {
-		return retain.Options{}, lake.Invalidf("nothing was destroyed, because the config's unknown entity %q has settings that keep rows; correct that name", stray)
+		return retain.Options{}, lake.Invalidf("nothing was destroyed, because the config's unknown entity %q has settings that keep rows; correct that name, or its path", stray)
 	}
 	auditing := l.AuditOptions(name)
 	repairable := func(ctx context.Context, name string) (int64, error) {

@@ -25,7 +25,7 @@ import (
 // MatchConfig finds the entity of each entry of the config, which [Lake.Settings]
 // needs. It returns an error in strays for each entry that names none.
 func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
-	l.listed, l.strays = map[string]config.Entity{}, nil
+	l.listed, l.strays, l.lostKeepers = map[string]config.Entity{}, nil, nil
 	keys := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(l.Config.Entities)) {
 		entry := l.Config.Entities[key]
@@ -41,6 +41,9 @@ func (l *Lake) MatchConfig(ctx context.Context) (strays []error, err error) {
 			return nil, &config.Error{Path: l.Config.Path, Err: fmt.Errorf("%q and %q are both the entity %s; merge them", keys[name], key, name)}
 		default:
 			keys[name], l.listed[name] = key, entry
+		}
+		if err := l.noteLostKeeper(ctx, key); err != nil {
+			return nil, err
 		}
 	}
 	return strays, nil

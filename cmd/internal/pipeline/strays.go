@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/lakearchive/lakearchive/cmd/internal/config"
 	"github.com/lakearchive/lakearchive/lake"
@@ -36,7 +37,21 @@ func (l *Lake) keepsRowsOrDeltas(entry config.Entity) bool {
 // rows, or "". A hold counts even for an entity that has an entry already, since it is
 // often added as a second one, and destruction cannot be undone.
 func (l *Lake) strayAgainstDestruction(name string) string {
-	return cmp.Or(l.strayThat(config.Entity.LimitsDestruction), l.strayFor(name, l.keepsRowsOrDeltas))
+	return cmp.Or(l.strayThat(config.Entity.LimitsDestruction), l.strayFor(name, l.keepsRowsOrDeltas), cmp.Or(l.lostKeepers...))
+}
+
+// noteLostKeeper notes an entry that limits destruction, but whose path leads to no dataset of its own.
+// Any name is right for a dataset, so such an entry is no stray, though it is as likely meant for another.
+func (l *Lake) noteLostKeeper(ctx context.Context, key string) error {
+	entry := l.Config.Entities[key]
+	if entry.Path == "" || !entry.LimitsDestruction() {
+		return nil
+	}
+	files, folders, err := l.Store.Children(ctx, string(entry.Path))
+	if l.misplaced[key] != nil || len(files)+len(folders) == 0 {
+		l.lostKeepers = append(l.lostKeepers, key)
+	}
+	return err
 }
 
 // addsToFlagRule reports whether an entry has a cutoff, guards or a time zone where the flags have none.

@@ -86,11 +86,12 @@ func duckDBKeys(v view) string {
 }
 
 // duckDBKeyCheck fails a query at a later folder whose value the key's type would change, as it would 01 or 1.5.
-// It fails every query if a folder above the dataset names a key, since DuckDB would take that value.
+// It fails every query if a folder above the dataset names a column, since DuckDB would take that value.
 func duckDBKeyCheck(v view) string {
-	for _, key := range v.Keys {
-		if strings.Contains("/"+v.lake.join(v.Root), "/"+key.Name+"=") {
-			return "\n  AND error(" + quoteText("a folder above the dataset names its key "+key.Name+"; read its Delta table instead") + ")"
+	above := strings.ToLower("/" + v.lake.join(v.Root))
+	for _, c := range v.Columns {
+		if len(v.Keys) > 0 && strings.Contains(above, "/"+strings.ToLower(c.Name)+"=") {
+			return "\n  AND error(" + quoteText("a folder above the dataset names its column "+c.Name+"; read its Delta table instead") + ")"
 		}
 	}
 	if !slices.ContainsFunc(v.Keys, func(key deltalog.Field) bool { return key.Kind != deltalog.String }) {
