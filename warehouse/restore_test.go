@@ -2,6 +2,7 @@ package warehouse_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -269,7 +270,9 @@ func TestRestoreRefusesAConditionThatWouldMissRetiredRows(t *testing.T) {
 		for where, table := range map[string]string{
 			"id IN (SELECT id FROM l)": "public.l", "id NOT IN (TABLE public.v)": "public.l", "id = (SELECT max(id) FROM t)": "public.t",
 		} {
-			wantError(t, choose(w, where), "--where reads "+table, "nothing was restored")
+			err := choose(w, where)
+			wantError(t, err, "--where reads "+table)
+			wantEqual(t, "outcomes in the error", strings.Count(err.Error(), "nothing was restored"), 1)
 			wantError(t, choose(dryRunOf(w), where), "--where reads "+table)
 		}
 		db.want("SELECT id FROM t")

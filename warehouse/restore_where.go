@@ -42,7 +42,7 @@ func (p *plan) checkChoice(ctx context.Context, condition string) error {
 	}
 	for _, table := range incomplete {
 		if slices.Contains(read, table) {
-			return fmt.Errorf("--where reads %s, which lacks its retired rows, so it would choose wrongly; nothing was restored; "+
+			return fmt.Errorf("--where reads %s, which lacks its retired rows, so it would choose wrongly; "+
 				"read the view of its live and retired rows instead, if it has one, or look up the keys in its archive and list them", table)
 		}
 	}
