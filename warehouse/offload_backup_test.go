@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/lakearchive/lakearchive/fixtures/readback"
+	"github.com/lakearchive/lakearchive/lake/rule"
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/warehouse"
 )
 
@@ -73,4 +75,28 @@ func TestARecoveredTableWithoutAKeyGetsNoSecondVersionOfARow(t *testing.T) {
 		wantLines(t, "lake after "+since, db.inLake(st, "t", "note"), want...)
 		wantProven(t, w)
 	}
+}
+
+func TestARecoveredRowWhoseColumnWasErasedLeavesOnceItIsBlankedToo(t *testing.T) {
+	db := onlyPostgres(t)
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, day date, who text)", "INSERT INTO t VALUES (1, '2020-01-01', 'a')")
+	w, st := db.offloading()
+	run(t, w, offloadT())
+	db.exec("INSERT INTO t VALUES (2, '2020-01-01', 'b'), (3, '2020-01-01', 'c')")
+	recoverSource := db.backUp()
+	run(t, w, offloadT())
+	guard, err := rule.ParseGuard("id = 2")
+	must(t, err)
+	_, err = retain.Erase(t.Context(), st, db.entity("t"), []rule.Guard{guard}, []string{"who"}, retain.Options{Reason: "the law", Confirmed: true})
+	must(t, err)
+	recoverSource()
+	acceptLoss(t, w, offloadT())
+	wantRefusal(t, w, offloadT(), "(id) = (2)", "erase has blanked (who)", "set to null in the table")
+
+	db.exec("UPDATE t SET who = NULL WHERE id = 2")
+	run(t, w, offloadT())
+	db.want("SELECT id FROM t")
+	db.wantSoundLake(st, "t")
+	restore(t, w, offloadT(), "")
+	db.want("SELECT id || COALESCE(who, '-') FROM t", "1a", "2-", "3c")
 }

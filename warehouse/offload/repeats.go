@@ -247,7 +247,12 @@ func (e *Entity) errKeyTaken(ctx context.Context, files []keyedFile, number int6
 		next++
 		return nil
 	})
-	return cmp.Or(err, fmt.Errorf("entity %s of the lake holds another row of %s with the key (%s) = (%s), and only you know whether the new row replaces it; "+
-		"if so, erase the old one and its children from the lake, and if not, give the new one another key or leave it out with where",
-		e.Name, e.Table, strings.Join(names, ", "), strings.Join(key, ", ")))
+	problem := fmt.Sprintf("entity %s of the lake holds another row of %s with the key (%s) = (%s)", e.Name, e.Table, strings.Join(names, ", "), strings.Join(key, ", "))
+	question := ", and only you know"
+	if blanked := list.Distinct(slices.Concat(e.snapshot.State.Blanked...)); len(blanked) > 0 && !e.HadNoKey() {
+		question = fmt.Sprintf(", but the two may differ only in columns that erase has blanked (%s), as after a recovery from a backup; "+
+			"if they do, set to null in the table what was erased in the lake, and run again; otherwise only you know", strings.Join(blanked, ", "))
+	}
+	return cmp.Or(err, fmt.Errorf("%s%s whether the new row replaces it; "+
+		"if so, erase the old one and its children from the lake, and if not, give the new one another key or leave it out with where", problem, question))
 }
