@@ -60,7 +60,14 @@ func (j *job) checkAccount(ctx context.Context, target books.Books, label string
 			return err
 		}
 		proofs, err := a.proveAll(ctx, false)
-		return cmp.Or(err, errUnlessProven(append(renamed, proofs...)))
+		if err != nil {
+			return err
+		}
+		relabelled, updates, err := a.proveLabels(ctx, j.plan.family)
+		if err := cmp.Or(err, errUnlessProven(slices.Concat(renamed, proofs, relabelled))); err != nil || len(updates) == 0 {
+			return err
+		}
+		return a.add(ctx, nil, updates...)
 	})
 	j.account = a
 	return err

@@ -116,9 +116,12 @@ func (j *job) verify(ctx context.Context, a *account, request VerifyRequest) (pr
 		if err := j.noteChildrenLeftBehind(ctx, a, families[i]); err != nil {
 			return nil, nil, err
 		}
-		var renamed []Proof
+		var renamed, relabelled []Proof
+		if relabelled, _, err = a.proveLabels(ctx, families[i]); err != nil {
+			return nil, nil, err
+		}
 		renamed, err = a.proveNames(ctx, rule.Name, families[i])
-		proofs = slices.Concat(proofs, renamed, a.proveOwnership(rule.withDefaults(), families[i]))
+		proofs = slices.Concat(proofs, renamed, relabelled, a.proveOwnership(rule.withDefaults(), families[i]))
 	}
 	return append([]Proof{}, list.Distinct(proofs)...), offloaded, err
 }

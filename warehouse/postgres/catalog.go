@@ -65,7 +65,8 @@ FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'ctid'
   t.typnotnull OR b.typnotnull OR t.typtype = 'd' AND EXISTS (
     SELECT 1 FROM pg_constraint k WHERE k.contypid IN (t.oid, b.oid) AND pg_get_constraintdef(k.oid) LIKE '%IS NOT NULL%'),
   b.typname = 'citext' OR EXISTS (SELECT 1 FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic),
-  'timestamptz'::regtype = ANY (parts.types)
+  'timestamptz'::regtype = ANY (parts.types),
+  (SELECT jsonb_object_agg(e.oid::text, e.enumlabel::text)::text FROM pg_enum e WHERE e.enumtypid = ANY (parts.types))
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type b ON b.oid = CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.oid END
@@ -245,7 +246,7 @@ func (*Engine) Column(row conn.Row) conn.Column {
 	return conn.Column{
 		Name: row[0], Type: row[1], Collation: row[2], Portable: row[3], Shape: shapeOf(row[4], int(row.Int(5))),
 		Required: row.Bool(6), Identity: row.Bool(7), Generated: row.Bool(8), Expression: row[9], ID: row[10],
-		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12), Caseless: row.Bool(13), PrintsInZone: row.Bool(14),
+		PointsElsewhere: row.Bool(11), TypeRejectsNull: row.Bool(12), Caseless: row.Bool(13), PrintsInZone: row.Bool(14), Labels: row[15],
 	}
 }
 

@@ -7,6 +7,7 @@
 //	objects  the tables and views that we made                  both
 //	layouts  which source column each archive column copies     both
 //	         and what users have answered about missing values  source
+//	         and the enum labels of each table                  source
 //	pending  writes whose other database may not have committed both
 //
 // The source also has transfers, which says what became of rows that were in both a table and the lake.

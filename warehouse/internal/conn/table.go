@@ -57,6 +57,8 @@ type Column struct {
 	// Portable stands in for Type in another database of the same engine. It
 	// is empty if values cannot be carried over faithfully.
 	Portable string
+	// Labels is a JSON object that gives, by id, the labels of the enums within the column's type. It is empty if there are none.
+	Labels string
 	// Mask is the clause that hides the column's values from some users.
 	Mask string
 	// Caseless is set if the database takes text in upper and lower case for equal.
