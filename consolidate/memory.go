@@ -139,12 +139,19 @@ type goneDeltas struct {
 	Written time.Time `json:"written"`
 	Low     int64     `json:"low"`
 	High    int64     `json:"high"`
+	// Rows leaves out any delta that overlaps an earlier one.
+	Rows int64 `json:"rows,omitempty"`
 }
 
 // leadUpTo reports whether deltas whose lowest timestamp is low continue the
 // deleted ones, rather than begin the export anew.
 func (g goneDeltas) leadUpTo(low int64) bool {
 	return g != goneDeltas{} && low > g.Low+(g.High-g.Low)/2
+}
+
+// spans reports whether a row with that timestamp may have been in them.
+func (g goneDeltas) spans(timestamp int64) bool {
+	return g.Rows > 0 && g.Low <= timestamp && timestamp <= g.High
 }
 
 // recall returns a memory that the caller may change.

@@ -170,7 +170,7 @@ func mergeDeltas(ctx context.Context, st lake.Store, j *rewrite.Job, deltas []la
 	if err := markKeylessDoubles(ctx, e, decided); err != nil {
 		return merged{}, err
 	}
-	gaps, err := findResetGaps(ctx, e, files, in)
+	gaps, err := findResetGaps(ctx, e, files, in, m)
 	if err != nil {
 		return merged{}, err
 	}

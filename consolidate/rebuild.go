@@ -112,6 +112,7 @@ func planRebuild(ctx context.Context, e *storedEntity, in *incoming, listed []la
 	}
 	evidence := resetEvidence{memory: m, stored: stored.totals(), survey: stored, opts: opts, listed: listed, keyChanged: len(e.unmatched) > 0 || hints.soleCompany != nil}
 	evidence.sentAgain = func(key string) (sentAgain, error) { return countSentAgain(ctx, e, in, stored, key, r.keepBefore) }
+	evidence.oldestUnpurged = func(among rowSet) (int64, error) { return r.oldestUnpurged(ctx, e, among) }
 	evidence.rekeyed = func(key string, low, high int64) (int64, error) { return countRekeyed(ctx, e, in, key, low, high) }
 	evidence.lastChange = func(d lake.Entry) (time.Time, error) { return lastChange(ctx, e.Store, e.Table, d) }
 	evidence.hasCompanies, evidence.isRenamed, evidence.renames = e.Table.Company != "", r.isRenamed, sortedRenames(r.names.renames)

@@ -33,10 +33,11 @@ type resetEvidence struct {
 	// renames holds those that the deltas prove.
 	renames []rename
 	// isRenamed reports whether the stored rows under a name are no measure of its reset.
-	isRenamed  func(company string) bool
-	sentAgain  func(company string) (sentAgain, error)
-	rekeyed    func(company string, low, high int64) (int64, error)
-	lastChange func(lake.Entry) (time.Time, error)
+	isRenamed      func(company string) bool
+	sentAgain      func(company string) (sentAgain, error)
+	rekeyed        func(company string, low, high int64) (int64, error)
+	oldestUnpurged func(among rowSet) (int64, error)
+	lastChange     func(lake.Entry) (time.Time, error)
 }
 
 // deltaOfCompany is a delta that holds rows of one company.

@@ -180,8 +180,9 @@ type sentAgain struct {
 	// lacking counts the others, but for those that are older than the delete window.
 	lacking int64
 	// oldestLacking is the lowest timestamp among those and the older ones that are stored
-	// twice, or the highest number if there are none.
+	// twice, or the highest number if there are none. oldLacking holds the rest of the older ones.
 	oldestLacking int64
+	oldLacking    rowSet
 	// keys counts the primary keys in the deltas, and doubledKeys those with several systemIds.
 	keys, doubledKeys int64
 	// storedRepeats counts the stored rows that share their primary key, and storedTwice the primary keys that two have.
@@ -192,7 +193,7 @@ type sentAgain struct {
 }
 
 func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey companySurvey, key string, keepBefore int64) (sentAgain, error) {
-	again := sentAgain{oldestLacking: math.MaxInt64}
+	again := sentAgain{oldestLacking: math.MaxInt64, oldLacking: rowSet{}}
 	spellings := map[uint64]bool{}
 	for _, name := range survey.spellings(key) {
 		spellings[newCompany([]byte(name)).tag] = true
@@ -201,7 +202,8 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 	if len(columns) == 0 {
 		columns = []string{e.Table.ID}
 	}
-	rows, err := sortTwins(ctx, e, newSources(e.stored, in.files), spellings, inCompany(columns))
+	files := newSources(e.stored, in.files)
+	rows, err := sortTwins(ctx, e, files, spellings, inCompany(columns))
 	if err != nil {
 		return again, err
 	}
@@ -246,10 +248,31 @@ func countSentAgain(ctx context.Context, e *storedEntity, in *incoming, survey c
 			}
 			if isYoung || len(stored) > 1 {
 				again.oldestLacking = min(again.oldestLacking, t.timestamp)
+			} else {
+				again.oldLacking.add(t.at, files.at(t.at).Rows)
 			}
 		}
 	})
 	return again, err
+}
+
+// oldestUnpurged returns the lowest timestamp among those of some stored rows that the
+// reset lacks and whose deletion the lake has not seen, or the highest number if there are none.
+func (r *rebuild) oldestUnpurged(ctx context.Context, e *storedEntity, among rowSet) (int64, error) {
+	files, oldest := newSources(e.stored, r.in.files), int64(math.MaxInt64)
+	if len(among) == 0 {
+		return oldest, nil
+	}
+	lacking, err := r.findLacking(ctx, e, files, among)
+	if err != nil {
+		return 0, err
+	}
+	err = eachDated(ctx, e, files, lacking.unexplained.holding(files), e.ages.column, func(row datedRow) {
+		if lacking.unexplained.has(row.at) {
+			oldest = min(oldest, row.timestamp)
+		}
+	})
+	return oldest, err
 }
 
 // countRekeyed counts a company's rows from before the reset, with timestamps from low to high,

@@ -47,7 +47,7 @@ func (ev resetEvidence) checkSinceIsNotLate(company string, before, after []delt
 	}
 	// If the lake holds their rows, and those are sent again, they were an earlier reset.
 	if !slices.ContainsFunc(before[start:], func(d deltaOfCompany) bool { return !d.merged || d.Kind != resent }) {
-		if lacks, err := ev.lacksRowsBelow(company, low); err != nil || !lacks {
+		if lacks, err := ev.lacksRowsBelow(company, low, true); err != nil || !lacks {
 			return err
 		}
 	}
@@ -84,12 +84,18 @@ func (ev resetEvidence) checkNoCompanyIsLeftOut(merged map[string]bool, renames 
 }
 
 // lacksRowsBelow reports whether the deltas may lack a stored row that has a lower timestamp.
-func (ev resetEvidence) lacksRowsBelow(company string, timestamp int64) (bool, error) {
+// If they seem to continue an export, which begins with the oldest rows, only a purge excuses an old row.
+func (ev resetEvidence) lacksRowsBelow(company string, timestamp int64, continues bool) (bool, error) {
 	if ev.keyChanged {
 		return true, nil
 	}
 	again, err := ev.sentAgain(company)
-	return again.oldestLacking < timestamp, err
+	// If no row is recognised, the old ones may have come under new systemIds.
+	if lacks := again.oldestLacking < timestamp; err != nil || lacks || !continues || again.rows == 0 {
+		return lacks, err
+	}
+	oldest, err := ev.oldestUnpurged(again.oldLacking)
+	return oldest < timestamp, err
 }
 
 // checkHasItsStart refuses a reset whose first deltas have been deleted, since a rebuild
@@ -103,10 +109,11 @@ func (ev resetEvidence) checkHasItsStart(company string, first deltaOfCompany, l
 	}
 	// After an upgrade or a move, the deltas of a reset pass for ordinary changes.
 	deletedSince := !since.IsZero() && !since.After(known.LastDeleted)
-	if ev.opts.AllowShrink || !deletedSince && (laterReset || ev.isRenamed(company) || !known.Gone.leadUpTo(low)) {
+	continues := !laterReset && !ev.isRenamed(company) && known.Gone.leadUpTo(low)
+	if ev.opts.AllowShrink || !deletedSince && !continues {
 		return nil
 	}
-	if lacks, err := ev.lacksRowsBelow(company, low); err != nil || !lacks {
+	if lacks, err := ev.lacksRowsBelow(company, low, continues); err != nil || !lacks {
 		return err
 	}
 	return fmt.Errorf("the first deltas of the reset have been merged and deleted, so those that are left lack rows; %s, "+

@@ -1,8 +1,10 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/lakearchive/lakearchive/lake/entity"
@@ -28,8 +30,8 @@ type resetGaps struct {
 }
 
 // findResetGaps must run while each stored row that was sent again is still marked to leave.
-func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *incoming) (resetGaps, error) {
-	gaps, err := findPassedOver(ctx, e, files, in, nil)
+func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory) (resetGaps, error) {
+	gaps, err := findPassedOver(ctx, e, files, in, m, nil)
 	if err != nil || len(gaps.young) == 0 && !slices.Contains(slices.Collect(maps.Values(gaps.areFew)), true) {
 		return resetGaps{}, err
 	}
@@ -37,11 +39,11 @@ func findResetGaps(ctx context.Context, e *storedEntity, files sources, in *inco
 	if err != nil || len(spared) == 0 {
 		return gaps, err
 	}
-	return findPassedOver(ctx, e, files, in, spared)
+	return findPassedOver(ctx, e, files, in, m, spared)
 }
 
 // findPassedOver leaves out the rows of spared, which the source is known to lack.
-func findPassedOver(ctx context.Context, e *storedEntity, files sources, in *incoming, spared rowSet) (resetGaps, error) {
+func findPassedOver(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, spared rowSet) (resetGaps, error) {
 	gaps, sent := resetGaps{rowSet{}, openQuestions{}, map[string]bool{}}, in.byCompany()
 	maps.DeleteFunc(sent, func(key string, s companyShare) bool {
 		return s.equal == 0 && !slices.ContainsFunc(in.deltas, func(d *delta) bool { return d.before.Companies[key].Kind == resent })
@@ -50,11 +52,15 @@ func findPassedOver(ctx context.Context, e *storedEntity, files sources, in *inc
 		return gaps, nil
 	}
 	windowStart := e.window.purgeBefore(in.deltas[len(in.deltas)-1].Modified)
+	sentEarlier, err := findSentEarlier(ctx, e, files, in, m, sent, spared)
+	if err != nil {
+		return gaps, err
+	}
 	passed := map[string]int64{}
 	for _, f := range rewrite.Where(e.stored, hasStayingRows) {
 		source := files.numbers[f]
 		err := scanCompanies(ctx, e, f, func(row uint32, c *company, timestamp, age int64) {
-			if !f.Action(row).Stays() || spared.has(place{source, row}) {
+			if !f.Action(row).Stays() || spared.has(place{source, row}) || sentEarlier[c.key].spans(timestamp) {
 				return
 			}
 			if share := sent[c.key]; share.rows > 0 && timestamp <= share.high {
@@ -78,6 +84,53 @@ func findPassedOver(ctx context.Context, e *storedEntity, files sources, in *inc
 		return sent[rule.CompanyKey(name)].equal < max(rows, fewestMigrated)
 	})
 	return gaps, nil
+}
+
+// findSentEarlier returns, by the key of a company, the start of its reset that earlier runs have
+// merged, provided that this had as many rows as the lake stores in its range.
+func findSentEarlier(ctx context.Context, e *storedEntity, files sources, in *incoming, m memory, sent map[string]companyShare, spared rowSet) (map[string]goneDeltas, error) {
+	starts, stored := map[string]goneDeltas{}, map[string]int64{}
+	for key, share := range sent {
+		if start := m.resetBefore(in, key); start.Rows > 0 && start.High < share.low {
+			starts[key] = start
+		}
+	}
+	if len(starts) == 0 {
+		return starts, nil
+	}
+	for _, f := range rewrite.Where(e.stored, func(f *rewrite.File) bool { return f.Rows > 0 && !slices.Contains(e.unmatched, f) }) {
+		source := files.numbers[f]
+		err := scanCompaniesBy(ctx, e, f, nil, func(row uint32, c *company, timestamp, _ int64) {
+			if starts[c.key].spans(timestamp) && !spared.has(place{source, row}) {
+				stored[c.key]++
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	maps.DeleteFunc(starts, func(key string, start goneDeltas) bool { return stored[key] != start.Rows })
+	return starts, nil
+}
+
+// resetBefore describes the deltas, deleted or kept, of a reset that came just before those of in.
+// It is zero if ordinary changes have come since.
+func (m memory) resetBefore(in *incoming, company string) goneDeltas {
+	earlier, known := maps.Clone(m.Deltas), m.Companies[company]
+	for _, d := range in.deltas {
+		delete(earlier, path.Base(d.Name))
+	}
+	for _, d := range slices.SortedFunc(maps.Values(earlier), func(a, b deltaRecord) int {
+		return cmp.Or(a.Written.Compare(b.Written), cmp.Compare(a.Companies[company].Low, b.Companies[company].Low))
+	}) {
+		if part := d.Companies[company]; part.Rows > 0 && d.Written.After(m.Companies[company].LastDeleted) {
+			known = known.afterDeleting(part, d.Written)
+		}
+	}
+	if known.LastDeleted.After(known.Gone.Written) {
+		return goneDeltas{}
+	}
+	return known.Gone
 }
 
 // check refuses to keep the rows, unless the user has said that they stay.

@@ -106,6 +106,9 @@ func (c companyRecord) afterDeleting(part companyInDelta, written time.Time) com
 	if !c.Gone.leadUpTo(part.Low) {
 		c.Gone = goneDeltas{Low: part.Low}
 	}
+	if part.Low > c.Gone.High {
+		c.Gone.Rows += part.Rows
+	}
 	c.Gone.Written, c.Gone.High = written, max(c.Gone.High, part.High)
 	return c
 }
