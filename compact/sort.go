@@ -240,6 +240,13 @@ func (c *compaction) sortPieces(ctx context.Context, b *batch, pieces []*rewrite
 	if err != nil {
 		return newFile{}, err
 	}
+	if dates.First == "" && like.Partition != "" && len(groups) > 0 { // the folders may give the date, and no column
+		router, err := c.order.Bind(groups[0].Opened.Schema)
+		if err != nil {
+			return newFile{}, err
+		}
+		dates = router.FooterDates(groups[0].Opened)
+	}
 	staged, err := c.Stage(ctx, like, c.Gather(ctx, b.schema, groups, picks))
 	if err == nil {
 		staged.Dates = dates

@@ -9,8 +9,10 @@ import (
 	"github.com/lakearchive/lakearchive/consolidate"
 	"github.com/lakearchive/lakearchive/fixtures"
 	"github.com/lakearchive/lakearchive/fixtures/laketest"
+	"github.com/lakearchive/lakearchive/internal/calendar"
 	"github.com/lakearchive/lakearchive/lake"
 	"github.com/lakearchive/lakearchive/lake/entity"
+	"github.com/lakearchive/lakearchive/retain"
 	"github.com/lakearchive/lakearchive/split"
 )
 
@@ -139,6 +141,24 @@ func TestErasedValuesThatWerePutBackLeaveTheOlderVersionsOfTheTable(t *testing.T
 	_, err = consolidate.Run(t.Context(), l, name, consolidate.Options{})
 	must(t, err)
 	wantNowhere(t, l, secret)
+}
+
+func TestAnExpiryThatMatchesNoRowReachesTheTable(t *testing.T) {
+	st := exported(t, entries(1, 8))
+	var publishing consolidate.Options
+	publishing.Table.Publish = new(true)
+	old := with(entry(10), person, "Long gone")
+	exportWith(t, st, publishing, old)
+	export(t, st, table().Deletion(old), table().Deletion(entry(5)))
+	_, err := retain.Upkeep(t.Context(), st, name, retain.UpkeepOptions{KeepRemoved: new(calendar.Span)})
+	must(t, err)
+
+	result, err := expire(t.Context(), st, "2022-01-01")
+	must(t, err)
+	if result.Rows.Total()+result.RemovedRows > 0 {
+		t.Fatalf("the expiry has matched rows, so this test proves nothing: %+v", result)
+	}
+	wantNowhere(t, st, "Long gone")
 }
 
 func TestAnErasureThatMatchesNoRowReachesATableThatTheStateHasForgotten(t *testing.T) {

@@ -217,18 +217,19 @@ func destroy(ctx context.Context, st lake.Store, name string, opts Options, choo
 	return p.commit(ctx, st, opts, choose)
 }
 
-// commitNoMatch follows a command that matched no row. The rows may be in a lost file. Erased
-// values may also be in an older version of the Delta table, or in the error about a delta that was refused.
+// commitNoMatch follows a command that matched no row. The rows may be in a lost file, or in an
+// older version of the Delta table. Erased values may also be in the error about a delta that was refused.
 func (p *plan) commitNoMatch(ctx context.Context, st lake.Store, opts Options, result *Result) (err error) {
 	s := p.snapshot
-	var quotes, hasVersions bool
+	var quotes bool
 	if p.why != entity.Expired {
 		if quotes, err = s.QuotesValues(ctx, st); err != nil {
 			return err
 		}
-		if hasVersions, err = opts.Table.MayHaveOlderVersions(ctx, st, s); err != nil {
-			return err
-		}
+	}
+	hasVersions, err := opts.Table.MayHaveOlderVersions(ctx, st, s)
+	if err != nil {
+		return err
 	}
 	forgets := quotes || hasVersions
 	if !forgets && !s.State.HasNewLosses() {

@@ -419,3 +419,33 @@ func TestAnAcceptedLossKeepsNoNameOfTheJob(t *testing.T) {
 		t.Errorf("the file that was put back was not recognised: %v", err)
 	}
 }
+
+func TestCompactedPartitionsKeepTheDatesOfTheirFolders(t *testing.T) {
+	for _, isRecordedWithoutDates := range []bool{false, true} {
+		s := salesInMemory(t)
+		april := s.month("2023-04")
+		s.produce(t, "more.parquet", withID(april[0], "9001"))
+		mustSplit(t, s, by("year,month", "2025-01-01"))
+		_, err := compact.Run(t.Context(), s, name, compact.Options{Archive: true})
+		must(t, err)
+		found, _ := load(t, s)
+		_, err = entity.Update(t.Context(), s, found, entity.Options{}, func(_ context.Context, r *entity.Run) error {
+			for _, f := range r.Snapshot.On(entity.Archive) {
+				if f.Dates.First == "" {
+					t.Errorf("%s has the dates %+v", f.Name, f.Dates)
+				}
+				if isRecordedWithoutDates { // as an earlier build left them
+					f.Dates = calendar.Range{Known: true}
+					r.Place(f, f.Side)
+				}
+			}
+			return nil
+		})
+		must(t, err)
+
+		_, err = retain.Expire(t.Context(), s, name, "2023-05-01", retain.Options{Reason: "too old", Confirmed: true})
+		must(t, err)
+		s.rows = slices.DeleteFunc(s.rows, func(r row) bool { return strings.HasPrefix(r["sold"], "2023-04") })
+		readback.WantRows(t, "rows", readback.Partitioned(t, s, root), s.rows)
+	}
+}

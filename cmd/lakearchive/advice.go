@@ -62,7 +62,7 @@ func (a *advice) give(inv *invocation) {
 	}
 	if len(a.tookOver) > 0 {
 		inv.out.Warn("this run %s %s out of %s, so that Synapse leaves the data alone; "+
-			"run lakearchive consolidate after each export instead, and turn the Synapse trigger off; "+
+			"run lakearchive run, or consolidate, after each export instead, and turn the Synapse trigger off; "+
 			"also stop any Power Automate flow that starts Consolidation_OneEntity, which ignores that list",
 			took, nameAll(slices.Compact(slices.Sorted(slices.Values(a.tookOver)))), manifest.DeltasName)
 	}

@@ -173,6 +173,17 @@ func (s State) withAccount() State {
 	return s
 }
 
+// withoutFalseBlanks forgets that a partition's file has only blank dates. Earlier builds
+// recorded that of each file that they compacted, if its folders gave its dates.
+func (s State) withoutFalseBlanks() State {
+	for i, f := range s.Files {
+		if f.Partition != "" && f.Rows > 0 && f.Dates.First == "" {
+			s.Files[i].Dates = calendar.Range{}
+		}
+	}
+	return s
+}
+
 // validate keeps a state that was copied from another entity, or edited, from
 // moving or deleting what is not this entity's.
 func (s State) validate(l Layout) error {

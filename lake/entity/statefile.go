@@ -79,7 +79,7 @@ func readStateFile(ctx context.Context, st lake.Reader, l Layout, name string) (
 	if err != nil {
 		return damaged, damagedf("%s is damaged: %w", name, err)
 	}
-	return foundState{State: state.withAccount(), version: entry.Version, written: entry.Modified}, nil
+	return foundState{State: state.withAccount().withoutFalseBlanks(), version: entry.Version, written: entry.Modified}, nil
 }
 
 // copyHead is what the first bytes of the state's copy say.

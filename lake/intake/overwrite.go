@@ -53,7 +53,7 @@ func (p *Plan) checkNoPartitionLeftOut() error {
 }
 
 // checkNoArchiveLeftOut refuses, under [Replace], to keep the archived rows of a partition of which the
-// job has written only live files again, unchanged. They may have moved to a partition that has new files.
+// job has written only live files again, unchanged. The job may have deleted them, or moved them to another partition.
 func (p *Plan) checkNoArchiveLeftOut() error {
 	s := p.snapshot
 	if p.exported || p.answers.Rewritten != Replace {
@@ -68,7 +68,7 @@ func (p *Plan) checkNoArchiveLeftOut() error {
 		}
 	}
 	for _, f := range s.On(entity.Archive) {
-		if in := p.spelled.meant(f.Partition); f.Rows > 0 && len(hasNew) > 0 && isWrittenAgain[in] && !hasNew[in] {
+		if in := p.spelled.meant(f.Partition); f.Rows > 0 && isWrittenAgain[in] && !hasNew[in] {
 			return lake.Mark(fmt.Errorf("the job has written %s again without its archived rows, which may now be in another partition too; "+
 				"if it has lost those rows, write a Parquet file without rows there, and the next run sets them aside in %s; otherwise have the job write them too",
 				path.Join(s.Layout.Folder(entity.Live), string(f.Partition)), s.Layout.Removed("")), ErrRepeats)
