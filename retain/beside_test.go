@@ -59,7 +59,7 @@ func TestEraseWarnsOfFilesThatLackTheGuardsColumn(t *testing.T) {
 		must(t, d.Write(t.Context(), st, []row{{column: secret}, {column: "Panza"}}))
 		preview, err := retain.Erase(t.Context(), st, name, guards(t, "mail = "+secret), nil, retain.Options{Reason: "case 14"})
 		must(t, err)
-		if warns := strings.Contains(strings.Join(preview.Notes, " "), "no column mail,"); warns != (i > 0) {
+		if warns := strings.Contains(strings.Join(preview.Notes, " "), "no plain column mail,"); warns != (i > 0) {
 			t.Errorf("with %d files, the notes are %q", i+1, preview.Notes)
 		}
 	}

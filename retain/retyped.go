@@ -90,8 +90,8 @@ func (s *search) checkTypes(anyMatch bool) (warnings []string, err error) {
 		}
 	}
 	for _, column := range s.types.lacking {
-		warnings = append(warnings, fmt.Sprintf("some files have no column %s, so it counts as null in their rows; "+
-			"if it was renamed or added later, choose those rows by its other name or by another column", column))
+		warnings = append(warnings, fmt.Sprintf("some files have no plain column %s, so it counts as null in their rows; "+
+			"if it was renamed, added later or is nested there, choose those rows by its other name or by another column", column))
 	}
 	return warnings, nil
 }

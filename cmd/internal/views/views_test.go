@@ -210,8 +210,8 @@ func TestDuckDBTakesNoKeyFromAFolderAboveTheDataset(t *testing.T) {
 	if err := writer.WriteData(t.Context(), st, "region=dk/a.parquet", []fixtures.Row{{"id": "1"}}); err != nil {
 		t.Fatal(err)
 	}
-	for folder, fails := range map[string]bool{"/region=eu/lake": true, "/subregion=eu/lake": false} {
-		if sql := For(DuckDB, Lake{Path: folder}, describeSales(t, st))[0].SQL; strings.Contains(sql, "names its key region") != fails {
+	for folder, fails := range map[string]bool{"/region=eu/lake": true, "/id=7/lake": true, "/subregion=eu/lake": false} {
+		if sql := For(DuckDB, Lake{Path: folder}, describeSales(t, st))[0].SQL; strings.Contains(sql, "names its column") != fails {
 			t.Errorf("the view in %s is:\n%s", folder, sql)
 		}
 	}
