@@ -1,6 +1,7 @@
 package retain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,10 +158,7 @@ func newPlan(ctx context.Context, st lake.Reader, s *entity.Snapshot, opts Optio
 	if err := choose(ctx, p); err != nil {
 		return p, err
 	}
-	if err := p.checkRemovedIsWhole(); err != nil || p.isEmpty() {
-		return p, err
-	}
-	if err := p.checkMerged(opts); err != nil {
+	if err := cmp.Or(p.checkRemovedIsWhole(), p.checkMerged(opts)); err != nil || p.isEmpty() {
 		return p, err
 	}
 	return p, p.checkRepaired(ctx, opts)

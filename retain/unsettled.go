@@ -16,7 +16,7 @@ import (
 
 // Rows are destroyed for good, so any other command that still needs them must come first.
 
-// checkMerged refuses while a delta may hold a correction after which a row would not be chosen.
+// checkMerged refuses while a delta may hold a further row, or a correction after which a row would not be chosen.
 // A destroyed row stays out whatever a delta says of it.
 func (p *plan) checkMerged(opts Options) error {
 	if opts.Unmerged == nil {
@@ -32,7 +32,7 @@ func (p *plan) checkMerged(opts Options) error {
 	if !s.State.Consolidated() {
 		first = "let Synapse merge them, or " + first + ","
 	}
-	return fmt.Errorf("some deltas (%d), such as %s, have not been merged, and may hold corrections after which these rows would stay; "+
+	return fmt.Errorf("some deltas (%d), such as %s, have not been merged, and may hold further rows, or corrections after which rows would stay; "+
 		"nothing was changed; first %s and then this command at once, with the export paused if it keeps overtaking you; "+
 		"if a delta cannot be merged and corrects none of these rows, move it out of its folder meanwhile, "+
 		"and repeat this command once it is merged, since it may add rows that should go too", len(waiting), waiting[0].Name, first)

@@ -184,3 +184,13 @@ func TestAResetAsksIfItBringsRowsThatWereLostDuringADestruction(t *testing.T) {
 		wantStored(t, st, where(rows, isOthers))
 	}
 }
+
+func TestAnErasureThatMatchesNoStoredRowWaitsForDeltasToo(t *testing.T) {
+	st := exported(t, entries(1, 6))
+	must(t, table().WriteDelta(t.Context(), st, "new.csv", []row{entry(7)}))
+	opts := confirmed()
+	opts.Unmerged = consolidate.Unmerged
+	wantRefused(t, st, false, "have not been merged", func(st lake.Store) (*retain.Result, error) {
+		return retain.Erase(t.Context(), st, name, guards(t, "CustomerNo = "+wanted), nil, opts)
+	})
+}
